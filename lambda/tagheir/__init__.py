@@ -1,0 +1,1 @@
+"""AWS resources inherit their owner's tags. The public entry point is tagheir.handler.handler."""

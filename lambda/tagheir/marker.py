@@ -1,0 +1,61 @@
+"""The marker tag, which records the tags on a resource that tagheir wrote.
+
+This is a stored format (docs/formats.md): later releases must read what this one writes.
+"""
+
+import base64
+import hashlib
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+
+from tagheir.model import Origin, Tags
+from tagheir.protected import is_protected
+
+MARKER_KEY = "tagheir:managed"
+
+_WIDTH = 5
+_FORMAT = re.compile(rf"1:((?:[A-Za-z0-9_-]{{{_WIDTH}}})*)")
+_LATER_FORMAT = re.compile(r"(?!1:)[1-9][0-9]*:")
+
+
+@lru_cache(maxsize=16384)
+def fingerprint(key: str, value: str, origin: Origin) -> str:
+    # The key's length keeps ("a", "b:c") apart from ("a:b", "c").
+    text = f"{origin}:{len(key)}:{key}:{value}".encode(errors="surrogatepass")
+    return base64.urlsafe_b64encode(hashlib.sha256(text).digest())[:_WIDTH].decode()
+
+
+def encode(ours: Mapping[str, tuple[str, Origin]]) -> str:
+    """The marker's value for these tags, each given as key: (value, origin)."""
+    return "1:" + "".join(sorted(fingerprint(key, *entry) for key, entry in ours.items()))
+
+
+def written_by_us(tags: Tags) -> dict[str, Origin]:
+    """The keys whose values match the marker. A damaged marker claims nothing."""
+    found = _FORMAT.fullmatch(tags.get(MARKER_KEY, ""))
+    if not found:
+        return {}
+    body = found[1]
+    prints = {body[start : start + _WIDTH] for start in range(0, len(body), _WIDTH)}
+    return {
+        key: origin
+        for key, value in tags.items()
+        # Anybody who can tag can forge a marker, so it never gives us a protected key.
+        if not is_marker(key) and not is_protected(key)
+        for origin in Origin
+        if fingerprint(key, value, origin) in prints
+    }
+
+
+def has_inherited(tags: Tags) -> bool:
+    return Origin.OWNER in written_by_us(tags).values()
+
+
+def is_marker(key: str) -> bool:
+    return key.lower() == MARKER_KEY
+
+
+def is_from_later_release(tags: Tags) -> bool:
+    """Such a marker is left as it is, so that a rollback loses nothing."""
+    return bool(_LATER_FORMAT.match(tags.get(MARKER_KEY, "")))

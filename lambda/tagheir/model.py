@@ -1,0 +1,99 @@
+"""What tagheir knows about a resource and its owners."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+Tags = Mapping[str, str]
+
+
+class Origin(StrEnum):
+    """Where one of our values came from. The words are part of the marker's stored format."""
+
+    RULE = "rule"
+    OWNER = "owner"
+    DEFAULT = "default"
+
+
+@dataclass(frozen=True, slots=True)
+class Resource:
+    id: str
+    kind: str
+    tags: Tags
+    parent_id: str | None = None
+    # Instances that it is attached to. An interface can name its parent without being attached.
+    attached_to: tuple[str, ...] = ()
+    # Volumes and interfaces that an instance says it has.
+    child_ids: tuple[str, ...] = ()
+    # Epoch seconds of its latest launch, restart, creation or attachment, if EC2 records any.
+    active_since: float | None = None
+    # Template variables that only this resource can answer, such as `instance.type`.
+    facts: Mapping[str, str] = field(default_factory=dict)
+    arn: str | None = None
+    size_gib: int = 0
+    ended: bool = False
+    awaits_volumes: bool = False
+    serves_metadata_tags: bool = False
+
+
+class Absence(StrEnum):
+    GONE = "gone"
+    NOT_YET = "not-yet"
+    UNREADABLE = "unreadable"
+
+
+@dataclass(frozen=True, slots=True)
+class Gap:
+    """Something that might offer tags and is unknown. Having no owner at all is `None` instead."""
+
+    absence: Absence
+    reason: str
+    # False where asking again will not help until somebody acts, as with a denied read.
+    passes: bool = True
+
+    @property
+    def temporary(self) -> bool:
+        return self.absence is not Absence.GONE
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    """What a Karpenter NodeClaim says about its node."""
+
+    name: str
+    node: str | None = None
+    labels: Tags = field(default_factory=dict)
+    annotations: Tags = field(default_factory=dict)
+    taints: Tags = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Owner:
+    """One set of tags on offer, or the gap where it should be."""
+
+    type: str
+    name: str
+    tags: Tags = field(default_factory=dict)
+    gap: Gap | None = None
+    # A launch template has several sets; `part` tells them apart and `only_for` limits one.
+    part: str = ""
+    only_for: str | None = None
+    claim: Claim | None = None
+
+    @property
+    def label(self) -> str:
+        return " ".join(filter(None, (self.type, self.name, self.part and f"({self.part})")))
+
+
+@dataclass(frozen=True, slots=True)
+class Lineage:
+    """A resource, its own owners, and the same again for what it is attached to or made from."""
+
+    resource: Resource
+    parent: "Lineage | Gap | None" = None
+    owners: tuple[Owner, ...] = ()
+
+    def upwards(self) -> Iterator["Lineage"]:
+        yield self
+        if isinstance(self.parent, Lineage):
+            yield from self.parent.upwards()

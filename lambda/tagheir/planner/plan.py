@@ -1,0 +1,115 @@
+"""What the planner decided for one resource."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from tagheir.model import Gap, Lineage, Origin, Owner, Resource, Tags
+
+
+class Action(StrEnum):
+    ADD = "add"
+    CHANGE = "change"
+    REMOVE = "remove"
+    KEEP = "keep"
+    # Somebody else's value stands in the way.
+    CONFLICT = "conflict"
+    # Too little is known to act, for now or for good.
+    HOLD = "hold"
+    # The tag is wanted and cannot be written.
+    SKIP = "skip"
+    # The key is protected, or an owner has it and it is not one that is inherited.
+    IGNORE = "ignore"
+
+
+WRITES = (Action.ADD, Action.CHANGE, Action.REMOVE)
+REWRITES = (Action.CHANGE, Action.REMOVE)
+_NOTEWORTHY = (Action.CONFLICT, Action.HOLD, Action.SKIP)
+
+
+@dataclass(frozen=True, slots=True)
+class Offer:
+    """One source's say on one key."""
+
+    origin: Origin
+    source: str
+    value: str | None
+    # Position among all sources; lower wins.
+    rank: int
+    # Set if this source might say otherwise, were everything known.
+    gap: Gap | None = None
+    # Why there is no value.
+    lack: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    key: str
+    action: Action
+    reason: str
+    # The value on the resource now, and the one that the strongest source offers.
+    old: str | None = None
+    offer: Offer | None = None
+    beaten: tuple[Offer, ...] = ()
+    # Set if the value is ours once the plan is written.
+    origin: Origin | None = None
+
+    @property
+    def new(self) -> str | None:
+        """The value once the plan is written."""
+        if self.offer and self.action in (Action.ADD, Action.CHANGE):
+            return self.offer.value
+        return None if self.action is Action.REMOVE else self.old
+
+    def as_json(self) -> dict[str, str | None]:
+        return {
+            "key": self.key,
+            "action": self.action,
+            "old": self.old,
+            "new": self.new,
+            "offered": self.offer.value if self.offer else None,
+            "source": self.offer.source if self.offer else None,
+            "reason": self.reason,
+        }
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    lineage: Lineage
+    decisions: tuple[Decision, ...] = ()
+    # The owners that were weighed, the strongest first.
+    owners: tuple[Owner, ...] = ()
+    # Why the whole resource is left untouched.
+    skipped: str | None = None
+    # Unknowns that bear on this plan and may clear up.
+    waits: tuple[Gap, ...] = ()
+    # The two calls, marker included. `delete` goes first.
+    delete: Tags = field(default_factory=dict)
+    put: Tags = field(default_factory=dict)
+    # True if values would be changed or removed, whether or not the brake held them back.
+    wants_rewrite: bool = False
+
+    @property
+    def resource(self) -> Resource:
+        return self.lineage.resource
+
+    @property
+    def writes(self) -> bool:
+        return bool(self.delete or self.put)
+
+    @property
+    def changes(self) -> list[Decision]:
+        return [decision for decision in self.decisions if decision.action in WRITES]
+
+    @property
+    def notes(self) -> list[Decision]:
+        return [decision for decision in self.decisions if decision.action in _NOTEWORTHY]
+
+    @property
+    def tags_after(self) -> Tags:
+        kept = {key: value for key, value in self.resource.tags.items() if key not in self.delete}
+        return {**kept, **self.put}
+
+
+def missing_keys(required: Iterable[str], tags: Tags) -> list[str]:
+    return [key for key in required if key not in tags]

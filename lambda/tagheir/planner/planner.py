@@ -1,0 +1,152 @@
+"""Turns a resource, its owners and the policy into a decision for every key."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from tagheir import conventions, marker
+from tagheir.marker import MARKER_KEY
+from tagheir.model import Gap, Lineage, Origin, Resource, Tags
+from tagheir.planner import safety
+from tagheir.planner.ancestry import Ancestry, ancestry_of
+from tagheir.planner.facts import NOT_NAMED, Facts, Place
+from tagheir.planner.offers import Offers, gather_offers, why_not_inherited
+from tagheir.planner.plan import REWRITES, Action, Decision, Plan
+from tagheir.planner.precedence import Contest
+from tagheir.policy import Policy
+from tagheir.protected import is_protected
+
+_BRAKED = "held back until the number of rewrites is known to be within max_rewrites"
+
+
+@dataclass(frozen=True)
+class Planner:
+    policy: Policy
+    place: Place = Place()  # noqa: RUF009 (frozen)
+
+    def plan(
+        self, lineage: Lineage, *, rewrite: bool = True, refused: Mapping[str, str] | None = None
+    ) -> Plan:
+        """With `rewrite` off the plan only adds. `refused` holds keys that AWS turned down."""
+        policy, resource = self.policy, lineage.resource
+        ancestry = ancestry_of(lineage)
+        ours = marker.written_by_us(resource.tags)
+        owners = tuple(
+            owner
+            for owner_type in policy.inherit_from
+            for owner in ancestry.owners(owner_type, self._standing)
+        )
+        facts = Facts(self.place, ancestry, _foreign(resource, ours), owners)
+        skipped, skip_gap = self._why_skipped(facts)
+        if skipped:
+            return Plan(lineage, (), owners, skipped, (skip_gap,) if skip_gap else ())
+
+        tracked = policy.track and not marker.is_from_later_release(resource.tags)
+        ours = ours if tracked else {}
+        offers = gather_offers(policy, facts, ours)
+        decisions = [
+            safety.vet(decision, ancestry, ours.get(decision.key), refused or {})
+            for decision in self._decide(resource, offers, ours)
+        ]
+        wants_rewrite = any(decision.action in REWRITES for decision in decisions)
+        if not rewrite:
+            decisions = [
+                safety.withdrawn(decision, Action.HOLD, _BRAKED, ours.get(decision.key))
+                if decision.action in REWRITES
+                else decision
+                for decision in decisions
+            ]
+        decisions = safety.fit(decisions, resource, policy, tracked)
+        delete, put = self._calls(resource, decisions, ours, tracked)
+        waits = self._waits(ancestry, offers)
+        return Plan(lineage, tuple(decisions), owners, None, waits, delete, put, wants_rewrite)
+
+    def _standing(self, parent: Lineage) -> Tags:
+        """What a parent offers: others' tags that its own plan leaves, so order never matters."""
+        tags = _foreign(parent.resource, marker.written_by_us(parent.resource.tags))
+        if self.policy.enforce or not self.policy.track:
+            for decision in self.plan(parent).decisions:
+                if decision.action is Action.CHANGE or self._looks_like_ours(decision):
+                    tags.pop(decision.key, None)
+        return tags
+
+    def _looks_like_ours(self, decision: Decision) -> bool:
+        """With no marker, the policy's own value is the only sign that we wrote a tag."""
+        offer = decision.offer
+        if self.policy.track or offer is None:
+            return False
+        return offer.origin is not Origin.OWNER and offer.value == decision.old
+
+    def _why_skipped(self, facts: Facts) -> tuple[str | None, Gap | None]:
+        resource = facts.ancestry.resource
+        if resource.ended:
+            return "it is being deleted", None
+        if resource.kind not in self.policy.resources:
+            return f"the policy's `resources` does not list {resource.kind}", None
+        if not self.policy.contested and (remedy := conventions.contested_by(resource)):
+            return f"{remedy} (or set `contested: true`)", None
+        verdicts = [(rule, *facts.matches(rule)) for rule in self.policy.rules if rule.skip]
+        for rule, matches, gap in verdicts:
+            if matches and not (gap and gap.temporary):
+                return f"rule {rule.number} skips it", None
+        for rule, _, gap in verdicts:
+            if gap and gap.temporary:
+                return f"rule {rule.number} might skip it, and {gap.reason}", gap
+        return None, None
+
+    def _decide(
+        self, resource: Resource, offers: Offers, ours: Mapping[str, Origin]
+    ) -> list[Decision]:
+        decisions = []
+        for key in sorted({*resource.tags, *offers.by_key, *offers.barred} - {MARKER_KEY}):
+            if key in resource.tags and is_protected(key):
+                reason = "protected: never written, removed or passed on"
+                decisions.append(Decision(key, Action.IGNORE, reason, resource.tags[key]))
+            elif key in resource.tags or key in offers.by_key:
+                old = resource.tags.get(key)
+                contest = Contest(self.policy, key, old, ours.get(key), offers.for_key(key))
+                decisions.append(contest.decide())
+            else:
+                offer, reason = offers.barred[key]
+                decisions.append(Decision(key, Action.IGNORE, reason, offer=offer))
+        return decisions
+
+    def _calls(
+        self,
+        resource: Resource,
+        decisions: list[Decision],
+        ours: Mapping[str, Origin],
+        tracked: bool,
+    ) -> tuple[Tags, Tags]:
+        """What to delete, and what to put."""
+        tags = resource.tags
+        delete = {d.key: tags[d.key] for d in decisions if d.action is Action.REMOVE}
+        after = {d.key: (d.new, d.origin) for d in decisions if d.origin and d.new is not None}
+        put = {key: value for key, (value, _) in after.items()}
+        # An enforced key is corrected even on a resource that has no room for the marker.
+        if not tracked or (MARKER_KEY not in tags and safety.free_slots(resource) < 1):
+            return delete, put
+        value = marker.encode(after)
+        unchanged = after == {key: (tags[key], origin) for key, origin in ours.items()}
+        # A fingerprint whose tag is gone could claim the same tag, set by hand, for pruning.
+        stale = self.policy.prune and tags.get(MARKER_KEY, value) != value
+        if unchanged and not stale:
+            return {}, {}
+        if not after:
+            return {**delete, MARKER_KEY: tags[MARKER_KEY]}, {}
+        return delete, {**put, MARKER_KEY: value}
+
+    def _waits(self, ancestry: Ancestry, offers: Offers) -> tuple[Gap, ...]:
+        gaps = [gap for gap in offers.gaps if gap.temporary]
+        instance, resource = ancestry.instance, ancestry.resource
+        if instance and conventions.awaits_karpenter_name(instance) and "Name" not in instance.tags:
+            to_replace = "Name" in self.policy.enforce and "Name" in offers.by_key
+            to_inherit = not why_not_inherited(self.policy, "Name")
+            if to_replace if resource is instance else to_inherit:
+                gaps.append(NOT_NAMED)
+        return tuple(dict.fromkeys(gaps))
+
+
+def _foreign(resource: Resource, ours: Mapping[str, Origin]) -> dict[str, str]:
+    return {
+        key: value for key, value in resource.tags.items() if key not in ours and key != MARKER_KEY
+    }

@@ -1,0 +1,97 @@
+"""Which value one key gets."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tagheir.model import Gap, Origin
+from tagheir.planner.facts import worst
+from tagheir.planner.plan import Action, Decision, Offer
+from tagheir.policy import Policy
+
+
+@dataclass(frozen=True)
+class Contest:
+    policy: Policy
+    key: str
+    old: str | None
+    # Set if the value on the resource is ours.
+    origin: Origin | None
+    offers: Sequence[Offer]
+
+    def decide(self) -> Decision:
+        winner = next((offer for offer in self.offers if offer.value is not None), None)
+        if self.old is None:
+            return self._fill(winner)
+        if self.origin is None:
+            return self._face_foreign_value(winner)
+        return self._update(winner) if winner else self._retire()
+
+    def _fill(self, winner: Offer | None) -> Decision:
+        if winner:
+            return self._decision(Action.ADD, "the key is missing", winner, winner.origin)
+        wanted = next(offer for offer in self.offers if offer.origin is not Origin.OWNER)
+        if wanted.gap and wanted.gap.temporary:
+            return self._hold(wanted.gap, wanted)
+        return self._decision(Action.SKIP, wanted.lack, wanted)
+
+    def _face_foreign_value(self, winner: Offer | None) -> Decision:
+        if winner is None:
+            return self._decision(Action.KEEP, "set by somebody else")
+        if winner.value == self.old:
+            return self._decision(Action.KEEP, "somebody else set the same value", winner)
+        if winner.origin is Origin.DEFAULT:
+            reason = "set by somebody else, whose value a default never replaces"
+            return self._decision(Action.KEEP, reason, winner)
+        if self.key not in self.policy.enforce:
+            reason = (
+                "tagheir did not write the value that is there (tags applied at launch count as "
+                "somebody else's); list the key under `enforce` to replace it"
+            )
+            return self._decision(Action.CONFLICT, reason, winner)
+        if gap := self._gap_above(winner):
+            return self._hold(gap, winner)
+        return self._decision(Action.CHANGE, "the key is enforced", winner, winner.origin)
+
+    def _update(self, winner: Offer) -> Decision:
+        gap = self._gap_above(winner)
+        if gap and self.origin is not Origin.OWNER:
+            # A value from the policy follows the policy, whatever is unknown about owners.
+            own = [offer for offer in self.offers if offer.origin is not Origin.OWNER]
+            first = next((offer for offer in own if offer.gap or offer.value is not None), None)
+            if first and not first.gap:
+                winner, gap = first, None
+        if winner.value == self.old:
+            origin = self.origin if gap else winner.origin
+            return self._decision(Action.KEEP, "written by tagheir, and up to date", winner, origin)
+        if gap:
+            return self._hold(gap, winner)
+        reason = "tagheir wrote the old value"
+        return self._decision(Action.CHANGE, reason, winner, winner.origin)
+
+    def _retire(self) -> Decision:
+        inherited = self.origin is Origin.OWNER
+        gap = worst([o.gap for o in self.offers if inherited or o.origin is not Origin.OWNER])
+        stale = "written by tagheir, and nothing offers it now"
+        if gap and self.policy.prune:
+            return self._hold(gap)
+        if gap:
+            reason = f"written by tagheir; {gap.reason}"
+        elif not self.policy.prune:
+            reason = f"{stale}; `prune: true` would remove it"
+        elif self.key in self.policy.enforce:
+            reason = f"{stale}, but an enforced key is never pruned"
+        else:
+            return self._decision(Action.REMOVE, stale)
+        return self._decision(Action.KEEP, reason, origin=self.origin)
+
+    def _gap_above(self, winner: Offer) -> Gap | None:
+        return worst([offer.gap for offer in self.offers if offer.rank <= winner.rank])
+
+    def _hold(self, gap: Gap, offer: Offer | None = None) -> Decision:
+        return self._decision(Action.HOLD, gap.reason, offer, self.origin)
+
+    def _decision(
+        self, action: Action, reason: str, offer: Offer | None = None, origin: Origin | None = None
+    ) -> Decision:
+        beaten = tuple(o for o in self.offers if o is not offer and o.value is not None)
+        return Decision(self.key, action, reason, self.old, offer, beaten, origin)

@@ -1,0 +1,100 @@
+"""The policy's JSON Schema, which both validates a policy and serves editors."""
+
+from typing import Any
+
+from tagheir import kinds
+from tagheir.policy.model import Mode
+
+Schema = dict[str, Any]
+
+# Editors read `0042` as a number and `true` as a boolean; we read both as text.
+_TEXT: Schema = {"type": ["string", "number", "boolean"]}
+
+
+def _list_of(item: Schema, description: str, **limits: Any) -> Schema:
+    """A list, for which a single word may stand."""
+    return {"description": description, "type": ["array", *_TEXT["type"]], "items": item, **limits}
+
+
+def _fields(description: str, properties: dict[str, Schema]) -> Schema:
+    return {
+        "description": description,
+        "type": "object",
+        "properties": properties,
+        "additionalProperties": False,
+    }
+
+
+def _map_of(value: Schema, description: str) -> Schema:
+    return {"description": description, "type": "object", "additionalProperties": value}
+
+
+def _switch(description: str) -> Schema:
+    return {"description": description, "type": "boolean"}
+
+
+def _globs(subject: str) -> Schema:
+    return _list_of(_TEXT, f"A glob, or a list of globs, over {subject}.", minItems=1)
+
+
+_MATCH = _fields(
+    "Conditions, all of which must hold.",
+    {
+        "resource": _globs("the kind of resource"),
+        "account": _globs("the account id"),
+        "region": _globs("the Region"),
+        "cluster": _globs("the Kubernetes cluster's name"),
+        "nodepool": _globs("the Karpenter pool's name"),
+        "nodegroup": _globs("the EKS node group's name"),
+        "asg": _globs("the Auto Scaling group's name"),
+        "launch-template": _globs("the launch template's name or id"),
+        "tags": _map_of(_globs("the value"), "The resource's own tags, then its owners'."),
+        "labels": _map_of(_globs("the value"), "The NodeClaim's labels."),
+    },
+)
+
+_RULE = _fields(
+    "Sets tags on, or skips, the resources that it matches.",
+    {
+        "match": _MATCH,
+        "tags": _map_of(_TEXT, "Tags to set. Values may hold ${variables}."),
+        "skip": _switch("Leave matching resources untouched."),
+    },
+)
+
+_INHERIT = _fields(
+    "What is taken from owners.",
+    {
+        "from": _list_of({"enum": list(kinds.OWNERS)}, "Owners, the strongest first."),
+        "include": _list_of(_TEXT, "Globs over the owners' keys. Name must be listed literally."),
+        "exclude": _list_of(_TEXT, "Globs over keys that are not inherited."),
+        "unpropagated": _switch("Also take a group's tags that lack PropagateAtLaunch."),
+    },
+)
+
+SCHEMA: Schema = {
+    "$schema": "http://json-schema.org/draft-07/schema#",
+    "title": "tagheir policy",
+    **_fields(
+        "Which tags resources get. Every field is optional.",
+        {
+            "version": {"description": "The policy format.", "type": "integer", "enum": [1]},
+            "mode": {"description": "Whether to write.", "enum": [mode.value for mode in Mode]},
+            "resources": _list_of({"enum": list(kinds.KINDS)}, "The kinds of resource to tag."),
+            "inherit": _INHERIT,
+            "defaults": _map_of(_TEXT, "Tags for when nothing else supplies the key."),
+            "rules": {"description": "The first match wins.", "type": "array", "items": _RULE},
+            "enforce": _list_of(_TEXT, "Keys whose value a rule or an owner may replace."),
+            "required": _list_of(_TEXT, "Keys to report where nothing supplies them."),
+            "prune": _switch("Remove tagheir's own tags once nothing offers them."),
+            "backfill": _switch("Sweeps also take old resources that were never tagged."),
+            "max_rewrites": {
+                "description": "A sweep that would rewrite more resources than this only adds.",
+                "type": "integer",
+                "minimum": 0,
+            },
+            "contested": _switch("Also tag resources whose controller strips foreign tags."),
+            "track": _switch("Record what tagheir wrote in the tagheir:managed tag."),
+        },
+    ),
+}

@@ -1,0 +1,72 @@
+"""Policy text: from a file as people save it, and into SSM."""
+
+import codecs
+import re
+from pathlib import Path
+
+from tagheir.policy.errors import PolicyError
+
+MAX_BYTES = 64 * 1024
+SSM_STANDARD_LIMIT = 4096
+SSM_ADVANCED_LIMIT = 8192
+
+# UTF-32 first: its little-endian mark starts with UTF-16's.
+_BYTE_ORDER_MARKS = (
+    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
+    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
+)
+
+
+def starter_text() -> str:
+    return Path(__file__).with_name("starter.yaml").read_text(encoding="utf-8")
+
+
+def read_policy_file(path: str | Path) -> str:
+    try:
+        with Path(path).open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise PolicyError(f"cannot read the file ({error.strerror}). Check its path.") from error
+    check_size(len(data))
+    encoding = _encoding_of(data)
+    try:
+        return tidy(data.decode(encoding))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        cause = f"the file is not valid {encoding.upper()}. Save it as UTF-8."
+        raise PolicyError(cause, line) from error
+
+
+def _encoding_of(data: bytes) -> str:
+    for marks, encoding in _BYTE_ORDER_MARKS:
+        if data.startswith(marks):
+            return encoding
+    # A policy starts with an ASCII character, whose other byte in UTF-16 is zero.
+    return {0: "utf-16-be", 1: "utf-16-le"}.get(data[:2].find(0), "utf-8")
+
+
+def check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise PolicyError("the policy is over the limit of 64 KB. Check that it is the right file.")
+
+
+def tidy(text: str) -> str:
+    """Drops what editors add unseen: a byte-order mark, CR line ends, DOS's end-of-file mark."""
+    return text.lstrip("\ufeff").rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def check_fits_ssm(text: str, limit: int = SSM_ADVANCED_LIMIT) -> None:
+    if not text.strip():
+        raise PolicyError("the policy is empty, which SSM refuses. Write at least 'version: 1'.")
+    if len(text) > limit:
+        way_out = "Shorten it; comments count."
+        if len(text) <= SSM_ADVANCED_LIMIT:
+            way_out = f"Shorten it, or pass --advanced for a paid one of {SSM_ADVANCED_LIMIT}."
+        raise PolicyError(
+            f"the policy has {len(text)} characters and the SSM parameter holds {limit}. {way_out}"
+        )
+    if found := re.search(r"\{\{.*?\}\}", text, re.DOTALL):
+        raise PolicyError(
+            "SSM refuses '{{ }}', even in a comment. Templates are written ${name}.",
+            text.count("\n", 0, found.start()) + 1,
+        )
