@@ -1,0 +1,89 @@
+"""The one way to call AWS: paced, with short timeouts, and raising only AwsError."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import Any, TypeVar
+
+import boto3
+from botocore import xform_name
+from botocore.config import Config
+from botocore.exceptions import ClientError, ConnectionError, HTTPClientError
+
+from tagheir.aws import calls
+from tagheir.aws.calls import Call
+from tagheir.aws.errors import AwsError
+from tagheir.aws.pacing import Clock, Pacer
+from tagheir.settings import DEFAULT_CONCURRENCY
+
+T = TypeVar("T")
+
+# Long waits belong on the queue, where they hold no concurrency and end in a fresh read.
+_CONFIG = Config(
+    connect_timeout=3,
+    read_timeout=20,
+    retries={"mode": "standard", "total_max_attempts": 3},
+    user_agent_extra="tagheir",
+)
+
+
+class Aws:
+    def __init__(
+        self,
+        session: Any = None,
+        clock: Clock | None = None,
+        concurrency: int = DEFAULT_CONCURRENCY,
+    ) -> None:
+        self.session = session or boto3.Session()
+        self.clock = clock or Clock()
+        self._pacer = Pacer(self.clock, concurrency)
+        self._clients: dict[str, Any] = {}
+
+    @property
+    def region(self) -> str:
+        return str(self.session.region_name)
+
+    @cached_property
+    def account(self) -> str:
+        return str(self.call(calls.GET_CALLER_IDENTITY)["Account"])
+
+    def client(self, name: str) -> Any:
+        if name not in self._clients:
+            self._clients[name] = self.session.client(name, config=_CONFIG)
+        return self._clients[name]
+
+    def call(self, call: Call, **parameters: Any) -> dict[str, Any]:
+        for name, value in parameters.items():
+            # boto3 sends [] as if it were left out, which to EC2 means every id, or every tag.
+            if value == []:
+                raise ValueError(f"{call.action} was about to be sent an empty {name}")
+        if call.bucket:
+            self._pacer.take(call.bucket)
+        method = getattr(self.client(call.client), xform_name(call.operation))
+        try:
+            reply: dict[str, Any] = method(**parameters)
+        except ClientError as error:
+            body = error.response.get("Error", {})
+            status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 400)
+            code, message = body.get("Code") or "Unknown", body.get("Message") or ""
+            raise AwsError(call.action, code, message, status) from error
+        except (ConnectionError, HTTPClientError) as error:
+            raise AwsError(call.action, type(error).__name__, str(error), None) from error
+        return reply
+
+    def items(self, call: Call, key: str, **parameters: Any) -> Iterator[dict[str, Any]]:
+        """The items of every page. A page can be empty and still have a successor."""
+        while True:
+            reply = self.call(call, **parameters)
+            yield from reply.get(key, [])
+            if not reply.get("NextToken"):
+                return
+            parameters["NextToken"] = reply["NextToken"]
+
+
+def chunks(items: Sequence[T], size: int) -> Iterator[list[T]]:
+    for start in range(0, len(items), size):
+        yield list(items[start : start + size])
+
+
+def tags_from(entries: Iterable[dict[str, Any]] | None) -> dict[str, str]:
+    return {entry["Key"]: entry.get("Value") or "" for entry in entries or ()}

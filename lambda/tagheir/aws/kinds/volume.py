@@ -1,0 +1,40 @@
+from typing import Any
+
+from tagheir import kinds
+from tagheir.aws import calls
+from tagheir.aws.gateway import tags_from
+from tagheir.aws.kinds.base import WITH_MANAGED, Ec2Kind, Link, latest, present
+from tagheir.model import Resource
+
+
+def parse_reply(reply: dict[str, Any]) -> list[Resource]:
+    return [_volume(item) for item in reply.get("Volumes", [])]
+
+
+def _volume(item: dict[str, Any]) -> Resource:
+    attachments = item.get("Attachments", [])
+    # A volume attached to something that AWS manages has no instance id.
+    current = [a for a in attachments if a.get("InstanceId") and a.get("State") != "detached"]
+    # EC2's order is not stable, and a Multi-Attach volume must not change owner with it.
+    current.sort(key=lambda a: (latest(a.get("AttachTime")) or 0, a["InstanceId"]))
+    first = current[0] if current else {}
+    return Resource(
+        id=item["VolumeId"],
+        kind=kinds.VOLUME,
+        tags=tags_from(item.get("Tags")),
+        parent_id=first.get("InstanceId"),
+        attached_to=tuple(attachment["InstanceId"] for attachment in current),
+        active_since=latest(item.get("CreateTime"), *(a.get("AttachTime") for a in attachments)),
+        facts=present({"zone": item.get("AvailabilityZone"), "volume.device": first.get("Device")}),
+        size_gib=item.get("Size") or 0,
+        ended=item.get("State") in ("deleting", "deleted"),
+    )
+
+
+API = Ec2Kind(
+    calls.DESCRIBE_VOLUMES,
+    "volume-id",
+    parse_reply,
+    links=(Link(kinds.INSTANCE, "attachment.instance-id"),),
+    parameters=WITH_MANAGED,
+)

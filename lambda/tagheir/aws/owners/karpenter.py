@@ -1,0 +1,157 @@
+"""Karpenter: instance -> NodeClaim -> node class, read from the cluster's API.
+
+For a cluster that we may not read there is no such owner, and nothing is unknown: the instance
+itself carries the class's tags as of its launch.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tagheir import conventions, kinds
+from tagheir.aws.kubernetes import ClusterApi, ClusterError
+from tagheir.aws.owners.cluster import eks_cluster
+from tagheir.aws.owners.lookup import Lookup
+from tagheir.model import Absence, Claim, Gap, Owner, Resource, Tags
+
+_VERSIONS = ("v1", "v1beta1")
+_DEFAULT_CLASS = ("karpenter.k8s.aws", "EC2NodeClass")
+_CLASS_PLURALS = {
+    _DEFAULT_CLASS: "ec2nodeclasses",
+    ("eks.amazonaws.com", "NodeClass"): "nodeclasses",
+}
+# Up to this many nodes of a pool are fetched by name; for more, listing the pool is cheaper.
+_FETCH_BY_NAME = 2
+
+
+def read(lookup: Lookup, instances: Sequence[Resource]) -> dict[str, list[Owner]]:
+    pools = defaultdict(list)
+    for instance in instances:
+        tags, cluster = instance.tags, conventions.cluster_name(instance)
+        # Provisioners, from before NodeClaims, have another tag and nothing to read.
+        pool = tags.get(conventions.NODEPOOL_TAG) or tags.get(conventions.AUTO_MODE_POOL_TAG)
+        if pool and cluster and cluster in lookup.clusters:
+            pools[cluster, pool].append(instance)
+    owners = {}
+    for (cluster, pool), nodes in pools.items():
+        key = (kinds.KARPENTER, cluster)
+        reader = lookup.memory[key] = lookup.memory.get(key) or _ClusterReader(lookup, cluster)
+        owners.update({node: [owner] for node, owner in reader.owners(pool, nodes).items()})
+    return owners
+
+
+@dataclass(frozen=True)
+class _Found:
+    """All that is kept of a NodeClaim."""
+
+    instance_id: str
+    claim: Claim
+    version: str
+    class_type: tuple[str, str]
+    class_name: str
+
+
+class _ClusterReader:
+    def __init__(self, lookup: Lookup, name: str) -> None:
+        self._name = name
+        self._versions: tuple[str, ...] = _VERSIONS
+        self._pools: dict[str, dict[str, _Found]] = {}
+        self._classes: dict[tuple[str, ...], Tags | Gap] = {}
+        cluster = eks_cluster(lookup, name)
+        if isinstance(cluster, Gap) and not cluster.temporary:
+            reason = f"cluster {name}: EKS does not know it. Check the stack's `clusters`"
+            cluster = Gap(Absence.UNREADABLE, reason, passes=False)
+        # Once a cluster has failed, this holds the gap, so that no other pool waits on it too.
+        self._api = cluster if isinstance(cluster, Gap) else ClusterApi(lookup.aws, name, cluster)
+
+    def owners(self, pool: str, nodes: Sequence[Resource]) -> dict[str, Owner]:
+        claims: Mapping[str, _Found] = {}
+        if isinstance(api := self._api, ClusterApi):
+            try:
+                claims = self._claims(api, pool, nodes)
+            except ClusterError as error:
+                self._api = error.gap
+        waiting = Gap(Absence.NOT_YET, f"cluster {self._name} has no NodeClaim for the node yet")
+        gap = self._api if isinstance(self._api, Gap) else waiting
+        return {
+            node.id: self._owner(api, claims[node.id])
+            if isinstance(api, ClusterApi) and node.id in claims
+            else Owner(kinds.KARPENTER, pool, gap=gap)
+            for node in nodes
+        }
+
+    def _claims(self, api: ClusterApi, pool: str, nodes: Sequence[Resource]) -> dict[str, _Found]:
+        if pool in self._pools:
+            return self._pools[pool]
+        names = [node.tags.get(conventions.NODECLAIM_TAG, "") for node in nodes]
+        if all(names) and len(names) <= _FETCH_BY_NAME:
+            version = self._versions[0]
+            fetched = [api.get("karpenter.sh", version, "nodeclaims", name) for name in names]
+            found = _by_instance([_trimmed(item, version) for item in fetched if item])
+            # Anybody can write the tag, so only the claim's own providerID is proof.
+            if all(node.id in found for node in nodes):
+                return found
+        for version in self._versions:
+            # No field selector can match a providerID.
+            items = api.list("karpenter.sh", version, "nodeclaims", conventions.NODEPOOL_TAG, pool)
+            if items is not None:
+                self._versions = (version,)
+                self._pools[pool] = _by_instance([_trimmed(item, version) for item in items])
+                return self._pools[pool]
+        raise api.error(
+            "it serves no NodeClaims, in v1 or v1beta1. Install Karpenter's CRDs, or take the "
+            "cluster out of the stack's `clusters`"
+        )
+
+    def _owner(self, api: ClusterApi, found: _Found) -> Owner:
+        key = (*found.class_type, found.class_name)
+        if key not in self._classes:
+            self._classes[key] = self._class_tags(api, found)
+        tags = self._classes[key]
+        if isinstance(tags, Gap):
+            return Owner(kinds.KARPENTER, found.class_name, gap=tags, claim=found.claim)
+        return Owner(kinds.KARPENTER, found.class_name, tags, claim=found.claim)
+
+    def _class_tags(self, api: ClusterApi, found: _Found) -> Tags | Gap:
+        group, kind = found.class_type
+        if found.class_type not in _CLASS_PLURALS:
+            return Gap(Absence.GONE, f"tagheir cannot read node classes of kind {group}/{kind}")
+        try:
+            # Only the tags are kept: the same object holds the node's user data.
+            item = api.get(group, found.version, _CLASS_PLURALS[group, kind], found.class_name)
+        except ClusterError as error:
+            return error.gap
+        if item is None:
+            return Gap(Absence.GONE, f"the {kind} {found.class_name} no longer exists")
+        return _text_map(item.get("spec", {}).get("tags"))
+
+
+def _by_instance(claims: list[_Found]) -> dict[str, _Found]:
+    return {found.instance_id: found for found in claims}
+
+
+def _trimmed(item: dict[str, Any], version: str) -> _Found:
+    # A claim has no status at all until its launch call has returned.
+    metadata, spec, status = (item.get(part) or {} for part in ("metadata", "spec", "status"))
+    reference = spec.get("nodeClassRef") or {}
+    # In v1beta1 the name alone is enough, and the group hides in `apiVersion`.
+    group = reference.get("group") or reference.get("apiVersion", "").partition("/")[0]
+    claim = Claim(
+        name=metadata.get("name", ""),
+        node=status.get("nodeName") or None,
+        labels=_text_map(metadata.get("labels")),
+        annotations=_text_map(metadata.get("annotations")),
+        taints={taint["key"]: taint.get("value") or "" for taint in spec.get("taints") or []},
+    )
+    return _Found(
+        instance_id=status.get("providerID", "").rpartition("/")[2],
+        claim=claim,
+        version=version,
+        class_type=(group or _DEFAULT_CLASS[0], reference.get("kind") or _DEFAULT_CLASS[1]),
+        class_name=reference.get("name", ""),
+    )
+
+
+def _text_map(mapping: Mapping[str, Any] | None) -> dict[str, str]:
+    return {key: value for key, value in (mapping or {}).items() if isinstance(value, str)}

@@ -1,0 +1,63 @@
+"""The policy in its SSM parameter."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Any
+
+from tagheir.aws import calls
+from tagheir.aws.errors import AwsError, Fault
+from tagheir.aws.gateway import Aws
+from tagheir.policy import Policy, PolicyError, parse_policy
+
+
+@dataclass(frozen=True)
+class Stored:
+    """The policy that serves, if any, and what is wrong with the parameter, if anything."""
+
+    policy: Policy | None = None
+    version: int | None = None
+    text: str = ""
+    error: PolicyError | None = None
+    exists: bool = True
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.text.encode()).hexdigest()[:12]
+
+
+def read_parameter(aws: Aws, name: str) -> dict[str, Any] | None:
+    try:
+        return dict(aws.call(calls.GET_PARAMETER, Name=name, WithDecryption=True)["Parameter"])
+    except AwsError as error:
+        if error.fault is Fault.NOT_FOUND:
+            return None
+        raise
+
+
+def read_history(aws: Aws, name: str) -> list[dict[str, Any]]:
+    """Newest first."""
+    versions = aws.items(
+        calls.GET_PARAMETER_HISTORY, "Parameters", Name=name, WithDecryption=True, MaxResults=50
+    )
+    return sorted(versions, key=lambda entry: entry["Version"], reverse=True)
+
+
+def load_policy(aws: Aws, name: str) -> Stored:
+    """Read for every batch, so `mode: off` takes hold at once and a sweep sees the new policy."""
+    current = read_parameter(aws, name)
+    if current is None:
+        cause = f"the SSM parameter {name} does not exist. Create it: tagheir policy push FILE."
+        return Stored(error=PolicyError(cause), exists=False)
+    try:
+        return _parsed(current)
+    except PolicyError as error:
+        for earlier in read_history(aws, name):
+            try:
+                return _parsed(earlier, error)
+            except PolicyError:
+                continue
+        return Stored(error=error)
+
+
+def _parsed(entry: dict[str, Any], error: PolicyError | None = None) -> Stored:
+    return Stored(parse_policy(entry["Value"]), entry["Version"], entry["Value"], error)

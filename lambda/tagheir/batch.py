@@ -1,0 +1,133 @@
+"""One invocation: messages in, and out the ids of those that must be delivered again."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from tagheir.aws.gateway import Aws, chunks
+from tagheir.aws.kinds.base import MAX_FILTER_VALUES
+from tagheir.aws.policy_store import load_policy
+from tagheir.aws.queue import Queue
+from tagheir.events.parser import parse_body, parse_event
+from tagheir.events.work import Hint, MalformedMessage, Scope, Sweep, Work
+from tagheir.hints import follow_hints
+from tagheir.invocation import Deadline, Invocation
+from tagheir.policy import Mode
+from tagheir.reconciler import Reconciler
+from tagheir.settings import Settings
+from tagheir.sweep import Sweeper
+from tagheir.telemetry import Metric, Telemetry
+
+
+class EventFailed(RuntimeError):
+    """A bare event has no partial failure to report, so its caller gets an error."""
+
+
+def handle(event: Any, context: Any, aws: Aws, settings: Settings) -> dict[str, Any]:
+    batch = _Batch(context, aws, settings)
+    records = event.get("Records") if isinstance(event, Mapping) else None
+    try:
+        if records is None:
+            batch.receive("event", parse_event, event)
+        for record in records or ():
+            batch.receive(record["messageId"], parse_body, record.get("body"))
+        batch.process()
+    finally:
+        batch.telemetry.count("failed_messages", len(batch.failed))
+        batch.telemetry.finish()
+    if records is None and batch.failed:
+        raise EventFailed("the event was not handled; the log lines before this give the cause")
+    return {"batchItemFailures": [{"itemIdentifier": name} for name in sorted(batch.failed)]}
+
+
+class _Batch:
+    def __init__(self, context: Any, aws: Aws, settings: Settings) -> None:
+        self._context, self._aws, self._settings = context, aws, settings
+        self._deadline = Deadline(context)
+        self._work: list[tuple[str, Work]] = []
+        self.telemetry = Telemetry(getattr(context, "aws_request_id", None))
+        self.failed: set[str] = set()
+
+    def receive(self, message_id: str, parse: Callable[[Any, str], list[Work]], body: Any) -> None:
+        self.telemetry.count("messages")
+        with self._on_behalf_of([message_id]):
+            work = parse(body, self._settings.parameter)
+            self.telemetry.count("ignored", not work)
+            self._work += [(message_id, item) for item in work]
+
+    def process(self) -> None:
+        invocation = None
+        with self._on_behalf_of([message_id for message_id, _ in self._work]):
+            invocation = self._begin() if self._work else None
+        if invocation is None:
+            return
+        # Fresh events go first; sweeps get the time that is left.
+        hints = [(name, work) for name, work in self._work if isinstance(work, Hint)]
+        with self._on_behalf_of([name for name, _ in hints]):
+            failed_ids = follow_hints(invocation, [hint for _, hint in hints])
+            self.failed.update(name for name, hint in hints if hint.resource_id in failed_ids)
+        sweeper = Sweeper(invocation)
+        for sweep, message_ids in _merged([(n, w) for n, w in self._work if isinstance(w, Sweep)]):
+            with self._on_behalf_of(message_ids):
+                sweeper.advance(sweep)
+
+    def _begin(self) -> Invocation | None:
+        stored = load_policy(self._aws, self._settings.parameter)
+        if stored.error:
+            self.telemetry.count(Metric.INVALID_POLICY)
+            meanwhile = "nothing is written, and messages stay on the queue"
+            if stored.policy:
+                meanwhile = f"version {stored.version}, the last valid one, serves meanwhile"
+            message = f"Invalid policy; {meanwhile}"
+            self.telemetry.log("error", "invalid-policy", message, error=str(stored.error))
+        if (policy := stored.policy) is None:
+            self.failed.update(message_id for message_id, _ in self._work)
+            return None
+        if policy.mode is Mode.OFF:
+            self.telemetry.log("info", "off", "The policy's mode is off; events are dropped")
+            # Switched off on purpose is not the same as stopped, which has an alarm.
+            self.telemetry.count(Metric.SWEEPS, any(isinstance(w, Sweep) for _, w in self._work))
+            return None
+        if self._settings.read_only:
+            policy = replace(policy, mode=Mode.DRY_RUN)
+        arn = str(getattr(self._context, "invoked_function_arn", "")).split(":")
+        account = arn[4] if len(arn) > 4 else None
+        reconciler = Reconciler(self._aws, policy, self._settings.clusters, account)
+        queue = Queue(self._aws, self._settings.queue_url)
+        return Invocation(reconciler, stored.digest, queue, self._deadline, self.telemetry)
+
+    @contextmanager
+    def _on_behalf_of(self, message_ids: Sequence[str]) -> Iterator[None]:
+        """Whatever goes wrong inside fails these messages and no others."""
+        try:
+            yield
+        except Exception as error:
+            self.failed.update(message_ids)
+            self.telemetry.count(Metric.FAILURES)
+            malformed = isinstance(error, MalformedMessage)
+            self.telemetry.log(
+                "error" if malformed else "exception",
+                "failed",
+                "Malformed message" if malformed else "Messages will be delivered again",
+                message_ids=sorted(set(message_ids))[:20],
+                error=str(error),
+            )
+
+
+def _merged(sweeps: Sequence[tuple[str, Sweep]]) -> Iterator[tuple[Sweep, list[str]]]:
+    """New requests become one sweep, or one for each type of owner. Those under way go on."""
+    new = [(name, sweep) for name, sweep in sweeps if sweep.is_new]
+    if whole := next((sweep for _, sweep in new if sweep.scope is None), None):
+        yield Sweep(event_id=whole.event_id), [name for name, _ in new]
+    else:
+        by_owner = defaultdict(list)
+        for name, sweep in new:
+            if sweep.scope:
+                by_owner[sweep.scope.owner].append((name, sweep.event_id, sweep.scope.names))
+        for owner, requests in by_owner.items():
+            names = sorted({name for _, _, some in requests for name in some})
+            for some in chunks(names, MAX_FILTER_VALUES):
+                yield Sweep(Scope(owner, tuple(some)), requests[0][1]), [r[0] for r in requests]
+    yield from ((sweep, [name]) for name, sweep in sweeps if not sweep.is_new)

@@ -1,0 +1,103 @@
+"""Finds the ids in CloudTrail records, whose lists come in three encodings."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+from urllib.parse import unquote
+
+from tagheir import kinds
+from tagheir.events.work import AWAITS_GROUP, Hint, Scope, Sweep, Work
+from tagheir.marker import MARKER_KEY
+
+Record = Mapping[str, Any]
+
+REQUEST = "requestParameters"
+RESPONSE = "responseElements"
+
+
+def texts(record: Any, path: str) -> list[str]:
+    """Every non-empty string at a dotted path. Any step may be one item, a list, or missing."""
+    found = [record]
+    for step in path.split("."):
+        values = [node.get(step) for node in found if isinstance(node, Mapping)]
+        found = [
+            item for value in values for item in (value if isinstance(value, list) else [value])
+        ]
+    return [value for value in found if isinstance(value, str) and value]
+
+
+def is_omitted(record: Record, part: str) -> bool:
+    """CloudTrail drops a request or a response of over 100 KB. Only a sweep can make up for it."""
+    body = record.get(part)
+    return not isinstance(body, Mapping) or "omitted" in body
+
+
+def ids_at(record: Record, path: str, awaits: str | None = None) -> list[Work]:
+    if is_omitted(record, path.partition(".")[0]):
+        return [Sweep()]
+    ids = [kinds.id_from_arn(text) for text in texts(record, path)]
+    return [Hint(resource_id, awaits=awaits) for resource_id in ids if kinds.kind_of(resource_id)]
+
+
+def launched(record: Record, path: str) -> list[Work]:
+    # A group's name has been seen to reach its instance half a minute after the launch.
+    by_group = texts(record, "userIdentity.invokedBy") == ["autoscaling.amazonaws.com"]
+    return ids_at(record, path, AWAITS_GROUP if by_group else None)
+
+
+def attached(record: Record, id_field: str) -> list[Work]:
+    # AttachVolume repeats its ids in the response; AttachNetworkInterface does not.
+    part = RESPONSE if texts(record, f"{RESPONSE}.{id_field}") else REQUEST
+    instance_id = next(iter(texts(record, f"{part}.instanceId")), None)
+    return ids_at(record, f"{part}.{id_field}", instance_id)
+
+
+def address_associated(record: Record) -> list[Work]:
+    if texts(record, f"{REQUEST}.allocationId"):
+        return attached(record, "allocationId")
+    # Named by its public IP, the address can only be found from the other end.
+    return _follow(kinds.INSTANCE, texts(record, f"{REQUEST}.instanceId")) or [Sweep()]
+
+
+def balancer_created(record: Record) -> list[Work]:
+    # A classic balancer's response holds only its DNS name.
+    classic = [f"loadbalancer/{name}" for name in texts(record, f"{REQUEST}.loadBalancerName")]
+    hints: list[Work] = [Hint(name) for name in classic if kinds.kind_of(name)]
+    return hints or ids_at(record, f"{RESPONSE}.loadBalancers.loadBalancerArn")
+
+
+def ec2_tags_changed(record: Record) -> list[Work]:
+    if is_omitted(record, REQUEST):
+        return [Sweep()]
+    # The rule drops the function's own calls; this drops those of `tagheir apply` and `undo`.
+    if MARKER_KEY in texts(record, f"{REQUEST}.tagSet.items.key"):
+        return []
+    ids = texts(record, f"{REQUEST}.resourcesSet.items.resourceId")
+    return [
+        *_follow(kinds.INSTANCE, [i for i in ids if kinds.kind_of(i) == kinds.INSTANCE]),
+        *_follow(kinds.LAUNCH_TEMPLATE, [i for i in ids if i.startswith("lt-")]),
+    ]
+
+
+def group_tags_changed(record: Record) -> list[Work]:
+    if is_omitted(record, REQUEST):
+        return [Sweep()]
+    return _follow(kinds.ASG, texts(record, f"{REQUEST}.tags.resourceId"))
+
+
+def eks_tags_changed(record: Record) -> list[Work]:
+    return [Sweep()] if is_omitted(record, REQUEST) else list(_eks_owners(record))
+
+
+def _eks_owners(record: Record) -> Iterator[Work]:
+    for arn in texts(record, f"{REQUEST}.resourceArn"):
+        # The ARN travels in the call's URL, so it may be recorded percent-encoded.
+        match unquote(arn).split(":", 5)[-1].split("/"):
+            case ["cluster", name]:
+                yield from _follow(kinds.CLUSTER, [name])
+            case ["nodegroup", _, name, _]:
+                yield from _follow(kinds.NODEGROUP, [name])
+
+
+def _follow(owner: str, names: list[str]) -> list[Work]:
+    unique = tuple(dict.fromkeys(filter(None, names)))
+    return [Sweep(Scope(owner, unique))] if unique else []

@@ -1,0 +1,30 @@
+"""The function's environment variables."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+HANDLER = "tagheir.handler.handler"
+DEFAULT_PARAMETER = "/tagheir/policy"
+# The lowest cap that Lambda allows on a queue.
+DEFAULT_CONCURRENCY = 2
+
+
+@dataclass(frozen=True)
+class Settings:
+    parameter: str = DEFAULT_PARAMETER
+    queue_url: str | None = None
+    clusters: tuple[str, ...] = ()
+    read_only: bool = False
+    # How many invocations can run at once, and so share tagheir's half of the API limit.
+    concurrency: int = DEFAULT_CONCURRENCY
+
+
+def settings_from(environment: Mapping[str, str]) -> Settings:
+    clusters = (name.strip() for name in environment.get("TAGHEIR_CLUSTERS", "").split(","))
+    return Settings(
+        parameter=environment.get("TAGHEIR_POLICY_PARAMETER") or DEFAULT_PARAMETER,
+        queue_url=environment.get("TAGHEIR_QUEUE_URL") or None,
+        clusters=tuple(filter(None, clusters)),
+        read_only=environment.get("TAGHEIR_READ_ONLY", "").lower() == "true",
+        concurrency=max(1, int(environment.get("TAGHEIR_CONCURRENCY") or DEFAULT_CONCURRENCY)),
+    )

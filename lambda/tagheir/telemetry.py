@@ -1,0 +1,149 @@
+"""The function's log lines and metrics. docs/operations.md lists both."""
+
+import json
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import Any
+
+from aws_lambda_powertools import Logger
+from aws_lambda_powertools.metrics import EphemeralMetrics
+
+from tagheir.aws.errors import Fault
+from tagheir.aws.gateway import chunks
+from tagheir.aws.writer import Outcome, Result
+from tagheir.model import Absence
+from tagheir.planner import Action, Plan
+from tagheir.planner.plan import missing_keys
+
+NAMESPACE = "tagheir"
+SERVICE = "tagheir"
+
+_IDS_PER_LINE = 200
+
+
+class Metric(StrEnum):
+    TAGGED = "ResourcesTagged"
+    CONFLICTS = "Conflicts"
+    MISSING_REQUIRED = "MissingRequiredKeys"
+    RETRIES = "Retries"
+    GAVE_UP = "RetriesExhausted"
+    FAILURES = "Failures"
+    DENIED = "DeniedWrites"
+    UNREADABLE = "UnreadableOwners"
+    INVALID_POLICY = "InvalidPolicy"
+    BRAKE = "RewriteBrake"
+    SWEEPS = "SweepsCompleted"
+    COVERAGE = "RequiredCoverage"
+    SECONDS_TO_TAG = "SecondsToTag"
+
+
+class _StandardOutput:
+    """Whatever sys.stdout is now, which is where Powertools sends metrics too."""
+
+    def write(self, text: str) -> int:
+        return sys.stdout.write(text)
+
+    def flush(self) -> None:
+        sys.stdout.flush()
+
+
+def _as_json(record: Any) -> str:
+    # ASCII only: a tag may hold line separators and terminal controls.
+    return json.dumps(record, separators=(",", ":"), default=str)
+
+
+_logger = Logger(service=SERVICE, stream=_StandardOutput(), json_serializer=_as_json, utc=True)  # type: ignore[arg-type]
+
+_LINES = {
+    Result.WRITTEN: ("info", "tagged", "Tagged"),
+    Result.DRY_RUN: ("info", "dry-run", "Would tag (dry run)"),
+    Result.LATER: ("warning", "deferred", "Write not confirmed; it will be tried again"),
+    Result.TAG_REFUSED: ("warning", "refused", "AWS refused one tag; trying the others"),
+    Result.FAILED: ("error", "failed", "Write failed"),
+}
+
+
+class Telemetry:
+    """One invocation's record."""
+
+    def __init__(self, request_id: str | None) -> None:
+        self.counts: Counter[str] = Counter()
+        self._request_id = request_id
+        self._metrics = EphemeralMetrics(namespace=NAMESPACE, service=SERVICE)
+        self._unchanged: dict[str, list[str]] = defaultdict(list)
+        self._unreadable: set[str] = set()
+
+    def log(self, level: str, line_type: str, message: str, **fields: Any) -> None:
+        extra = {"type": line_type, "request_id": self._request_id, **fields}
+        getattr(_logger, level)(message, extra=extra)
+
+    def count(self, name: str, amount: int = 1) -> None:
+        """A Metric is published; any other name appears only in the batch's summary."""
+        self.counts[name] += amount
+
+    def measure(self, metric: Metric, unit: str, value: float) -> None:
+        self._metrics.add_metric(metric, unit, value)
+
+    def record(self, outcome: Outcome, event_id: str, required: Sequence[str]) -> None:
+        plan, result, error = outcome.plan, outcome.result, outcome.error
+        self._note_unreadable(plan)
+        tags = plan.tags_after if result in (Result.WRITTEN, Result.DRY_RUN) else plan.resource.tags
+        remarks = {
+            "skipped": plan.skipped,
+            "notes": [decision.as_json() for decision in plan.notes],
+            "missing_required": missing_keys(required, tags),
+        }
+        remarks = {name: remark for name, remark in remarks.items() if remark}
+        if result in (Result.WRITTEN, Result.DRY_RUN, Result.UNCHANGED):
+            self.count(Metric.CONFLICTS, sum(d.action is Action.CONFLICT for d in plan.decisions))
+            self.count(Metric.MISSING_REQUIRED, len(missing_keys(required, tags)))
+        self.count(Metric.TAGGED, result is Result.WRITTEN)
+        self.count("would_tag", result is Result.DRY_RUN)
+        if error and result in (Result.FAILED, Result.TAG_REFUSED):
+            self.count(Metric.FAILURES)
+            self.count(Metric.DENIED, error.fault is Fault.DENIED or result is Result.TAG_REFUSED)
+        if result is Result.UNCHANGED and remarks:
+            self._unchanged[json.dumps(remarks)].append(plan.resource.id)
+        elif result in _LINES:
+            # A call that timed out may have gone through, so the old values are logged for it too.
+            level, line_type, message = _LINES[result]
+            self.log(
+                level,
+                line_type,
+                message,
+                resource_id=plan.resource.id,
+                kind=plan.resource.kind,
+                event_id=event_id,
+                changes=[decision.as_json() for decision in plan.changes],
+                error=str(error) if error else None,
+                **remarks,
+            )
+
+    def flush_unchanged(self) -> None:
+        """Resources with the same story share a line, or hourly sweeps would flood the log."""
+        for remarks, ids in self._unchanged.items():
+            for some in chunks(ids, _IDS_PER_LINE):
+                self.log(
+                    "info", "unchanged", "Left as is", resource_ids=some, **json.loads(remarks)
+                )
+        self._unchanged.clear()
+
+    def finish(self) -> None:
+        self.flush_unchanged()
+        counts = {name: count for name, count in self.counts.items() if count}
+        self.log("info", "batch", "Batch summary", counts=counts)
+        # A metric is billed for each hour in which it has a value, so zeroes are left out.
+        for metric in Metric:
+            if metric in counts:
+                self.measure(metric, "Count", counts[metric])
+        if self._metrics.metric_set:
+            self._metrics.flush_metrics()
+
+    def _note_unreadable(self, plan: Plan) -> None:
+        for gap in plan.waits:
+            if gap.absence is Absence.UNREADABLE and gap.reason not in self._unreadable:
+                self._unreadable.add(gap.reason)
+                self.count(Metric.UNREADABLE)
+                self.log("warning", "unreadable", "An owner could not be read", cause=gap.reason)
