@@ -1,0 +1,128 @@
+"""The construct: rules -> queue -> function, with its policy, role and monitoring."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from aws_cdk import Duration, RemovalPolicy, Token
+from aws_cdk import aws_ec2 as ec2
+from aws_cdk import aws_eks as eks
+from aws_cdk import aws_iam as iam
+from aws_cdk import aws_lambda as lambda_
+from aws_cdk import aws_lambda_event_sources as sources
+from aws_cdk import aws_logs as logs
+from aws_cdk import aws_sns as sns
+from constructs import Construct
+
+from tagheir.aws.kubernetes import READER_GROUP
+from tagheir.settings import DEFAULT_CONCURRENCY, DEFAULT_PARAMETER, HANDLER
+from tagheir_cdk import permissions
+from tagheir_cdk.alarms import Alarms
+from tagheir_cdk.bundling import asset_directory
+from tagheir_cdk.dashboard import Dashboard
+from tagheir_cdk.options import check_options
+from tagheir_cdk.policy_parameter import PolicyParameter
+from tagheir_cdk.queueing import BATCH_SIZE, BATCH_WINDOW_SECONDS, TIMEOUT_SECONDS, Queueing
+from tagheir_cdk.runtime import RUNTIME, role_with_logs
+from tagheir_cdk.trail import WriteEventsTrail
+
+
+class Tagheir(Construct):
+    """tagheir for the stack's account and Region. docs/deploy.md describes each option."""
+
+    def __init__(
+        self,
+        scope: Construct,
+        construct_id: str,
+        *,
+        policy: str | Path | None = None,
+        parameter_name: str = DEFAULT_PARAMETER,
+        clusters: Sequence[str] = (),
+        vpc: ec2.IVpc | None = None,
+        vpc_subnets: ec2.SubnetSelection | None = None,
+        security_groups: Sequence[ec2.ISecurityGroup] | None = None,
+        sweep_rate: Duration | None = None,
+        concurrency: int = DEFAULT_CONCURRENCY,
+        log_retention: logs.RetentionDays = logs.RetentionDays.THREE_MONTHS,
+        permissions_boundary: iam.IManagedPolicy | None = None,
+        topic: sns.ITopic | None = None,
+        alarm_email: str | None = None,
+        create_trail: bool = False,
+        read_only: bool = False,
+    ) -> None:
+        super().__init__(scope, construct_id)
+        sweep_rate = sweep_rate or Duration.hours(1)
+        check_options(
+            parameter_name=parameter_name,
+            clusters=clusters,
+            sweep_rate=sweep_rate,
+            concurrency=concurrency,
+            alarm_email=alarm_email,
+        )
+        if vpc is None and (vpc_subnets or security_groups):
+            raise ValueError("vpc_subnets and security_groups need vpc too.")
+        if permissions_boundary:
+            iam.PermissionsBoundary.of(self).apply(permissions_boundary)
+
+        # The log is the only record of the values that `enforce` replaced, so it is kept.
+        self.role, self.log_group = role_with_logs(
+            self, log_retention, RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE
+        )
+        queueing = Queueing(self, "Queue", self.role.role_arn, parameter_name, sweep_rate)
+        self.queue, self.dead_letter_queue = queueing.queue, queueing.dead_letters
+        for statement in (
+            *permissions.statements(parameter_name, self.queue.queue_arn, read_only),
+            *(permissions.vpc_statements() if vpc else ()),
+        ):
+            self.role.add_to_policy(statement)
+
+        self.function = lambda_.Function(
+            self,
+            "Function",
+            description="Gives EC2 resources their owners' tags",
+            runtime=RUNTIME,
+            architecture=lambda_.Architecture.ARM_64,
+            handler=HANDLER,
+            code=lambda_.Code.from_asset(asset_directory()),
+            memory_size=512,
+            timeout=Duration.seconds(TIMEOUT_SECONDS),
+            role=self.role,
+            log_group=self.log_group,
+            environment={
+                "TAGHEIR_POLICY_PARAMETER": parameter_name,
+                "TAGHEIR_QUEUE_URL": self.queue.queue_url,
+                "TAGHEIR_CLUSTERS": ",".join(clusters),
+                "TAGHEIR_CONCURRENCY": str(concurrency),
+                "TAGHEIR_READ_ONLY": str(read_only).lower(),
+            },
+            # Retries and sweeps pass through the function's own queue, each with its own bound.
+            recursive_loop=lambda_.RecursiveLoop.ALLOW,
+            vpc=vpc,
+            vpc_subnets=vpc_subnets,
+            security_groups=security_groups,
+        )
+        self.function.add_event_source(
+            sources.SqsEventSource(
+                self.queue,
+                batch_size=BATCH_SIZE,
+                max_batching_window=Duration.seconds(BATCH_WINDOW_SECONDS),
+                max_concurrency=concurrency,
+                report_batch_item_failures=True,
+            )
+        )
+        parameter = PolicyParameter(self, "Policy", parameter_name, policy, log_retention)
+        # An event that came before the policy would wait out the visibility timeout.
+        self.function.node.add_dependency(parameter)
+
+        for index, cluster in enumerate(dict.fromkeys(clusters)):
+            eks.CfnAccessEntry(
+                self,
+                f"Access{index}" if Token.is_unresolved(cluster) else f"Access-{cluster}",
+                cluster_name=cluster,
+                principal_arn=self.role.role_arn,
+                kubernetes_groups=[READER_GROUP],
+            )
+        if create_trail:
+            WriteEventsTrail(self, "Trail")
+        alarms = Alarms(self, "Alarms", self.function, queueing, sweep_rate, topic, alarm_email)
+        self.topic = alarms.topic
+        Dashboard(self, "Dashboard", self.log_group, alarms.all)

@@ -1,0 +1,47 @@
+"""Checks of the construct's options, so that a bad one fails at synth and not in a rollback."""
+
+import re
+from collections.abc import Sequence
+
+from aws_cdk import Duration, Token
+
+from tagheir.aws.owners.cluster import EKS_NAME
+
+_EMAIL = re.compile(r"[^@\s,]+@[^@\s,]+\.[^@\s,]+")
+_PARAMETER_NAME = re.compile(r"(?!/?(?i:aws|ssm))((/[\w.-]+){1,15}|[\w.-]+)", re.ASCII)
+
+
+def check_options(
+    *,
+    parameter_name: str,
+    clusters: Sequence[str],
+    sweep_rate: Duration,
+    concurrency: int,
+    alarm_email: str | None,
+) -> None:
+    if not _PARAMETER_NAME.fullmatch(parameter_name):
+        raise ValueError(
+            f"parameter_name: {parameter_name!r} is not a name that SSM takes. Use one like "
+            "/tagheir/policy, which does not start with aws or ssm."
+        )
+    if isinstance(clusters, str):
+        raise ValueError(f"clusters: expected a list of names, such as [{clusters!r}].")
+    for name in clusters:
+        if not Token.is_unresolved(name) and not EKS_NAME.fullmatch(name):
+            raise ValueError(
+                f"clusters: {name!r} is not an EKS cluster's name. Give names, not ARNs; "
+                "a kOps cluster needs no entry."
+            )
+    seconds = sweep_rate.to_seconds(integral=False)
+    if not 300 <= seconds <= 24 * 3600 or seconds % 60 or (seconds > 8 * 3600 and seconds % 3600):
+        raise ValueError(
+            "sweep_rate: use whole minutes from 5 minutes to 8 hours, or whole hours up to 24."
+        )
+    if (
+        isinstance(concurrency, bool)
+        or not isinstance(concurrency, int)
+        or not 2 <= concurrency <= 20
+    ):
+        raise ValueError(f"concurrency: {concurrency!r} is not a whole number from 2 to 20.")
+    if alarm_email and not Token.is_unresolved(alarm_email) and not _EMAIL.fullmatch(alarm_email):
+        raise ValueError(f"alarm_email: {alarm_email!r} is not one e-mail address.")

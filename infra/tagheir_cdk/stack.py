@@ -1,0 +1,78 @@
+"""The stacks that `app.py` deploys: the construct, with its options taken from context."""
+
+from typing import Any
+
+from aws_cdk import App, Aws, CfnOutput, Environment, Stack
+from aws_cdk import aws_ec2 as ec2
+from aws_cdk import aws_iam as iam
+from aws_cdk import aws_sns as sns
+
+from tagheir.settings import DEFAULT_PARAMETER
+from tagheir_cdk.construct import Tagheir
+from tagheir_cdk.context import read_context
+
+STACK_NAME = "Tagheir"
+_REGIONAL_OPTIONS = ("clusters", "vpc", "topic")
+
+
+def add_stacks(app: App) -> list[Stack]:
+    options = read_context(app)
+    regions = options.pop("regions", None) or [None]
+    if len(regions) > 1 and (regional := [name for name in _REGIONAL_OPTIONS if options.get(name)]):
+        raise ValueError(
+            f"context {regional[0]} names something in one Region. Deploy that Region by itself."
+        )
+    return [_stack(app, region, dict(options)) for region in regions]
+
+
+def _stack(app: App, region: str | None, options: dict[str, Any]) -> Stack:
+    # One name everywhere, so that adding `regions` later updates a stack instead of doubling it.
+    stack = Stack(
+        app,
+        f"{STACK_NAME}-{region}" if region else STACK_NAME,
+        stack_name=STACK_NAME,
+        env=Environment(region=region) if region else None,
+        description="tagheir: EC2 resources inherit their owners' tags",
+    )
+    _import_network(stack, options)
+    if topic := options.get("topic"):
+        options["topic"] = sns.Topic.from_topic_arn(stack, "Topic", topic)
+    if boundary := options.get("permissions_boundary"):
+        if not boundary.startswith("arn:"):
+            boundary = f"arn:{Aws.PARTITION}:iam::{Aws.ACCOUNT_ID}:policy/{boundary}"
+        options["permissions_boundary"] = iam.ManagedPolicy.from_managed_policy_arn(
+            stack, "Boundary", boundary
+        )
+    tagheir = Tagheir(stack, "Tagheir", **options)
+    for name, value in {
+        "PolicyParameter": options.get("parameter_name", DEFAULT_PARAMETER),
+        "FunctionName": tagheir.function.function_name,
+        "RoleArn": tagheir.role.role_arn,
+        "QueueUrl": tagheir.queue.queue_url,
+        "QueueArn": tagheir.queue.queue_arn,
+        "DeadLetterQueueArn": tagheir.dead_letter_queue.queue_arn,
+        "LogGroup": tagheir.log_group.log_group_name,
+        "AlarmTopic": tagheir.topic.topic_arn,
+    }.items():
+        CfnOutput(stack, name, value=value)
+    return stack
+
+
+def _import_network(stack: Stack, options: dict[str, Any]) -> None:
+    """From ids alone, because a look-up would call AWS during synth."""
+    vpc, subnets, groups = (options.pop(n, None) for n in ("vpc", "vpc_subnets", "security_groups"))
+    if not (vpc or subnets or groups):
+        return
+    if not (vpc and subnets):
+        raise ValueError("context vpc and vpc_subnets go together, and security_groups needs both.")
+    options["vpc"] = ec2.Vpc.from_vpc_attributes(
+        stack, "Vpc", vpc_id=vpc, availability_zones=stack.availability_zones
+    )
+    options["vpc_subnets"] = ec2.SubnetSelection(
+        subnets=[ec2.Subnet.from_subnet_id(stack, subnet, subnet) for subnet in subnets]
+    )
+    if groups:
+        options["security_groups"] = [
+            ec2.SecurityGroup.from_security_group_id(stack, group, group, mutable=False)
+            for group in groups
+        ]
