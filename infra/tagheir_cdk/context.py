@@ -9,6 +9,7 @@ from aws_cdk import aws_logs as logs
 
 from tagheir.policy.errors import suggest
 
+_HEX = "([0-9a-f]{8}|[0-9a-f]{17})"
 _RETENTION = {
     1: "ONE_DAY",
     3: "THREE_DAYS",
@@ -81,9 +82,9 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "policy": _text,
     "parameter_name": _text,
     "clusters": _several(_text),
-    "vpc": _shaped("vpc-[0-9a-f]+", "vpc-0abc1234"),
-    "vpc_subnets": _several(_shaped("subnet-[0-9a-f]+", "subnet-0abc1234")),
-    "security_groups": _several(_shaped("sg-[0-9a-f]+", "sg-0abc1234")),
+    "vpc": _shaped(f"vpc-{_HEX}", "vpc-0abc1234"),
+    "vpc_subnets": _several(_shaped(f"subnet-{_HEX}", "subnet-0abc1234")),
+    "security_groups": _several(_shaped(f"sg-{_HEX}", "sg-0abc1234")),
     "sweep_rate": _duration,
     "concurrency": _number,
     "log_retention": _retention,

@@ -6,7 +6,7 @@ from aws_cdk import aws_events_targets as targets
 from aws_cdk import aws_sqs as sqs
 from constructs import Construct
 
-from tagheir.events.triggers import event_patterns
+from tagheir.events.triggers import SWEEP_RULE, event_patterns, rule_description
 
 TIMEOUT_SECONDS = 300
 BATCH_SIZE = 500
@@ -44,7 +44,7 @@ class Queueing(Construct):
             events.Rule(
                 self,
                 name,
-                description=f"tagheir: {name}",
+                description=rule_description(name),
                 event_pattern=events.EventPattern(
                     source=pattern["source"],
                     detail_type=pattern["detail-type"],
@@ -57,8 +57,8 @@ class Queueing(Construct):
         self.rules.append(
             events.Rule(
                 self,
-                "Sweep",
-                description="tagheir: Sweep",
+                SWEEP_RULE,
+                description=rule_description(SWEEP_RULE),
                 schedule=events.Schedule.rate(sweep_rate),
                 targets=[self._target(events.RuleTargetInput.from_object({"action": "sweep"}))],
             )

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from aws_cdk import App, Aws, CfnOutput, Environment, Stack
+from aws_cdk import Annotations, App, Aws, CfnOutput, Environment, Stack
 from aws_cdk import aws_ec2 as ec2
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_sns as sns
@@ -67,6 +67,9 @@ def _import_network(stack: Stack, options: dict[str, Any]) -> None:
         raise ValueError("context vpc and vpc_subnets go together, and security_groups needs both.")
     options["vpc"] = ec2.Vpc.from_vpc_attributes(
         stack, "Vpc", vpc_id=vpc, availability_zones=stack.availability_zones
+    )
+    Annotations.of(stack).acknowledge_warning(
+        "@aws-cdk/aws-ec2:noSubnetRouteTableId", "No route table is used."
     )
     options["vpc_subnets"] = ec2.SubnetSelection(
         subnets=[ec2.Subnet.from_subnet_id(stack, subnet, subnet) for subnet in subnets]

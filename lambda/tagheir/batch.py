@@ -35,8 +35,7 @@ def handle(event: Any, context: Any, aws: Aws, settings: Settings) -> dict[str, 
             batch.receive(record["messageId"], parse_body, record.get("body"))
         batch.process()
     finally:
-        batch.telemetry.count("failed_messages", len(batch.failed))
-        batch.telemetry.finish()
+        batch.finish()
     if records is None and batch.failed:
         raise EventFailed("the event was not handled; the log lines before this give the cause")
     return {"batchItemFailures": [{"itemIdentifier": name} for name in sorted(batch.failed)]}
@@ -47,14 +46,14 @@ class _Batch:
         self._context, self._aws, self._settings = context, aws, settings
         self._deadline = Deadline(context)
         self._work: list[tuple[str, Work]] = []
-        self.telemetry = Telemetry(getattr(context, "aws_request_id", None))
+        self._telemetry = Telemetry(getattr(context, "aws_request_id", None))
         self.failed: set[str] = set()
 
     def receive(self, message_id: str, parse: Callable[[Any, str], list[Work]], body: Any) -> None:
-        self.telemetry.count("messages")
+        self._telemetry.count("messages")
         with self._on_behalf_of([message_id]):
             work = parse(body, self._settings.parameter)
-            self.telemetry.count("ignored", not work)
+            self._telemetry.count("ignored", not work)
             self._work += [(message_id, item) for item in work]
 
     def process(self) -> None:
@@ -73,22 +72,27 @@ class _Batch:
             with self._on_behalf_of(message_ids):
                 sweeper.advance(sweep)
 
+    def finish(self) -> None:
+        self._telemetry.count("failed_messages", len(self.failed))
+        times = [work.event_time for _, work in self._work if isinstance(work, Hint)]
+        self._telemetry.finish(newest_event=max(filter(None, times), default=None))
+
     def _begin(self) -> Invocation | None:
         stored = load_policy(self._aws, self._settings.parameter)
         if stored.error:
-            self.telemetry.count(Metric.INVALID_POLICY)
+            self._telemetry.count(Metric.INVALID_POLICY)
             meanwhile = "nothing is written, and messages stay on the queue"
             if stored.policy:
                 meanwhile = f"version {stored.version}, the last valid one, serves meanwhile"
             message = f"Invalid policy; {meanwhile}"
-            self.telemetry.log("error", "invalid-policy", message, error=str(stored.error))
+            self._telemetry.log("error", "invalid-policy", message, error=str(stored.error))
         if (policy := stored.policy) is None:
             self.failed.update(message_id for message_id, _ in self._work)
             return None
         if policy.mode is Mode.OFF:
-            self.telemetry.log("info", "off", "The policy's mode is off; events are dropped")
+            self._telemetry.log("info", "off", "The policy's mode is off; events are dropped")
             # Switched off on purpose is not the same as stopped, which has an alarm.
-            self.telemetry.count(Metric.SWEEPS, any(isinstance(w, Sweep) for _, w in self._work))
+            self._telemetry.count(Metric.SWEEPS, any(isinstance(w, Sweep) for _, w in self._work))
             return None
         if self._settings.read_only:
             policy = replace(policy, mode=Mode.DRY_RUN)
@@ -96,7 +100,7 @@ class _Batch:
         account = arn[4] if len(arn) > 4 else None
         reconciler = Reconciler(self._aws, policy, self._settings.clusters, account)
         queue = Queue(self._aws, self._settings.queue_url)
-        return Invocation(reconciler, stored.digest, queue, self._deadline, self.telemetry)
+        return Invocation(reconciler, stored.digest, queue, self._deadline, self._telemetry)
 
     @contextmanager
     def _on_behalf_of(self, message_ids: Sequence[str]) -> Iterator[None]:
@@ -105,9 +109,9 @@ class _Batch:
             yield
         except Exception as error:
             self.failed.update(message_ids)
-            self.telemetry.count(Metric.FAILURES)
+            self._telemetry.count(Metric.FAILURES)
             malformed = isinstance(error, MalformedMessage)
-            self.telemetry.log(
+            self._telemetry.log(
                 "error" if malformed else "exception",
                 "failed",
                 "Malformed message" if malformed else "Messages will be delivered again",

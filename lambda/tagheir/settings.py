@@ -19,12 +19,15 @@ class Settings:
     concurrency: int = DEFAULT_CONCURRENCY
 
 
+def cluster_names(text: str) -> tuple[str, ...]:
+    return tuple(name.strip() for name in text.split(",") if name.strip())
+
+
 def settings_from(environment: Mapping[str, str]) -> Settings:
-    clusters = (name.strip() for name in environment.get("TAGHEIR_CLUSTERS", "").split(","))
     return Settings(
         parameter=environment.get("TAGHEIR_POLICY_PARAMETER") or DEFAULT_PARAMETER,
         queue_url=environment.get("TAGHEIR_QUEUE_URL") or None,
-        clusters=tuple(filter(None, clusters)),
+        clusters=cluster_names(environment.get("TAGHEIR_CLUSTERS", "")),
         read_only=environment.get("TAGHEIR_READ_ONLY", "").lower() == "true",
         concurrency=max(1, int(environment.get("TAGHEIR_CONCURRENCY") or DEFAULT_CONCURRENCY)),
     )

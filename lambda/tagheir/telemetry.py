@@ -130,10 +130,10 @@ class Telemetry:
                 )
         self._unchanged.clear()
 
-    def finish(self) -> None:
+    def finish(self, newest_event: float | None) -> None:
         self.flush_unchanged()
         counts = {name: count for name, count in self.counts.items() if count}
-        self.log("info", "batch", "Batch summary", counts=counts)
+        self.log("info", "batch", "Batch summary", counts=counts, newest_event=newest_event)
         # A metric is billed for each hour in which it has a value, so zeroes are left out.
         for metric in Metric:
             if metric in counts:

@@ -17,6 +17,7 @@ from tagheir.settings import DEFAULT_CONCURRENCY
 
 T = TypeVar("T")
 
+_NEXT_TOKEN = ("NextToken", "NextToken")
 # Long waits belong on the queue, where they hold no concurrency and end in a fresh read.
 _CONFIG = Config(
     connect_timeout=3,
@@ -70,14 +71,17 @@ class Aws:
             raise AwsError(call.action, type(error).__name__, str(error), None) from error
         return reply
 
-    def items(self, call: Call, key: str, **parameters: Any) -> Iterator[dict[str, Any]]:
+    def items(
+        self, call: Call, key: str, token: tuple[str, str] = _NEXT_TOKEN, **parameters: Any
+    ) -> Iterator[Any]:
         """The items of every page. A page can be empty and still have a successor."""
+        in_reply, in_request = token
         while True:
             reply = self.call(call, **parameters)
             yield from reply.get(key, [])
-            if not reply.get("NextToken"):
+            if not reply.get(in_reply):
                 return
-            parameters["NextToken"] = reply["NextToken"]
+            parameters[in_request] = reply[in_reply]
 
 
 def chunks(items: Sequence[T], size: int) -> Iterator[list[T]]:

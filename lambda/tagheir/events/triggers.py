@@ -13,6 +13,8 @@ API_CALL = "AWS API Call via CloudTrail"
 STATE_CHANGE = "EC2 Instance State-change Notification"
 PARAMETER_CHANGE = "Parameter Store Change"
 
+SWEEP_RULE = "Sweep"
+
 STATES = ("pending", "running")
 PARAMETER_OPERATIONS = ("Create", "Update")
 
@@ -79,6 +81,11 @@ TRIGGERS = (
         dict.fromkeys(("TagResource", "UntagResource"), trail.eks_tags_changed),
     ),
 )
+
+
+def rule_description(rule: str) -> str:
+    """CloudFormation names the rules, so this is what `tagheir doctor` knows them by."""
+    return f"tagheir: {rule}"
 
 
 def event_patterns(role_arn: str, parameter_name: str) -> dict[str, dict[str, Any]]:

@@ -1,6 +1,6 @@
 """Classic and v2 load balancers: two APIs that differ mostly in how they name things."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,7 +27,8 @@ class _Generation:
 
     def read(self, aws: Aws, ids: Sequence[str] | None) -> list[Resource]:
         # Listing all of them takes one call for 400, and cannot fail on one that is missing.
-        items = {item[self.handle_key]: item for item in self._list(aws)}
+        listed = aws.items(self.describe, self.list_key, ("NextMarker", "Marker"), PageSize=400)
+        items = {item[self.handle_key]: item for item in listed}
         handles = [handle for handle in items if ids is None or _id_for(handle) in ids]
         return [
             Resource(
@@ -40,15 +41,6 @@ class _Generation:
             for some in chunks(handles, _TAG_READS_PER_CALL)
             for entry in self._tags(aws, some)
         ]
-
-    def _list(self, aws: Aws) -> Iterator[dict[str, Any]]:
-        parameters: dict[str, Any] = {"PageSize": 400}
-        while True:
-            reply = aws.call(self.describe, **parameters)
-            yield from reply.get(self.list_key, [])
-            if not reply.get("NextMarker"):
-                return
-            parameters["Marker"] = reply["NextMarker"]
 
     def _tags(self, aws: Aws, handles: list[str]) -> list[dict[str, Any]]:
         try:

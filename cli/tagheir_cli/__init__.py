@@ -1,0 +1,1 @@
+"""The `tagheir` command. Its Python modules are not a public interface."""

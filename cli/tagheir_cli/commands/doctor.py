@@ -1,0 +1,54 @@
+from collections.abc import Iterator
+
+from tagheir.aws.errors import AwsError
+from tagheir_cli import health, terminal
+from tagheir_cli.errors import is_about_credentials, remedy_for
+from tagheir_cli.health import Check, Finding
+from tagheir_cli.options import Common
+from tagheir_cli.terminal import text
+from tagheir_cli.workspace import Workspace
+
+
+def run(common: Common) -> int:
+    findings = {}
+    for name, check in _checks(Workspace(common)):
+        findings[name] = finding = _attempt(check)
+        if common.output == "text":
+            verdict = ("FAIL ", "bold red") if finding.remedy else ("ok   ", "green")
+            terminal.show(text(verdict, (f"{name}: ", "bold"), finding.detail))
+            if finding.remedy:
+                terminal.show(text((f"     {finding.remedy}", "yellow")))
+    healthy = not any(finding.remedy for finding in findings.values())
+    if common.output == "json":
+        checks = [
+            {"name": name, "ok": not found.remedy, "detail": found.detail, "remedy": found.remedy}
+            for name, found in findings.items()
+        ]
+        terminal.show_json({"ok": healthy, "checks": checks})
+    return 0 if healthy else 1
+
+
+def _checks(workspace: Workspace) -> Iterator[tuple[str, Check]]:
+    aws, deployment = workspace.aws, workspace.deployment
+    if deployment is None:
+        found = Finding(
+            f"none in {aws.region}", "Run `cdk deploy`, or check --region and --profile."
+        )
+    else:
+        remark = " is read-only, so NOTHING IS WRITTEN" if deployment.settings.read_only else ""
+        found = Finding(deployment.function + remark)
+    yield "function", lambda: found
+    yield "policy", lambda: health.check_policy(aws, workspace.parameter)
+    yield "trail", lambda: health.check_trail(aws)
+    if deployment:
+        yield from health.DeploymentChecks(aws, deployment).all()
+
+
+def _attempt(check: Check) -> Finding:
+    """A check that cannot be made fails, and the others go on."""
+    try:
+        return check()
+    except AwsError as error:
+        if is_about_credentials(error):
+            raise
+        return Finding(f"could not be checked: {error}", remedy_for(error))

@@ -1,0 +1,20 @@
+from tagheir.policy import Mode
+from tagheir_cli import plan_view, terminal
+from tagheir_cli.options import Common, PolicyChoice, Selection
+from tagheir_cli.workspace import Workspace
+
+
+def run(common: Common, choice: PolicyChoice, only: Selection, check: bool, show_all: bool) -> int:
+    workspace = Workspace(common, choice)
+    plans = workspace.plans(only)
+    if (mode := workspace.policy.mode) is not Mode.APPLY:
+        terminal.note(f"The policy's mode is {mode}; this is what `mode: apply` would do.")
+    unreadable = plan_view.unreadable(plans)
+    terminal.warn(*unreadable)
+    if common.output == "json":
+        terminal.show_json({**plan_view.as_json(plans), "warnings": unreadable})
+    else:
+        terminal.show(*plan_view.as_text(plans, show_all))
+    if unreadable:
+        return 1
+    return 3 if check and any(plan.writes for plan in plans) else 0

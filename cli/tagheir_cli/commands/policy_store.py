@@ -1,0 +1,114 @@
+"""`policy show`, `push` and `history`."""
+
+import difflib
+from typing import Any
+
+from tagheir.aws.calls import Call
+from tagheir.aws.policy_store import read_history, read_parameter
+from tagheir.policy import PolicyError, check_fits_ssm, parse_policy
+from tagheir.policy.text import SSM_ADVANCED_LIMIT, SSM_STANDARD_LIMIT, tidy
+from tagheir_cli import terminal
+from tagheir_cli.commands.policy_file import lint, load
+from tagheir_cli.errors import Failure
+from tagheir_cli.options import Common
+from tagheir_cli.terminal import printable, text
+from tagheir_cli.workspace import Workspace
+
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
+
+
+def show(common: Common, version: int | None) -> None:
+    workspace = Workspace(common)
+    entry = _current(workspace)
+    if version not in (None, entry["Version"]):
+        entries = {old["Version"]: old for old in read_history(workspace.aws, workspace.parameter)}
+        if version not in entries:
+            raise Failure(f"there is no version {version}. See `tagheir policy history`.")
+        entry = entries[version]
+    if error := _error_in(entry):
+        terminal.warn(f"this policy is invalid: {error}")
+    if common.output == "json":
+        document = {"parameter": workspace.parameter, "policy_version": entry["Version"]}
+        terminal.show_json({**document, "text": entry["Value"], "error": error})
+    else:
+        terminal.write_document(printable(tidy(entry["Value"]).rstrip("\n"), keep="\n\t") + "\n")
+
+
+def history(common: Common) -> None:
+    workspace = Workspace(common)
+    _current(workspace)
+    versions = [
+        {
+            "policy_version": entry["Version"],
+            "modified": entry["LastModifiedDate"].isoformat(timespec="seconds"),
+            "user": entry.get("LastModifiedUser"),
+            "error": _error_in(entry),
+        }
+        for entry in read_history(workspace.aws, workspace.parameter)
+    ]
+    serving = next((entry["policy_version"] for entry in versions if not entry["error"]), None)
+    if common.output == "json":
+        terminal.show_json(
+            {"parameter": workspace.parameter, "serving": serving, "versions": versions}
+        )
+        return
+    for entry in versions:
+        state = ("in use", "green") if entry["policy_version"] == serving else ("valid", "dim")
+        if entry["error"]:
+            state = (f"invalid: {entry['error']}", "red")
+        who = f"{entry['policy_version']:>3}  {entry['modified']}  {entry['user'] or '-'}  "
+        terminal.show(text(who, state))
+
+
+def push(common: Common, file: str, advanced: bool, yes: bool) -> None:
+    source, policy = load(file)
+    try:
+        check_fits_ssm(source, SSM_ADVANCED_LIMIT if advanced else SSM_STANDARD_LIMIT)
+    except PolicyError as error:
+        raise Failure(f"{file}: {error}") from error
+    terminal.warn(*lint(policy))
+    workspace, as_json = Workspace(common), common.output == "json"
+    name = workspace.parameter
+    current = read_parameter(workspace.aws, name) or {"Value": "", "Version": None}
+    old_lines, version = tidy(current["Value"]).splitlines(), current["Version"]
+    diff = list(difflib.unified_diff(old_lines, source.splitlines(), name, file, lineterm=""))
+    if diff:
+        terminal.show(
+            *(text((line, _DIFF_STYLES.get(line[0], ""))) for line in diff), stderr=as_json
+        )
+        terminal.confirm(f"Put this in {name} in {workspace.aws.region}?", yes)
+        if (read_parameter(workspace.aws, name) or {}).get("Version") != version:
+            raise Failure(
+                f"somebody changed {name} meanwhile. Push again to see the new difference."
+            )
+        version = workspace.aws.call(
+            Call("ssm", "PutParameter"),
+            Name=name,
+            Value=source,
+            Type=current.get("Type", "String"),
+            # Standard where that will do, and no error where the parameter is Advanced already.
+            Tier="Intelligent-Tiering",
+            Overwrite=True,
+        )["Version"]
+    if as_json:
+        terminal.show_json({"parameter": name, "policy_version": version, "changed": bool(diff)})
+    else:
+        news = f"is now version {version}" if diff else f"already holds this, as version {version}"
+        terminal.show(text(f"{name} {news}."))
+
+
+def _current(workspace: Workspace) -> dict[str, Any]:
+    if entry := read_parameter(workspace.aws, workspace.parameter):
+        return entry
+    raise Failure(
+        f"there is no policy in {workspace.parameter} in {workspace.aws.region}. Deploy tagheir, "
+        "or run `tagheir policy push FILE`."
+    )
+
+
+def _error_in(entry: dict[str, Any]) -> str | None:
+    try:
+        parse_policy(entry["Value"])
+    except PolicyError as error:
+        return str(error)
+    return None

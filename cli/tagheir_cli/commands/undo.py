@@ -1,0 +1,88 @@
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+
+from tagheir import kinds, marker
+from tagheir.aws import inventory
+from tagheir.aws.policy_store import load_policy
+from tagheir.marker import MARKER_KEY
+from tagheir.model import Lineage
+from tagheir.planner import Action, Decision, Plan
+from tagheir.policy import Mode, Policy
+from tagheir.reconciler import Reconciler
+from tagheir_cli.commands.policy_file import load
+from tagheir_cli.options import Common, PolicyChoice, Selection
+from tagheir_cli.terminal import counted
+from tagheir_cli.workspace import Workspace
+from tagheir_cli.writing import Refused, confirm_and_write
+
+
+def run(
+    common: Common,
+    choice: PolicyChoice,
+    only: Selection,
+    keys: Collection[str],
+    yes: bool,
+    show_all: bool,
+) -> int:
+    workspace = Workspace(common, choice)
+    # Every kind, whatever the policy says now: it may have said more before.
+    pages = workspace.lineages(only, only.kind or tuple(kinds.KINDS))
+    plans = [undo_plan(line, keys) for page in pages for line in page]
+
+    def replan(reconciler: Reconciler, ids: Sequence[str], refused: Refused) -> list[Plan]:
+        return [undo_plan(Lineage(found), keys) for found in inventory.by_id(reconciler.aws, ids)]
+
+    complete = confirm_and_write(
+        common,
+        plans,
+        lambda: Reconciler(workspace.aws, Policy()),
+        replan,
+        yes=yes,
+        show_all=show_all,
+        warnings=list(_warnings(workspace, choice, [plan for plan in plans if plan.changes])),
+    )
+    return 0 if complete else 1
+
+
+def undo_plan(lineage: Lineage, keys: Collection[str]) -> Plan:
+    """Removes our tags, or those of them in `keys`. The marker goes with the last."""
+    tags = lineage.resource.tags
+    if marker.is_from_later_release(tags):
+        return Plan(lineage, skipped="a later release wrote its marker; upgrade tagheir to undo it")
+    ours = marker.written_by_us(tags)
+    going = {key: tags[key] for key in sorted(ours) if not keys or key in keys}
+    if MARKER_KEY not in tags or (keys and not going):
+        return Plan(lineage)
+    decisions = tuple(
+        Decision(key, Action.REMOVE, "written by tagheir", tags[key]) for key in going
+    )
+    if staying := {key: (tags[key], origin) for key, origin in ours.items() if key not in going}:
+        return Plan(lineage, decisions, delete=going, put={MARKER_KEY: marker.encode(staying)})
+    return Plan(lineage, decisions, delete={**going, MARKER_KEY: tags[MARKER_KEY]})
+
+
+def _warnings(workspace: Workspace, choice: PolicyChoice, plans: list[Plan]) -> Iterator[str]:
+    if not plans:
+        return
+    deployed = load_policy(workspace.aws, workspace.parameter).policy
+    policies = filter(None, (deployed, load(choice.file)[1] if choice.file else None))
+    enforced = {key for policy in policies for key in policy.enforce}
+    if lost := sorted(enforced & {change.key for plan in plans for change in plan.changes}):
+        yield (
+            f"{', '.join(lost)} is enforced, so tagheir's value may have replaced another, which "
+            "undo cannot restore. The earlier value is in the log: `tagheir logs ID --since 90d`."
+        )
+    if deployed and deployed.mode is Mode.APPLY:
+        undone = [
+            replace(plan.lineage, resource=replace(plan.resource, tags=plan.tags_after))
+            for plan in plans
+        ]
+        again = workspace.reconciler(deployed).plan(undone)
+        if back := sum(
+            any(change.key in plan.delete for change in redone.changes)
+            for plan, redone in zip(plans, again, strict=True)
+        ):
+            yield (
+                f"the deployed policy would put tags back on {counted(back, 'resource')} at their "
+                f"next event or sweep. Set `mode: off` in {workspace.parameter} first."
+            )

@@ -1,0 +1,71 @@
+"""Finds the deployed function, whatever stack holds it, and reads its log."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from tagheir.aws.calls import Call
+from tagheir.aws.gateway import Aws
+from tagheir.settings import HANDLER, Settings, settings_from
+from tagheir_cli.errors import Failure
+
+
+@dataclass(frozen=True)
+class Deployment:
+    function: str
+    role_arn: str
+    log_group: str
+    settings: Settings
+
+
+@dataclass(frozen=True)
+class LogLine:
+    id: str
+    time: float
+    fields: dict[str, Any]
+
+
+def find_deployment(aws: Aws, name: str | None) -> Deployment | None:
+    found = [f for f in _functions(aws, name) if f.get("Handler") == HANDLER]
+    if len(found) > 1:
+        names = ", ".join(function["FunctionName"] for function in found)
+        raise Failure(f"tagheir is deployed more than once here ({names}). Pass --function.")
+    if not found:
+        return None
+    (function,) = found
+    default_group = f"/aws/lambda/{function['FunctionName']}"
+    return Deployment(
+        function["FunctionName"],
+        function["Role"],
+        function.get("LoggingConfig", {}).get("LogGroup") or default_group,
+        settings_from(function.get("Environment", {}).get("Variables", {})),
+    )
+
+
+def _functions(aws: Aws, name: str | None) -> Iterator[dict[str, Any]]:
+    if name:
+        yield aws.call(Call("lambda", "GetFunctionConfiguration"), FunctionName=name)
+    else:
+        yield from aws.items(Call("lambda", "ListFunctions"), "Functions", ("NextMarker", "Marker"))
+
+
+def read_log(aws: Aws, group: str, since: float, pattern: str = "") -> Iterator[LogLine]:
+    """Oldest first. Lambda's own lines come as a message alone; metrics are left out."""
+    events = aws.items(
+        Call("logs", "FilterLogEvents"),
+        "events",
+        ("nextToken", "nextToken"),
+        logGroupName=group,
+        startTime=int(max(0, since) * 1000),
+        **({"filterPattern": pattern} if pattern else {}),
+    )
+    for event in events:
+        try:
+            fields = json.loads(event["message"])
+        except (ValueError, RecursionError):
+            fields = None
+        if not isinstance(fields, dict):
+            fields = {"message": event["message"].strip()}
+        if "_aws" not in fields:
+            yield LogLine(str(event["eventId"]), event["timestamp"] / 1000, fields)

@@ -1,0 +1,208 @@
+"""The commands and their flags. Each imports its implementation only when it runs."""
+
+import sys
+from typing import Any
+
+import click
+
+from tagheir_cli import options
+from tagheir_cli.options import Common, PolicyChoice, Selection
+
+
+class _Group(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except (click.ClickException, click.Abort, click.exceptions.Exit, BrokenPipeError):
+            raise
+        except Exception as error:
+            from tagheir_cli.errors import explained
+
+            raise explained(error) from error
+
+
+def _common(*more_formats: str) -> Common:
+    common = click.get_current_context().find_root().ensure_object(Common)
+    if common.output not in ("text", "json", *more_formats):
+        raise click.UsageError(f"only `report` has --output {common.output}. Use text or json.")
+    return common
+
+
+@click.group(cls=_Group, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="tagheir")
+@options.account
+@options.output("csv", "html")
+def main() -> None:
+    """Give EC2 resources their owners' tags: see before you write, ask why, take it back.
+
+    Exit codes: 0 done, 1 an error or a partial failure, 2 usage, 3 `plan --check` found changes.
+    """
+
+
+@main.command()
+@options.selection
+@options.policy_choice
+@click.option("--check", is_flag=True, help="Exit with 3 if there are changes.")
+@options.show_all
+@options.account
+@options.output()
+def plan(
+    file: str | None, cluster_access: str | None, check: bool, show_all: bool, **only: Any
+) -> None:
+    """Show what would change, old resources included. Writes nothing."""
+    from tagheir_cli.commands.plan import run
+
+    sys.exit(run(_common(), PolicyChoice(file, cluster_access), Selection(**only), check, show_all))
+
+
+@main.command()
+@options.selection
+@options.policy_choice
+@options.yes
+@options.show_all
+@options.account
+@options.output()
+def apply(
+    file: str | None, cluster_access: str | None, yes: bool, show_all: bool, **only: Any
+) -> None:
+    """Show the plan, ask, and write it against fresh tags."""
+    from tagheir_cli.commands.apply import run
+
+    sys.exit(run(_common(), PolicyChoice(file, cluster_access), Selection(**only), yes, show_all))
+
+
+@main.command()
+@click.argument("resource_id", metavar="ID")
+@options.policy_choice
+@options.account
+@options.output()
+def explain(resource_id: str, file: str | None, cluster_access: str | None) -> None:
+    """Show a resource's owners, and why each key has its value."""
+    from tagheir_cli.commands.explain import run
+
+    sys.exit(run(_common(), PolicyChoice(file, cluster_access), resource_id))
+
+
+@main.command()
+@options.selection
+@click.option("--key", "keys", multiple=True, metavar="KEY", help="Only this key. Repeatable.")
+@options.policy_file
+@options.yes
+@options.show_all
+@options.account
+@options.output()
+def undo(keys: tuple[str, ...], file: str | None, yes: bool, show_all: bool, **only: Any) -> None:
+    """Remove the tags that tagheir wrote, and nothing else."""
+    from tagheir_cli.commands.undo import run
+
+    sys.exit(run(_common(), PolicyChoice(file), Selection(**only), keys, yes, show_all))
+
+
+@main.command()
+@options.selection
+@options.policy_choice
+@click.option(
+    "--key", "keys", multiple=True, metavar="KEY", help="Measure this key, not `required`."
+)
+@options.account
+@options.output("csv", "html")
+def report(
+    keys: tuple[str, ...], file: str | None, cluster_access: str | None, **only: Any
+) -> None:
+    """Show coverage of the required keys, now and after the plan."""
+    from tagheir_cli.commands.report import run
+
+    sys.exit(
+        run(_common("csv", "html"), PolicyChoice(file, cluster_access), Selection(**only), keys)
+    )
+
+
+@main.command()
+@options.account
+@options.output()
+def doctor() -> None:
+    """Check a deployment from the trail to the last sweep."""
+    from tagheir_cli.commands.doctor import run
+
+    sys.exit(run(_common()))
+
+
+@main.command()
+@click.argument("about", required=False, metavar="[ID]")
+@click.option("--follow", "-f", is_flag=True, help="Keep printing new lines.")
+@click.option("--since", default="1h", show_default=True, help="How far back: 10m, 6h, 7d.")
+@options.account
+@options.output()
+def logs(about: str | None, follow: bool, since: str) -> None:
+    """Show the function's log, or what it says of one resource or event."""
+    from tagheir_cli.commands.logs import run
+
+    run(_common(), about, follow, since)
+
+
+@main.command()
+@click.option("--policy", "file", metavar="FILE", help="Try your own policy.")
+@options.output()
+def demo(file: str | None) -> None:
+    """Run the real handler on a simulated account. Cannot reach AWS."""
+    from tagheir_cli.commands.demo import run
+
+    run(_common(), file)
+
+
+@main.group()
+def policy() -> None:
+    """Validate, show and publish the policy."""
+
+
+@policy.command()
+@click.argument("file")
+@options.output()
+def validate(file: str) -> None:
+    """Check a policy file. Needs no credentials."""
+    from tagheir_cli.commands.policy_file import validate
+
+    validate(_common(), file)
+
+
+@policy.command()
+@options.output()
+def schema() -> None:
+    """Print the policy's JSON Schema, for editors."""
+    from tagheir_cli.commands.policy_file import schema
+
+    schema()
+
+
+@policy.command()
+@click.option("--version", type=click.IntRange(1), help="An earlier version; see `history`.")
+@options.account
+@options.output()
+def show(version: int | None) -> None:
+    """Print the policy in SSM."""
+    from tagheir_cli.commands.policy_store import show
+
+    show(_common(), version)
+
+
+@policy.command()
+@click.argument("file")
+@click.option("--advanced", is_flag=True, help="Allow SSM's paid tier, for up to 8,192 characters.")
+@options.yes
+@options.account
+@options.output()
+def push(file: str, advanced: bool, yes: bool) -> None:
+    """Validate a file, show the difference, ask, and put it in SSM."""
+    from tagheir_cli.commands.policy_store import push
+
+    push(_common(), file, advanced, yes)
+
+
+@policy.command()
+@options.account
+@options.output()
+def history() -> None:
+    """List the policy's versions."""
+    from tagheir_cli.commands.policy_store import history
+
+    history(_common())

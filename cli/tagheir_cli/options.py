@@ -1,0 +1,105 @@
+"""Options that several commands share. Nothing here may import boto3, or --help would be slow."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import click
+
+from tagheir.kinds import KINDS
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+@dataclass
+class Common:
+    """As with the AWS CLI, these may come before or after the command."""
+
+    profile: str | None = None
+    region: str | None = None
+    output: str = "text"
+    parameter: str | None = None
+    function: str | None = None
+
+
+@dataclass(frozen=True)
+class Selection:
+    ids: tuple[str, ...] = ()
+    kind: tuple[str, ...] = ()
+    group: tuple[str, ...] = ()
+    cluster: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class PolicyChoice:
+    file: str | None = None
+    cluster_access: str | None = None
+
+
+def _remember(context: click.Context, option: click.Parameter, value: str | None) -> None:
+    common = context.find_root().ensure_object(Common)
+    if value is not None and option.name:
+        setattr(common, option.name, value)
+
+
+def _shared(name: str, metavar: str | None, text: str, **more: Any) -> Callable[[Command], Command]:
+    return click.option(
+        name, metavar=metavar, help=text, expose_value=False, callback=_remember, **more
+    )
+
+
+def _stack(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def output(*more_formats: str) -> Callable[[Command], Command]:
+    formats = click.Choice(("text", "json", *more_formats))
+    return _shared("--output", None, "The format of standard output.", type=formats)
+
+
+def account(command: Command) -> Command:
+    return _stack(
+        _shared("--profile", "NAME", "A profile from your AWS configuration."),
+        _shared("--region", "REGION", "The Region; by default the profile's."),
+        _shared("--parameter", "NAME", "The policy's SSM parameter; by default the deployed one."),
+        _shared("--function", "NAME", "The deployed function, if it cannot be found by listing."),
+    )(command)
+
+
+def policy_file(command: Command) -> Command:
+    text = "Use this policy instead of the one in SSM."
+    return click.option("--policy", "file", metavar="FILE", help=text)(command)
+
+
+def policy_choice(command: Command) -> Command:
+    text = "EKS clusters whose API to read, comma-separated; by default the deployed function's."
+    return _stack(policy_file, click.option("--cluster-access", metavar="NAMES", help=text))(
+        command
+    )
+
+
+def selection(command: Command) -> Command:
+    def narrow(name: str, text: str, **more: Any) -> Callable[[Command], Command]:
+        return click.option(name, multiple=True, help=f"Only {text}. Repeatable.", **more)
+
+    return _stack(
+        click.argument("ids", nargs=-1, metavar="[ID]..."),
+        narrow("--kind", "this kind of resource", type=click.Choice(list(KINDS)), metavar="KIND"),
+        narrow("--group", "what belongs to this Auto Scaling group", metavar="NAME"),
+        narrow("--cluster", "what belongs to this Kubernetes cluster", metavar="NAME"),
+    )(command)
+
+
+def yes(command: Command) -> Command:
+    text = "Do not ask. Needed where there is no terminal."
+    return click.option("--yes", "-y", is_flag=True, help=text)(command)
+
+
+def show_all(command: Command) -> Command:
+    text = "List every resource and value instead of examples."
+    return click.option("--all", "show_all", is_flag=True, help=text)(command)

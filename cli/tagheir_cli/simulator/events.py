@@ -1,0 +1,92 @@
+"""EventBridge events in the shapes that AWS sends."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+Event = dict[str, Any]
+
+_serial = itertools.count(1)
+
+
+def envelope(source: str, detail_type: str, detail: Event, time: float | None = None) -> Event:
+    moment = datetime.now(UTC) if time is None else datetime.fromtimestamp(time, UTC)
+    return {
+        "version": "0",
+        "id": f"00000000-0000-4000-8000-{next(_serial):012d}",
+        "detail-type": detail_type,
+        "source": source,
+        "account": "123456789012",
+        "time": moment.strftime("%Y-%m-%dT%H:%M:%SZ"),
+        "region": "eu-west-1",
+        "resources": [],
+        "detail": detail,
+    }
+
+
+def api_call(
+    name: str, request: Any = None, response: Any = None, service: str = "ec2", **detail: Any
+) -> Event:
+    record = {
+        "eventSource": f"{service}.amazonaws.com",
+        "eventName": name,
+        "userIdentity": {"type": "IAMUser"},
+        "requestParameters": request,
+        "responseElements": response,
+    }
+    return envelope(f"aws.{service}", "AWS API Call via CloudTrail", record | detail)
+
+
+def run_instances(*instance_ids: str, **detail: Any) -> Event:
+    items = [{"instanceId": name, "blockDeviceMapping": {}} for name in instance_ids]
+    return api_call("RunInstances", {}, {"instancesSet": {"items": items}}, **detail)
+
+
+def create_fleet(*instance_ids: str) -> Event:
+    ids = instance_ids[0] if len(instance_ids) == 1 else list(instance_ids)
+    launched = {"item": {"instanceIds": {"item": ids}}} if instance_ids else ""
+    reply = {"fleetId": "fleet-1", "errorSet": "", "fleetInstanceSet": launched}
+    return api_call("CreateFleet", {"CreateFleetRequest": {}}, {"CreateFleetResponse": reply})
+
+
+def state_change(instance_id: str, state: str = "running") -> Event:
+    detail = {"instance-id": instance_id, "state": state}
+    return envelope("aws.ec2", "EC2 Instance State-change Notification", detail)
+
+
+def create_volume(volume_id: str) -> Event:
+    return api_call("CreateVolume", {}, {"volumeId": volume_id, "status": "creating"})
+
+
+def attach_volume(volume_id: str, instance_id: str) -> Event:
+    ids = {"volumeId": volume_id, "instanceId": instance_id, "device": "/dev/sdf"}
+    return api_call("AttachVolume", ids, ids | {"status": "attaching"})
+
+
+def create_interface(interface_id: str) -> Event:
+    reply = {"networkInterface": {"networkInterfaceId": interface_id, "status": "pending"}}
+    return api_call("CreateNetworkInterface", {}, reply)
+
+
+def attach_interface(interface_id: str, instance_id: str) -> Event:
+    request = {"networkInterfaceId": interface_id, "instanceId": instance_id, "deviceIndex": 1}
+    return api_call("AttachNetworkInterface", request, {"attachmentId": "eni-attach-1"})
+
+
+def create_tags(ids: Sequence[str], tags: Mapping[str, str], **detail: Any) -> Event:
+    request = {
+        "resourcesSet": {"items": [{"resourceId": name} for name in ids]},
+        "tagSet": {"items": [{"key": key, "value": value} for key, value in tags.items()]},
+    }
+    return api_call("CreateTags", request, {"_return": True}, **detail)
+
+
+def group_tags_changed(name: str) -> Event:
+    tags = [{"resourceId": name, "resourceType": "auto-scaling-group", "key": "any"}]
+    return api_call("CreateOrUpdateTags", {"tags": tags}, service="autoscaling")
+
+
+def parameter_changed(name: str) -> Event:
+    detail = {"operation": "Update", "name": name, "type": "String"}
+    return envelope("aws.ssm", "Parameter Store Change", detail)
