@@ -1,38 +1,26 @@
 """Builds the function's asset from what is installed: pure Python, with no Docker or network."""
 
 import atexit
-import importlib.metadata
-import importlib.util
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterable, Iterator
 from functools import cache
-from pathlib import Path
+from importlib import metadata
+from pathlib import Path, PurePath
 
+import tagheir
 from tagheir.aws.calls import CALLS, GET_CALLER_IDENTITY
 
 PYTHON_VERSION = "3.14"
 
-# Each module, and the distribution whose licence goes with it. The runtime's own boto3 may be
-# too old to know IncludeManagedResources.
-_MODULES = {
-    "tagheir": None,
-    "aws_lambda_powertools": "aws-lambda-powertools",
-    "boto3": "boto3",
-    "botocore": "botocore",
-    "dateutil": "python-dateutil",
-    "fastjsonschema": "fastjsonschema",
-    "jmespath": "jmespath",
-    "s3transfer": "s3transfer",
-    "six": "six",
-    "typing_extensions": "typing-extensions",
-    "urllib3": "urllib3",
-    "yaml": "PyYAML",
-}
+# With all that they require. The runtime's own boto3 may not know IncludeManagedResources.
+_LIBRARIES = ("aws-lambda-powertools", "boto3", "fastjsonschema", "pyyaml", "urllib3")
 _SERVICES = {call.client for call in (*CALLS, GET_CALLER_IDENTITY)}
 # PyYAML falls back to Python where its C extension, built for this machine, is missing.
-_JUNK = shutil.ignore_patterns("__pycache__", "*.pyc", "*.so", "*.pyd", "examples-*.json")
+_LEFT_OUT = ("*.pyc", "*.so", "*.pyd", "*.pth", "examples-*.json")
 
 
 @cache
@@ -40,40 +28,51 @@ def asset_directory() -> str:
     target = Path(tempfile.mkdtemp(prefix="tagheir-asset-"))
     atexit.register(shutil.rmtree, target, ignore_errors=True)
     target.chmod(0o755)
-    for module, distribution in _MODULES.items():
-        _copy_module(module, target)
-        if distribution:
-            _copy_licences(distribution, target / "licences" / distribution)
+    own = Path(tagheir.__file__).parent
+    for source in own.rglob("*"):
+        _copy(source, target, source.relative_to(own.parent))
+    for distribution in _with_requirements(_LIBRARIES):
+        for file in distribution.files or ():
+            _copy(Path(str(file.locate())), target, file)
     _compile(target)
     return str(target)
 
 
-def _copy_module(name: str, target: Path) -> None:
-    spec = importlib.util.find_spec(name)
-    if spec is None or spec.origin is None:
-        raise RuntimeError(f"{name} is not installed. Reinstall tagheir with its dependencies.")
-    origin = Path(spec.origin)
-    if origin.name == "__init__.py":
-        shutil.copytree(
-            origin.parent, target / name, ignore=_unwanted, copy_function=shutil.copyfile
-        )
-    else:
-        shutil.copyfile(origin, target / origin.name)
+def _with_requirements(names: Iterable[str]) -> Iterator[metadata.Distribution]:
+    pending, seen = [(name, "") for name in names], set()
+    while pending:
+        name, marker = pending.pop()
+        try:
+            distribution = metadata.distribution(name)
+        except metadata.PackageNotFoundError:
+            if marker:
+                continue
+            raise ValueError(f"{name} is not installed. Reinstall tagheir with pip.") from None
+        if distribution.name not in seen:
+            seen.add(distribution.name)
+            yield distribution
+            for requirement in distribution.requires or ():
+                wanted, _, condition = requirement.partition(";")
+                if "extra" not in condition:
+                    pending.append((re.split(r"[^\w.-]", wanted)[0], condition))
 
 
-def _unwanted(directory: str, names: list[str]) -> set[str]:
-    """Junk, and the models of the hundreds of services that the function never calls."""
-    path = Path(directory)
-    if path.name == "data" and path.parent.name in ("boto3", "botocore"):
-        return {name for name in names if (path / name).is_dir() and name not in _SERVICES}
-    return _JUNK(directory, names)
+def _copy(source: Path, target: Path, relative: PurePath) -> None:
+    if source.is_file() and _is_needed(relative):
+        (target / relative).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source, target / relative)
 
 
-def _copy_licences(distribution: str, target: Path) -> None:
-    target.mkdir(parents=True)
-    for file in importlib.metadata.files(distribution) or ():
-        if file.parts[0].endswith(".dist-info") and file.name.startswith(("LICEN", "NOTICE")):
-            shutil.copyfile(str(file.locate()), target / file.name)
+def _is_needed(path: PurePath) -> bool:
+    match path.parts:
+        case ("..", *_):
+            return False
+        case (top, *_) if top.endswith(".dist-info"):
+            # Its other files say how it was installed, which would change the asset's hash.
+            return path.name.startswith(("LICEN", "NOTICE", "METADATA"))
+        case ("boto3" | "botocore", "data", service, _, *_) if service not in _SERVICES:
+            return False
+    return not any(path.match(pattern) for pattern in _LEFT_OUT)
 
 
 def _compile(target: Path) -> None:

@@ -5,7 +5,7 @@ import sys
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from enum import StrEnum
-from typing import Any
+from typing import IO, Any, cast
 
 from aws_lambda_powertools import Logger
 from aws_lambda_powertools.metrics import EphemeralMetrics
@@ -54,7 +54,13 @@ def _as_json(record: Any) -> str:
     return json.dumps(record, separators=(",", ":"), default=str)
 
 
-_logger = Logger(service=SERVICE, stream=_StandardOutput(), json_serializer=_as_json, utc=True)  # type: ignore[arg-type]
+_logger = Logger(
+    service=SERVICE,
+    stream=cast(IO[str], _StandardOutput()),
+    json_serializer=_as_json,
+    location=None,
+    utc=True,
+)
 
 _LINES = {
     Result.WRITTEN: ("info", "tagged", "Tagged"),

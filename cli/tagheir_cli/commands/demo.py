@@ -108,9 +108,7 @@ def run(common: Common, file: str | None) -> None:
     writes = demo.calls.count("CreateTags")
     terminal.show(
         Text(),
-        text(
-            f"That took {counted(writes, 'CreateTags call')}: one for each distinct set of tags."
-        ),
+        text(f"That took {counted(writes, 'CreateTags call')}: one for each distinct set of tags."),
         text(f"What tagheir wrote is recorded in one more tag, {MARKER_KEY}, not shown here."),
         text("Try your own policy: make demo POLICY=my.yaml, or tagheir demo --policy my.yaml"),
     )

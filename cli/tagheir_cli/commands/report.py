@@ -70,13 +70,11 @@ def _sections(coverage: Coverage) -> dict[str, list[Share]]:
 def _as_text(coverage: Coverage) -> Iterator[RenderableType]:
     total = coverage.total
     if not coverage.keys or not total.resources:
-        yield text(
-            "Nothing to measure: there are no resources, or no keys are on offer."
-        )
+        yield text("Nothing to measure: there are no resources, or no keys are on offer.")
         return
     yield text(
         (f"{total.percent_now}% now, {total.percent_after}% after the plan", "bold"),
-        f": the share of {counted(total.resources, 'resource')} that have {', '.join(coverage.keys)}",
+        f": the share of {counted(total.resources, 'resource')} with {', '.join(coverage.keys)}",
     )
     for title, shares in _sections(coverage).items():
         rows = [

@@ -10,12 +10,11 @@ from tagheir.aws.errors import AwsError, Fault
 from tagheir.aws.gateway import Aws, chunks
 from tagheir.aws.kinds import api_for
 from tagheir.aws.kinds.base import Tagger
+from tagheir.aws.refusals import Refusals
 from tagheir.model import Tags
 from tagheir.planner import Plan
 from tagheir.protected import is_protected
 
-# After this many refusals in a row, narrowing stops: the cause is not one resource.
-MAX_REFUSALS = 18
 _TAG_ERRORS = ("TagPolicyViolation", "InvalidParameterValue", "InvalidTagKey.Malformed")
 
 
@@ -49,6 +48,10 @@ class _Call:
     deleting: bool
     is_fragment: bool = False
 
+    @property
+    def kinds(self) -> frozenset[str]:
+        return frozenset(plan.resource.kind for plan in self.plans)
+
     def ends(self, result: Result, error: AwsError | None = None) -> list[Outcome]:
         return [Outcome(plan, result, error) for plan in self.plans]
 
@@ -56,9 +59,7 @@ class _Call:
 class Writer:
     def __init__(self, aws: Aws) -> None:
         self._aws = aws
-        self._refusals = 0
-        self._last_refusal: AwsError | None = None
-        self._any_written = False
+        self._refusals = Refusals()
 
     def write(self, plans: Sequence[Plan], out_of_time: Callable[[], bool]) -> Iterator[Outcome]:
         """An outcome for each plan, as soon as it is known. At least one call is always made."""
@@ -66,8 +67,7 @@ class Writer:
         queue = deque(_shared_calls([p for p in plans if p.put and not p.delete], deleting=False))
         # A plan's deletions go before its marker, which must not disown a tag that is still there.
         queue.extend(_shared_calls([plan for plan in plans if plan.delete], deleting=True))
-        # However the last page went, this one may hold resources that are allowed.
-        self._refusals = min(self._refusals, MAX_REFUSALS - 1)
+        self._refusals.allow_another_try()
         throttled: AwsError | None = None
         progressed = False
         while queue:
@@ -75,7 +75,7 @@ class Writer:
             half_done = not call.deleting and bool(call.plans[0].delete)
             if throttled:
                 yield from call.ends(Result.LATER, throttled)
-            elif (refusal := self._hopeless(call)) is not None:
+            elif refusal := self._refusals.foregone(call.kinds, call.is_fragment):
                 yield from call.ends(_result_of(refusal), refusal)
             elif progressed and not half_done and out_of_time():
                 yield from call.ends(Result.UNTRIED)
@@ -93,11 +93,6 @@ class Writer:
             else:
                 yield from self._narrow(call, error, queue)
 
-    def _hopeless(self, call: _Call) -> AwsError | None:
-        """Once anything has gone through, each distinct set of tags still gets its one try."""
-        exhausted = self._refusals >= MAX_REFUSALS and (call.is_fragment or not self._any_written)
-        return self._last_refusal if exhausted else None
-
     def _send(self, call: _Call) -> AwsError | None:
         if protected := [key for key in call.tags if is_protected(key)]:
             raise ValueError(f"a plan holds the protected keys {protected}")
@@ -106,7 +101,7 @@ class Writer:
             send(self._aws, [plan.resource for plan in call.plans], call.tags)
         except AwsError as error:
             return error
-        self._refusals, self._any_written = 0, True
+        self._refusals.accepted(call.kinds)
         return None
 
     def _narrow(self, call: _Call, error: AwsError, queue: deque[_Call]) -> list[Outcome]:
@@ -119,7 +114,7 @@ class Writer:
             if len(by_kind) == 1:
                 return [Outcome(plan, Result.TAG_REFUSED, error, key) for plan in call.plans]
         else:
-            self._refusals, self._last_refusal = self._refusals + 1, error
+            self._refusals.refused(call.kinds, error)
         if len(call.plans) == 1:
             return call.ends(_result_of(error), error)
 
@@ -134,7 +129,7 @@ class Writer:
         fragments = [replace(call, plans=piece, is_fragment=True) for piece in pieces if piece]
         if fragments and not call.is_fragment:
             # Try one piece now, a different kind each time: a success shows that not all is denied.
-            queue.appendleft(fragments.pop(self._refusals % len(fragments)))
+            queue.appendleft(fragments.pop(self._refusals.total % len(fragments)))
         queue.extend(fragments)
         return [Outcome(plan, Result.LATER, error) for plan in missing]
 
