@@ -1,0 +1,30 @@
+# Lets tagheir read NodeClaims and node classes, and nothing else.
+# The stack's access entry puts the function's role in the group "tagheir".
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tagheir
+rules:
+  - apiGroups: [karpenter.sh]
+    resources: [nodeclaims]
+    verbs: [get, list]
+  - apiGroups: [karpenter.k8s.aws]
+    resources: [ec2nodeclasses]
+    verbs: [get]
+  # EKS Auto Mode.
+  - apiGroups: [eks.amazonaws.com]
+    resources: [nodeclasses]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: tagheir
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: tagheir
+subjects:
+  - apiGroup: rbac.authorization.k8s.io
+    kind: Group
+    name: tagheir

@@ -1,0 +1,41 @@
+import pytest
+
+from tagheir import marker
+from tagheir.marker import MARKER_KEY
+from tagheir.model import Origin
+
+OURS = {
+    "Team": ("web", Origin.OWNER),
+    "Cost": ("0042", Origin.RULE),
+    "Ort": ("Zürich", Origin.DEFAULT),
+}
+TAGS = {key: value for key, (value, _) in OURS.items()}
+# Stored format: never edit it.
+VERSION_1 = "1:6F4ziDlk0Ntti_x"
+
+
+def test_version_1_is_written_and_read():
+    assert marker.encode(OURS) == VERSION_1
+    origins = {key: origin for key, (_, origin) in OURS.items()}
+    assert marker.written_by_us({**TAGS, "Other": "x", MARKER_KEY: VERSION_1}) == origins
+
+
+def test_an_edited_value_is_no_longer_ours():
+    assert set(marker.written_by_us({**TAGS, "Team": "api", MARKER_KEY: VERSION_1})) == {
+        "Cost",
+        "Ort",
+    }
+
+
+def test_49_tags_fit_in_a_load_balancers_value():
+    assert len(marker.encode({f"k{n}": ("v", Origin.OWNER) for n in range(49)})) <= 255
+
+
+@pytest.mark.parametrize("value", ["", "yes", VERSION_1[:-1], "2" + VERSION_1[1:], VERSION_1 + "!"])
+def test_a_damaged_or_later_marker_claims_nothing(value):
+    assert marker.written_by_us({**TAGS, MARKER_KEY: value}) == {}
+
+
+def test_a_forged_marker_cannot_claim_a_protected_key():
+    forged = marker.encode({"KubernetesCluster": ("prod", Origin.OWNER)})
+    assert marker.written_by_us({"KubernetesCluster": "prod", MARKER_KEY: forged}) == {}

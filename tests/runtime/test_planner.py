@@ -1,0 +1,456 @@
+"""The planner, with plain values."""
+
+from dataclasses import replace
+
+import pytest
+
+from tagheir import marker
+from tagheir.marker import MARKER_KEY
+from tagheir.model import Absence, Claim, Gap, Lineage, Origin, Owner, Resource
+from tagheir.planner import Place, Planner
+from tagheir.policy import parse_policy
+
+GONE = Gap(Absence.GONE, "it is gone")
+UNREADABLE = Gap(Absence.UNREADABLE, "it is unreadable")
+IN_GROUP = {"aws:autoscaling:groupName": "web"}
+KARPENTER = {"karpenter.sh/nodepool": "gpu", "eks:eks-cluster-name": "prod"}
+NAMED = {**KARPENTER, "karpenter.sh/nodeclaim": "gpu-1", "Name": "ip-10"}
+ALL_KINDS = (
+    "resources: [instance, volume, network-interface, snapshot, load-balancer, security-group]\n"
+)
+
+
+def ours(origin, **tags):
+    return {**tags, MARKER_KEY: marker.encode({k: (v, Origin(origin)) for k, v in tags.items()})}
+
+
+def owner(owner_type, gap=None, **tags):
+    return Owner(owner_type, "x", tags, gap)
+
+
+def instance(tags=None, *owners, **fields):
+    tags = {**(IN_GROUP if any(o.type == "asg" for o in owners) else {}), **(tags or {})}
+    return Lineage(Resource("i-1", "instance", tags, **fields), None, owners)
+
+
+def child(parent, tags=None, *owners, kind="volume"):
+    return Lineage(Resource(f"{kind}-1", kind, tags or {}), parent, owners)
+
+
+def plan(policy, lineage, **options):
+    return Planner(parse_policy(policy), Place("123", "eu-west-1")).plan(lineage, **options)
+
+
+def after(policy, lineage):
+    """The tags once written, having checked that a second round writes nothing."""
+    tags = plan(policy, lineage).tags_after
+    assert not plan(policy, replace(lineage, resource=replace(lineage.resource, tags=tags))).writes
+    return {k: v for k, v in tags.items() if not k.startswith(("aws:", "tagheir:"))}
+
+
+def decision(policy, lineage, key):
+    return next(d for d in plan(policy, lineage).decisions if d.key == key)
+
+
+def test_each_key_takes_the_first_source_that_has_it():
+    policy = """
+    rules: [{tags: {a: rule1, b: rule1}}, {tags: {b: rule2, c: rule2}}]
+    defaults: {i: default, j: default}
+    """
+    sources = {
+        "karpenter": "de",
+        "asg": "ef",
+        "launch-template": "fg",
+        "nodegroup": "gh",
+        "cluster": "hi",
+    }
+    owners = [owner(name, **dict.fromkeys(keys, name)) for name, keys in sources.items()]
+    node = instance({"c": "parent", "d": "parent", "eks:cluster-name": "x"}, *owners)
+    assert after(policy, child(node, {"a": "own"})) == {
+        "a": "own",
+        "b": "rule1",
+        "c": "rule2",
+        "d": "parent",
+        "e": "karpenter",
+        "f": "asg",
+        "g": "launch-template",
+        "h": "nodegroup",
+        "i": "cluster",
+        "j": "default",
+    }
+
+
+def test_inherit_from_reorders_and_drops_owners():
+    volume = child(instance({"a": "parent", "b": "parent"}, owner("asg", a="asg", c="asg")))
+    assert after("inherit: {from: [asg, parent]}", volume) == {
+        "a": "asg",
+        "b": "parent",
+        "c": "asg",
+    }
+    assert after("inherit: {from: [asg]}", volume) == {"a": "asg", "c": "asg"}
+    assert after("inherit: {from: []}", volume) == {}
+
+
+def test_a_template_offers_this_kinds_tags_then_the_instances_then_its_own():
+    def part(kind, keys):
+        return Owner("launch-template", "t", dict.fromkeys(keys, str(kind)), only_for=kind)
+
+    parts = (
+        part(None, "abc"),
+        part("instance", "ab"),
+        part("volume", "a"),
+        part("network-interface", "d"),
+    )
+    assert after("", child(instance({}, *parts))) == {"a": "volume", "b": "instance", "c": "None"}
+    assert after("", instance({}, *parts)) == {"a": "instance", "b": "instance", "c": "None"}
+
+
+def test_include_and_exclude_filter_owners_keys_and_name_is_opt_in():
+    volume = child(instance({"Name": "n", "cost-a": "1", "cost-b": "2", "other": "3"}))
+    assert after("inherit: {include: cost-*, exclude: '*-b'}", volume) == {"cost-a": "1"}
+    assert "Name" not in after("inherit: {include: ['*', 'N*']}", volume)
+    assert after("inherit: {include: Name}", volume) == {"Name": "n"}
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        *("aws:cloudformation:stack-id", "AWS:x", "KubernetesCluster", "kubernetescluster"),
+        *("CSIVolumeName", "CSIVolumeSnapshotName", "eks:x", "kubernetes.io/role/elb", "k8s.io/x"),
+        *("kops.k8s.io/x", "karpenter.sh/discovery", "karpenter.k8s.aws/x", "aga.k8s.aws/x"),
+        *("node.k8s.amazonaws.com/x", "cluster.k8s.amazonaws.com/x", "vpcresources.k8s.aws/x"),
+        *("ebs.csi.aws.com/x", "elbv2.k8s.aws/x", "ingress.k8s.aws/x", "service.k8s.aws/x"),
+        *("gateway.k8s.aws.alb/stack", "aws-node-termination-handler/managed", MARKER_KEY),
+    ],
+)
+def test_a_protected_key_is_never_copied_whatever_the_policy_says(key):
+    policy = f"{{inherit: {{include: ['*', '{key}']}}, enforce: ['{key}'], prune: true}}"
+    assert not plan(policy, child(instance({key: "x"}, owner("asg", **{key: "y"})))).writes
+
+
+def test_a_foreign_value_is_a_conflict_that_explains_itself_until_enforced():
+    node = instance({"Team": "old"}, owner("asg", Team="new"))
+    conflict = decision("", node, "Team")
+    assert conflict.action == "conflict"
+    assert "at launch" in conflict.reason
+    assert "`enforce`" in conflict.reason
+    assert after("", child(node)) == {"Team": "old"}
+    assert after("enforce: Team", node) == {"Team": "new"}
+    assert after("enforce: Team", child(node)) == {"Team": "new"}
+
+
+def test_a_default_never_replaces_a_foreign_value_even_when_enforced():
+    assert not plan("{defaults: {Team: d}, enforce: Team}", instance({"Team": "hand"})).writes
+
+
+def test_a_parent_does_not_pass_on_what_we_gave_only_to_it():
+    policy = "rules: [{match: {resource: instance}, tags: {Patch: weekly}}]"
+    assert after(policy, child(instance(ours("rule", Patch="weekly")))) == {}
+    assert after(policy + "\ntrack: false", child(instance({"Patch": "weekly"}))) == {}
+
+
+def test_our_value_is_updated_and_an_edited_one_stays():
+    tags = ours("owner", Team="a", Env="a") | {"Env": "edited"}
+    node = instance(tags, owner("asg", Team="b", Env="b"))
+    assert after("", node) == {"Team": "b", "Env": "edited"}
+
+
+def test_a_write_sends_all_of_our_tags_and_none_of_anybody_elses():
+    node = instance(
+        {"Hand": "x", **ours("owner", Team="a")}, owner("asg", Team="a", Env="b", Hand="x")
+    )
+    assert plan("", node).put == ours("owner", Team="a", Env="b")
+
+
+def test_the_marker_follows_a_value_that_an_owner_takes_over_from_a_default():
+    volume = child(instance({"Team": "a"}), ours("default", Team="a"))
+    assert plan("defaults: {Team: a}", volume).put == ours("owner", Team="a")
+
+
+def test_without_tracking_there_is_no_marker_no_update_and_no_pruning():
+    policy = "{track: false, prune: true, defaults: {a: new, c: new}}"
+    result = plan(policy, instance(ours("default", a="old", b="old")))
+    assert (result.put, result.delete) == ({"c": "new"}, {})
+
+
+def test_a_later_releases_marker_is_left_alone():
+    assert plan("defaults: {a: b}", instance({MARKER_KEY: "2:future"})).put == {"a": "b"}
+
+
+def test_prune_removes_ours_by_value_and_the_marker_goes_with_the_last():
+    tags = {"Hand": "x", **ours("owner", a="1", b="2")}
+    assert not plan("", instance(tags, owner("asg"))).writes
+    partly = plan("prune: true", instance(tags, owner("asg", b="2")))
+    assert (partly.delete, partly.put) == ({"a": "1"}, ours("owner", b="2"))
+    wholly = plan("prune: true", instance(tags, owner("asg")))
+    assert (wholly.delete, wholly.put) == (ours("owner", a="1", b="2"), {})
+
+
+def test_prune_never_removes_an_enforced_key():
+    assert not plan(
+        "{prune: true, enforce: a}", instance(ours("owner", a="1"), owner("asg"))
+    ).writes
+
+
+def test_prune_clears_the_fingerprint_of_a_tag_that_is_gone():
+    tags = {"a": "1", MARKER_KEY: ours("owner", a="1", b="2")[MARKER_KEY]}
+    assert plan("prune: true", instance(tags, owner("asg", a="1"))).put == ours("owner", a="1")
+
+
+def test_a_key_that_differs_only_in_case_is_a_conflict():
+    assert (
+        decision("", instance({"team": "a"}, owner("asg", Team="b")), "Team").action == "conflict"
+    )
+    assert after("defaults: {TEAM: d}", instance({}, owner("asg", team="b"))) == {"team": "b"}
+
+
+@pytest.mark.parametrize("gap", [GONE, UNREADABLE])
+class TestPartialKnowledge:
+    def test_missing_keys_are_filled_from_what_is_known(self, gap):
+        node = instance({}, owner("asg", gap), owner("launch-template", a="t"))
+        assert after("defaults: {b: d}", node) == {"a": "t", "b": "d"}
+
+    def test_a_value_is_replaced_only_from_above_the_unknown(self, gap):
+        owners = owner("karpenter", a="new"), owner("asg", gap), owner("launch-template", b="new")
+        node = instance({**ours("owner", a="old", b="old", c="old", d="old"), "e": "old"}, *owners)
+        policy = "{rules: [{tags: {c: new}}], defaults: {d: new}}"
+        assert after(policy, node) == {"a": "new", "b": "old", "c": "new", "d": "old", "e": "old"}
+
+    def test_enforce_waits_for_it_too(self, gap):
+        node = instance({"a": "hand"}, owner("asg", gap), owner("launch-template", a="t"))
+        assert not plan("enforce: a", node).writes
+
+    def test_an_inherited_value_is_not_pruned(self, gap):
+        assert not plan("prune: true", instance(ours("owner", a="1"), owner("asg", gap))).writes
+
+    def test_a_value_from_the_policy_follows_the_policy(self, gap):
+        node = instance(ours("default", a="old", b="old"), owner("asg", gap))
+        assert after("{prune: true, defaults: {a: new}}", node) == {"a": "new"}
+
+    def test_a_rule_that_needs_the_unknown_holds_its_keys(self, gap):
+        policy = """
+        prune: true
+        defaults: {a: d}
+        rules: [{match: {tags: {Env: prod}}, tags: {a: r}}, {tags: {b: "${tag:Env|none}"}}]
+        """
+        assert not plan(policy, instance(ours("rule", a="r", b="prod"), owner("asg", gap))).writes
+
+
+def test_a_fallback_fills_in_for_what_is_gone_but_not_for_what_is_late():
+    policy = "defaults: {a: '${tag:Env|none}'}"
+    assert after(policy, instance({}, owner("asg", GONE))) == {"a": "none"}
+    assert after(policy, instance({}, owner("asg", UNREADABLE))) == {}
+
+
+def test_a_deleted_owner_does_not_freeze_a_key_that_its_rule_never_set():
+    policy = "{rules: [{match: {tags: {Env: prod}}, tags: {a: r}}], defaults: {a: new}}"
+    assert after(policy, instance(ours("default", a="old"), owner("asg", GONE))) == {"a": "new"}
+
+
+def test_a_resource_that_has_lost_its_owners_keeps_what_it_inherited():
+    policy = "{prune: true, defaults: {a: d}}"
+    orphan = instance(ours("owner", a="1", b="2"))
+    assert not plan(policy, orphan).writes
+    assert not plan(policy, child(orphan, ours("owner", a="1", b="2"))).writes
+    assert not plan(policy, child(None, ours("owner", a="1", b="2"))).writes
+
+
+def test_a_tag_removed_from_a_lone_instance_is_pruned_from_its_volume():
+    assert after("prune: true", child(instance({}), ours("owner", a="1"))) == {}
+
+
+def test_a_skip_rule_wins_wherever_it_stands_and_sees_owners_tags():
+    policy = "rules: [{tags: {a: b}}, {match: {tags: {ManagedBy: terra*}}, skip: true}]"
+    skipped = plan(policy, child(instance({"ManagedBy": "terraform"})))
+    assert (skipped.skipped, skipped.writes) == ("rule 2 skips it", False)
+
+
+def test_nothing_is_written_while_a_failed_read_might_hide_a_skip():
+    policy = "{defaults: {a: b}, rules: [{match: {tags: {ManagedBy: x}}, skip: true}]}"
+    held = plan(policy, instance({}, owner("asg", UNREADABLE)))
+    assert (held.writes, held.waits) == (False, (UNREADABLE,))
+    assert plan(policy, instance({}, owner("asg", GONE))).writes
+    assert plan(policy, instance({"ManagedBy": "y"}, owner("asg", UNREADABLE))).writes
+
+
+def full_node():
+    claim = Claim("gpu-1", "ip-10", {"team": "ml"}, {"note": "hi"}, {"gpu": "true"})
+    tags = {
+        **NAMED,
+        "eks:nodegroup-name": "blue",
+        "aws:ec2launchtemplate:id": "lt-1",
+        "Env": "prod",
+    }
+    facts = {"instance.id": "i-1", "instance.type": "g5.xlarge", "instance.arch": "arm64"}
+    facts |= {"instance.lifecycle": "spot", "zone": "eu-west-1a"}
+    owners = Owner("karpenter", "c", claim=claim), owner("asg"), Owner("launch-template", "base")
+    return instance(tags, *owners, facts=facts)
+
+
+@pytest.mark.parametrize(
+    ("condition", "right"),
+    [
+        *[
+            ("resource: @", "volume"),
+            ("account: @", "123"),
+            ("region: @", "eu-*"),
+            ("asg: @", "w?b"),
+        ],
+        *[("cluster: @", "prod"), ("nodepool: @", "[cpu, gpu]"), ("nodegroup: @", "blue")],
+        *[("launch-template: @", "base"), ("launch-template: @", "lt-1")],
+        *[("tags: {Env: @}", "prod"), ("labels: {team: @}", "ml")],
+    ],
+)
+def test_every_match_key_selects(condition, right):
+    def tagged(glob):
+        match = condition.replace("@", glob if glob[0] == "[" else f"'{glob}'")
+        return "hit" in after(
+            f"rules: [{{match: {{{match}}}, tags: {{hit: x}}}}]", child(full_node())
+        )
+
+    assert tagged(right)
+    assert not tagged("instance")
+
+
+def test_every_condition_of_a_match_must_hold():
+    policy = "rules: [{match: {cluster: prod, nodepool: cpu}, tags: {hit: x}}]"
+    assert "hit" not in after(policy, full_node())
+
+
+@pytest.mark.parametrize(
+    ("variable", "expected"),
+    {
+        "account": "123",
+        "region": "eu-west-1",
+        "zone": "eu-west-1a",
+        "resource.id": "v",
+        "resource.kind": "volume",
+        "instance.id": "i-1",
+        "instance.type": "g5.xlarge",
+        "instance.arch": "arm64",
+        "instance.lifecycle": "spot",
+        "volume.device": "/dev/sdf",
+        "asg": "web",
+        "cluster": "prod",
+        "nodegroup": "blue",
+        "nodepool": "gpu",
+        "node": "ip-10",
+        "nodeclaim": "gpu-1",
+        "tag:Env": "prod",
+        "tag:karpenter.sh/nodepool": "gpu",
+        "label:team": "ml",
+        "annotation:note": "hi",
+        "taint:gpu": "true",
+        "pvc.name|-": "-",
+    }.items(),
+)
+def test_every_variable_has_its_value(variable, expected):
+    volume = Lineage(Resource("v", "volume", {}, facts={"volume.device": "/dev/sdf"}), full_node())
+    assert after(f"defaults: {{x: '${{{variable}}}'}}", volume)["x"] == expected
+
+
+def test_a_variable_with_no_value_skips_that_tag_only():
+    policy = "defaults: {a: '${nodepool}', b: '${nodepool|}', c: x}"
+    assert after(policy, instance()) == {"b": "", "c": "x"}
+    assert decision(policy, instance(), "a").reason == "${nodepool} has no value and no fallback"
+
+
+def test_inherited_and_looked_up_values_are_not_expanded_again():
+    volume = child(instance({"a": "${account}"}))
+    assert after("defaults: {b: '${tag:a}'}", volume) == {"a": "${account}", "b": "${account}"}
+
+
+def test_a_persistent_volume_takes_its_clusters_and_the_policys_tags_only():
+    node = instance({**NAMED, "Team": "ml"}, owner("asg", a="1"), owner("cluster", Env="nodes"))
+    claim = {
+        "kubernetes.io/created-for/pvc/name": "db",
+        "kubernetes.io/created-for/pvc/namespace": "ns",
+    }
+    policy = """
+    defaults: {App: "${pvc.namespace}/${pvc.name}"}
+    rules: [{match: {nodepool: gpu}, tags: {x: y}}]
+    """
+    assert after(policy, child(node, claim)) == {**claim, "Env": "nodes", "App": "ns/db"}
+    elsewhere = child(
+        node, {**claim, "kubernetes.io/cluster/b": "owned"}, owner("cluster", Env="own")
+    )
+    assert after(policy, elsewhere)["Env"] == "own"
+    assert "Team" not in after(ALL_KINDS, child(child(node, claim), kind="snapshot"))
+
+
+def test_name_waits_for_karpenter_and_then_follows_enforce():
+    rule = "rules: [{tags: {Name: mine}}]\n"
+    assert "Name" not in after(rule + "enforce: Name", instance(KARPENTER))
+    assert plan(rule + "enforce: Name", instance(KARPENTER)).waits
+    assert not plan(rule, instance(KARPENTER)).waits
+    assert after(rule, instance(NAMED))["Name"] == "ip-10"
+    assert after(rule + "enforce: Name", instance(NAMED))["Name"] == "mine"
+
+
+def test_two_slots_stay_free_until_karpenter_has_named_the_node():
+    many = owner("asg", **{f"k{n}": "v" for n in range(60)})
+    assert len(after("", instance(KARPENTER, many))) + 1 == 48
+    assert len(after("", instance(NAMED, many))) + 1 == 50
+
+
+def test_kops_names_are_replaced_only_on_instances():
+    policy, tags = (
+        "{enforce: Name, rules: [{tags: {Name: new}}]}",
+        {"KubernetesCluster": "c", "Name": "old"},
+    )
+    assert after(policy, instance(tags))["Name"] == "new"
+    assert after(policy, child(instance(tags), tags))["Name"] == "old"
+
+
+@pytest.mark.parametrize(
+    ("kind", "tags", "setting"),
+    [
+        ("volume", {"k8s.io/etcd/main": "a/a"}, "spec.cloudLabels"),
+        ("load-balancer", {"KubernetesCluster": "c"}, "spec.cloudLabels"),
+        ("load-balancer", {"elbv2.k8s.aws/cluster": "c"}, "--default-tags"),
+        ("security-group", {"ingress.k8s.aws/stack": "s"}, "--default-tags"),
+    ],
+)
+def test_a_contested_resource_is_skipped_with_the_setting_that_works(kind, tags, setting):
+    policy, resource = ALL_KINDS + "defaults: {a: b}\n", child(None, tags, kind=kind)
+    assert setting in plan(policy, resource).skipped
+    assert after(policy + "contested: true", resource)["a"] == "b"
+
+
+def test_a_services_balancer_in_a_kops_cluster_is_not_contested():
+    tags = {"KubernetesCluster": "c", "kubernetes.io/service-name": "ns/web"}
+    assert plan(ALL_KINDS + "defaults: {a: b}", child(None, tags, kind="load-balancer")).writes
+
+
+def test_a_tag_that_aws_would_refuse_is_skipped_and_the_others_written():
+    fine = {"k" * 128: "v" * 256, "Patch Group": "a,b"}
+    refused = {"k" * 129: "v", "long": "v" * 257, "wide": "\U0001f600" * 129}
+    assert after("", instance({}, owner("asg", **fine, **refused))) == fine
+    with_metadata = instance({}, owner("asg", **fine, _index="x"), serves_metadata_tags=True)
+    assert list(after("", with_metadata)) == ["k" * 128]
+    assert after("", child(with_metadata)) == {**fine, "_index": "x"}
+
+
+def test_a_load_balancer_allows_fewer_characters():
+    offered = owner("cluster", fine="Zürich a_.:/=+-@", comma="a,b", space=" a", reserved="aws:x")
+    balancer = child(None, {"kubernetes.io/cluster/c": "owned"}, offered, kind="load-balancer")
+    assert set(after(ALL_KINDS, balancer)) == {"kubernetes.io/cluster/c", "fine"}
+
+
+def test_when_slots_run_short_required_keys_go_first():
+    crowded = instance({f"k{n}": "v" for n in range(48)}, owner("asg", a="1"))
+    tags = after("{required: z, defaults: {z: 1}}", crowded)
+    assert "z" in tags
+    assert "a" not in tags
+
+
+def test_an_enforced_key_is_corrected_even_where_the_marker_has_no_room():
+    full = instance({f"k{n}": "v" for n in range(50)}, owner("asg", k0="new", extra="x"))
+    assert plan("enforce: k0", full).put == {"k0": "new"}
+
+
+def test_a_plan_that_may_not_rewrite_still_adds_and_keeps_its_claim():
+    node = instance(ours("owner", a="old", b="old"), owner("asg", a="new", c="new"))
+    braked = plan("prune: true", node, rewrite=False)
+    assert braked.wants_rewrite
+    assert (braked.put, braked.delete) == (ours("owner", a="old", b="old", c="new"), {})

@@ -1,0 +1,106 @@
+"""What a test does with the function, whichever account is behind it."""
+
+import json
+from dataclasses import dataclass, field
+
+from tagheir.aws.calls import CALLS, GET_CALLER_IDENTITY
+from tagheir.aws.gateway import Aws
+from tagheir.marker import MARKER_KEY
+from tagheir_cli.simulator.account import Account, VirtualClock
+from tagheir_cli.simulator.api import Api
+from tagheir_cli.simulator.function import Session, invoke
+from tests.support.strict import Strict
+
+SWEEP = {"action": "sweep"}
+LISTED_CALLS = {(call.client, call.operation) for call in (*CALLS, GET_CALLER_IDENTITY)}
+
+
+@dataclass
+class Run:
+    failed: list = field(default_factory=list)
+    lines: list = field(default_factory=list)
+    invocations: int = 1
+
+    def logged(self, line_type):
+        return [line for line in self.lines if line.get("type") == line_type]
+
+    def metric(self, name):
+        return sum(sum(line[name]) for line in self.lines if "_aws" in line and name in line)
+
+    def notes(self, resource_id):
+        return {
+            note["key"]: note
+            for line in self.lines
+            if resource_id in (line.get("resource_id"), *line.get("resource_ids", ()))
+            for note in line.get("notes", ())
+        }
+
+
+class Harness:
+    """Subclasses give `strict`, `outbox` and `_invoke`."""
+
+    def run(self, *messages):
+        """One invocation. What it queues stays in the outbox."""
+        start = len(self.strict.calls)
+        run = Run(*self._invoke(messages))
+        assert {call[:2] for call in self.strict.calls[start:]} <= LISTED_CALLS
+        return run
+
+    def take_queued(self):
+        messages = [json.loads(body) for body, _ in self.outbox]
+        self.outbox.clear()
+        return messages
+
+    def drain(self, *messages):
+        """Invocations until the queue is empty."""
+        total = Run(invocations=0)
+        pending = [*messages, *self.take_queued()]
+        while pending:
+            run = self.run(*pending)
+            total = Run(total.failed + run.failed, total.lines + run.lines, total.invocations + 1)
+            assert total.invocations < 200, "the queue never empties"
+            pending = self.take_queued()
+        return total
+
+    def tags(self, resource_id):
+        """Without AWS's own tags and the marker."""
+        tags = self.strict.tags_of(resource_id)
+        return {k: v for k, v in tags.items() if k != MARKER_KEY and not k.startswith("aws:")}
+
+
+class Simulation(Harness):
+    """The in-memory account behind the strict layer: for large sizes, and for time."""
+
+    def __init__(self, policy="version: 1"):
+        self.clock = VirtualClock(1_800_000_000)
+        self.account = Account(self.clock)
+        self.account.policies.append(policy)
+        self.outbox = self.account.outbox
+        self.strict = Strict(Api(self.account), self._tags_of)
+        self.aws = Aws(Session(self.strict), self.clock)
+
+    def set_policy(self, text):
+        self.account.policies.append(text)
+
+    def family(self, instance_id):
+        return [instance_id, *self.account.things[instance_id].children]
+
+    def fleet(self, size, groups=10, templates=False):
+        """Bare instances, each with a volume and an interface, in groups of four tags."""
+        shapes = []
+        for number in range(groups):
+            name = f"group-{number}"
+            self.account.groups[name] = group_tags(number)
+            shapes.append((name, self.account.add_template(name, {}, {}) if templates else None))
+        return [self.account.launch(*shapes[n % groups], bare=True) for n in range(size)]
+
+    def _tags_of(self, resource_id):
+        thing = self.account.things.get(resource_id)
+        return thing.tags if thing else None
+
+    def _invoke(self, messages):
+        return invoke(self.aws, messages)
+
+
+def group_tags(number):
+    return {"Team": f"team-{number}", "CostCenter": f"{number:04}", "Env": "prod", "App": "shop"}
