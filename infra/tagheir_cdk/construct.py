@@ -8,7 +8,6 @@ from aws_cdk import aws_ec2 as ec2
 from aws_cdk import aws_eks as eks
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
-from aws_cdk import aws_lambda_event_sources as sources
 from aws_cdk import aws_logs as logs
 from aws_cdk import aws_sns as sns
 from constructs import Construct
@@ -74,6 +73,7 @@ class Tagheir(Construct):
             *(permissions.vpc_statements() if vpc else ()),
         ):
             self.role.add_to_policy(statement)
+        permissions.acknowledge_wildcards(self.role)
 
         self.function = lambda_.Function(
             self,
@@ -100,14 +100,13 @@ class Tagheir(Construct):
             vpc_subnets=vpc_subnets,
             security_groups=security_groups,
         )
-        self.function.add_event_source(
-            sources.SqsEventSource(
-                self.queue,
-                batch_size=BATCH_SIZE,
-                max_batching_window=Duration.seconds(BATCH_WINDOW_SECONDS),
-                max_concurrency=concurrency,
-                report_batch_item_failures=True,
-            )
+        self.function.add_event_source_mapping(
+            "Batches",
+            event_source_arn=self.queue.queue_arn,
+            batch_size=BATCH_SIZE,
+            max_batching_window=Duration.seconds(BATCH_WINDOW_SECONDS),
+            max_concurrency=concurrency,
+            report_batch_item_failures=True,
         )
         parameter = PolicyParameter(self, "Policy", parameter_name, policy, log_retention)
         # An event that came before the policy would wait out the visibility timeout.

@@ -6,6 +6,7 @@ import urllib.request
 from typing import Any
 
 import boto3
+from botocore.exceptions import ClientError
 
 
 def handler(event: dict[str, Any], context: Any) -> None:
@@ -33,5 +34,7 @@ def put_policy(name: str, text: str, overwrite: bool) -> None:
         ssm.put_parameter(
             Name=name, Value=text, Type="String", Tier="Intelligent-Tiering", Overwrite=overwrite
         )
-    except ssm.exceptions.ParameterAlreadyExists:
+    except ClientError as error:
+        if error.response["Error"]["Code"] != "ParameterAlreadyExists":
+            raise
         print(f"{name} already holds a policy, which is left as it is")

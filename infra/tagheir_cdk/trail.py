@@ -1,6 +1,6 @@
 """A trail, for accounts that have none. Without one, EventBridge gets no API calls."""
 
-from aws_cdk import Duration
+from aws_cdk import Acknowledgment, Duration, Validations
 from aws_cdk import aws_cloudtrail as cloudtrail
 from aws_cdk import aws_s3 as s3
 from constructs import Construct
@@ -17,6 +17,8 @@ class WriteEventsTrail(Construct):
             enforce_ssl=True,
             lifecycle_rules=[s3.LifecycleRule(expiration=Duration.days(30))],
         )
+        reason = "The trail exists to switch events on; nothing reads its files, which expire."
+        Validations.of(bucket).acknowledge(Acknowledgment(id="AwsSolutions-S1", reason=reason))
         cloudtrail.Trail(
             self,
             "Trail",

@@ -7,7 +7,6 @@ knows travels in its message, so it can stop after any page.
 
 from collections import Counter
 from dataclasses import replace
-from functools import cached_property
 
 from tagheir import conventions, kinds
 from tagheir.aws import inventory
@@ -43,6 +42,7 @@ class Sweeper:
         self._policy = invocation.reconciler.policy
         self._clock = invocation.reconciler.aws.clock
         self._yield_at: float | None = None
+        self._deployed_at: float | None = None
 
     def advance(self, sweep: Sweep) -> None:
         """Finishes the sweep or hands the rest back. The first page is read however late it is."""
@@ -163,11 +163,8 @@ class Sweeper:
         if self._policy.backfill or MARKER_KEY in resource.tags or resource.active_since is None:
             return True
         parent = lineage.parent.resource if isinstance(lineage.parent, Lineage) else resource
-        return max(resource.active_since, parent.active_since or 0) >= self._cutoff
-
-    @cached_property
-    def _cutoff(self) -> float:
-        return self._invocation.queue.created_at() - _DAY
+        self._deployed_at = self._deployed_at or self._invocation.queue.created_at()
+        return max(resource.active_since, parent.active_since or 0) >= self._deployed_at - _DAY
 
     def _end_pass(self, sweep: Sweep) -> Sweep | None:
         policy, tally = self._policy, Counter(sweep.tally)
