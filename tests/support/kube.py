@@ -6,8 +6,6 @@ import datetime
 import ipaddress
 import json
 import os
-import subprocess
-import time
 from pathlib import Path
 
 import urllib3
@@ -17,6 +15,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from tests.support.offline import ROOT, captured, free_port, require
+from tests.support.servers import eventually, running
 
 TOKENS = {"admin": "system:masters", "reader": "tagheir", "stranger": "others"}
 CRD_PATH = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
@@ -44,27 +43,6 @@ def certificate():
     return signed.public_bytes(pem), key.private_bytes(
         pem, traditional, serialization.NoEncryption()
     )
-
-
-def eventually(condition, seconds=90):
-    deadline = time.monotonic() + seconds
-    while True:
-        with contextlib.suppress(urllib3.exceptions.HTTPError, ConnectionError):
-            if result := condition():
-                return result
-        assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.2)
-
-
-@contextlib.contextmanager
-def running(command, log, **options):
-    with log.open("w") as output:
-        process = subprocess.Popen(command, stdout=output, stderr=subprocess.STDOUT, **options)
-    try:
-        yield process
-    finally:
-        process.kill()
-        process.wait()
 
 
 @contextlib.contextmanager

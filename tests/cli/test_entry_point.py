@@ -1,0 +1,97 @@
+"""The installed command, and what it says when things are not set up."""
+
+import os
+import pty
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.offline import dead_endpoint, offline_environment
+
+COMMAND = Path(sys.executable).with_name("tagheir")
+
+
+def run(*arguments, without=(), **settings):
+    environment = offline_environment(dead_endpoint()) | settings
+    environment = {name: value for name, value in environment.items() if name not in without}
+    return subprocess.run([COMMAND, *arguments], env=environment, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["plan", "--help"], ["policy", "push", "-h"]])
+def test_help_does_not_import_boto3(arguments):
+    result = run(*arguments, PYTHONPROFILEIMPORTTIME="1")
+    assert (result.returncode, "Usage: tagheir" in result.stdout) == (0, True)
+    assert "click" in result.stderr
+    assert "boto" not in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "without", "remedy"),
+    [
+        (["plan"], ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"], "aws configure"),
+        (["doctor"], ["AWS_DEFAULT_REGION"], "Pass --region"),
+        (["--profile", "nobody", "plan"], [], "list-profiles"),
+        (["plan", "--region", "not a region"], [], "Pass --region"),
+        (["plan"], [], "Check your connection"),
+    ],
+    ids=["no credentials", "no Region", "no profile", "bad Region", "no connection"],
+)
+def test_a_missing_setting_gets_a_sentence_and_a_remedy(arguments, without, remedy):
+    result = run(*arguments, without=without)
+    assert (result.returncode, result.stdout) == (1, "")
+    assert remedy in result.stderr
+    assert "Traceback" not in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("operation", "code", "remedy"),
+    [
+        ("ListFunctions", "ExpiredTokenException", "Sign in again"),
+        ("DescribeInstances", "RequestExpired", "Sign in again"),
+        ("DescribeVolumes", "UnauthorizedOperation", "allowed ec2:DescribeVolumes"),
+    ],
+)
+def test_a_refused_call_gets_a_sentence_and_a_remedy(world, cli, operation, code, remedy):
+    world.strict.fail(operation, code)
+    assert remedy in cli("plan", expect=1).stderr
+
+
+@pytest.mark.parametrize("command", ["explain", "plan", "undo"])
+def test_an_unknown_id_gets_a_sentence_and_a_remedy(world, cli, command):
+    assert "not found in eu-west-1" in cli(command, "vol-0123456789abcdef0", expect=1).stderr
+    assert "starts with i-" in cli(command, "my-server", expect=1).stderr
+
+
+def test_usage_errors_exit_with_2(cli):
+    cli("plan", "--kind", "bucket", expect=2)
+    cli("--output", "csv", "plan", expect=2)
+    cli("explain", expect=2)
+
+
+def test_the_region_comes_from_the_flag_then_aws_region(world, cli, monkeypatch):
+    monkeypatch.setenv("AWS_REGION", "us-west-2")
+    assert "in us-west-2" in cli("logs", expect=1).stderr
+    assert "in eu-north-1" in cli("--region", "eu-north-1", "logs", expect=1).stderr
+
+
+def test_progress_goes_to_standard_error_and_only_on_a_terminal():
+    script = "from tagheir_cli.terminal import progress\nwith progress('Reading') as step: step(7)"
+    command, environment = [sys.executable, "-c", script], offline_environment() | {"TERM": "xterm"}
+    assert subprocess.run(command, env=environment, capture_output=True).stderr == b""
+    ours, theirs = pty.openpty()
+    result = subprocess.run(command, env=environment, stdout=subprocess.PIPE, stderr=theirs)
+    assert (b"Reading: 7" in os.read(ours, 4096), result.stdout) == (True, b"")
+
+
+def test_the_demo_runs_the_handler_and_opens_no_socket(cli, monkeypatch):
+    monkeypatch.delattr(socket, "socket")
+    output = cli("demo").stdout
+    assert output.startswith("This account is simulated")
+    assert '~ CostCenter = "unallocated" -> "1100"' in output
+    assert '! Team = "network"' in output
+    steps = cli.json("demo", "--policy", cli.file("defaults: {Mine: '${account}'}"))["steps"]
+    assert {r["after"]["Mine"] for step in steps for r in step["resources"]} == {"123456789012"}
+    assert "line 1" in cli("demo", "--policy", cli.file("mode: x"), expect=1).stderr

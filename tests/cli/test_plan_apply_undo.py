@@ -1,0 +1,199 @@
+import click
+import pytest
+
+from tagheir.aws.gateway import Aws
+from tagheir_cli import workspace
+from tagheir_cli.simulator.function import Session
+from tests.support.harness import SWEEP
+from tests.support.world import PARAMETER, client
+
+TEAM = {"Team": "web"}
+EVERY_KIND = """
+resources: [instance, volume, network-interface, snapshot,
+            elastic-ip, security-group, load-balancer]
+defaults: {Contact: ops}
+"""
+
+
+@pytest.fixture
+def web(world):
+    return world.launch(world.group("web", {"Team": "web", "Env": "prod"}), bare=True)
+
+
+@pytest.fixture
+def in_memory(simulation, monkeypatch):
+    def backend(name, operation, request):
+        return {} if name == "lambda" else simulation.strict(name, operation, request)
+
+    monkeypatch.setattr(workspace, "Aws", lambda session: Aws(Session(backend), simulation.clock))
+    return simulation
+
+
+def planned(cli, *arguments):
+    return {resource["id"] for resource in cli.json("plan", *arguments)["resources"]}
+
+
+def while_asked(monkeypatch, action):
+    monkeypatch.setattr(click, "confirm", lambda *arguments, **options: action())
+
+
+def test_plan_shows_sources_conflicts_and_skips_and_writes_nothing(world, cli, web):
+    world.tag(web[2], {"Team": "hand"})
+    world.volume({"k8s.io/etcd/main": "a"})
+    result = cli("plan")
+    assert '+ Team = "web"  from asg web' in result.stdout
+    assert '! Team = "hand"  asg web offers "web"' in result.stdout
+    assert "x skipped: kOps removes tags" in result.stdout
+    assert (
+        "Plan: 5 to add, 0 to change, 0 to remove, on 3 of 4 resources. 1 conflict."
+        in result.stdout
+    )
+    assert (result.stderr, world.strict.writes) == ("", [])
+
+
+def test_check_exits_with_3_until_there_are_no_changes(world, cli, web):
+    cli("plan", "--check", expect=3)
+    cli("apply", "--yes")
+    assert "No changes to 3 resources." in cli("plan", "--check").stdout
+
+
+def test_3000_identical_changes_to_old_resources_take_a_few_lines(in_memory, cli):
+    for _ in range(1500):
+        in_memory.account.launch(tags=TEAM)
+    in_memory.account.deployed_at += 365 * 86400
+    lines = cli("plan").stdout.splitlines()
+    assert lines[0] == "1,500 volumes, 1,500 network-interfaces"
+    assert len(lines) == 5
+    cli("apply", "--yes")
+    assert len(in_memory.strict.writes) == 3
+
+
+def test_values_that_differ_for_each_resource_are_shown_by_example_unless_all_are_asked_for(
+    in_memory, cli
+):
+    in_memory.fleet(20, groups=1)
+    policy = cli.file("defaults: {Id: '${resource.id}'}")
+    assert cli("plan", "--policy", policy).stdout.count("(varies; one example)") == 1
+    assert cli("plan", "--policy", policy, "--all").stdout.count("+ Id = ") == 60
+
+
+def test_plan_narrows_by_id_kind_group_and_cluster(world, cli, web):
+    world.set_policy("defaults: {a: b}")
+    node, loose = world.karpenter_node(named="c"), world.volume()
+    assert planned(cli) == {*web, *node, loose}
+    assert planned(cli, web[0], f"arn:aws:ec2:eu-west-1:1:volume/{loose}") == {*web, loose}
+    assert planned(cli, "--kind", "volume") == {web[1], node[1], loose}
+    assert planned(cli, "--group", "web", "--kind", "volume") == {web[1]}
+    assert planned(cli, "--cluster", "prod") == set(node)
+    assert "Check the spelling" in cli("plan", "--group", "wbe", expect=1).stderr
+
+
+def test_the_policy_is_the_file_then_ssm_then_the_starter(world, cli, web):
+    world.set_policy("defaults: {From: ssm}")
+    assert '"file"' in cli("plan", "--policy", cli.file("defaults: {From: file}", "utf-16")).stdout
+    assert '"ssm"' in cli("plan").stdout
+    world.set_policy("mode: broken")
+    result = cli("plan")
+    assert '"ssm"' in result.stdout
+    assert "Using version 2" in result.stderr
+    client("ssm").delete_parameter(Name=PARAMETER)
+    result = cli("plan", "--output", "json")
+    assert "starter policy" in result.stderr
+    assert result.stdout.startswith("{")
+
+
+def test_a_plan_on_partial_knowledge_says_so_and_fails(world, cli, web):
+    world.strict.fail("DescribeAutoScalingGroups", "AccessDenied")
+    assert "Allow autoscaling:DescribeAutoScalingGroups" in cli("plan", "--check", expect=1).stderr
+
+
+def test_apply_asks_first_and_without_a_terminal_needs_yes(world, cli, web):
+    assert "Pass --yes" in cli("apply", expect=2).stderr
+    assert "Write to 3 resources?" in cli("apply", answer="n\n", expect=1).stderr
+    assert world.strict.writes == []
+    assert "Wrote to 3 resources." in cli("apply", answer="y\n").stdout
+    assert world.tags(web[1]) == {"Team": "web", "Env": "prod"}
+
+
+@pytest.mark.parametrize("mode", ["dry-run", "off"])
+def test_apply_respects_the_policys_mode(world, cli, web, mode):
+    world.set_policy(f"mode: {mode}")
+    assert "mode: apply" in cli("apply", "--yes", expect=1).stderr
+    assert world.strict.writes == []
+
+
+def test_apply_keeps_an_edit_made_while_it_was_asking(world, cli, web, monkeypatch):
+    while_asked(monkeypatch, lambda: world.tag(web[1], {"Team": "hand"}))
+    cli("apply", answer="")
+    assert world.tags(web[1]) == {"Team": "hand", "Env": "prod"}
+
+
+def test_apply_writes_nothing_that_it_did_not_show(world, cli, web, monkeypatch):
+    while_asked(monkeypatch, lambda: world.tag_group("web", {"Team": "other"}))
+    assert "changed since the plan" in cli("apply", answer="", expect=1).stderr
+    assert world.strict.writes == []
+
+
+def test_a_partial_failure_is_reported_and_exits_with_1(world, cli, web):
+    world.strict.forbid(web[1])
+    document = cli.json("apply", "--yes", expect=1)
+    assert document["written"] == sorted([web[0], web[2]])
+    (failure,) = document["failed"]
+    assert failure["id"] == web[1]
+    assert "allowed ec2:CreateTags" in failure["cause"]
+
+
+def test_apply_then_undo_leaves_every_tag_as_it_was(world, cli, web):
+    world.tag(web[1], {"Team": "hand", "Env": "prod"})
+    world.karpenter_node(class_tags=TEAM)
+    world.ec2.create_snapshot(VolumeId=web[1])
+    world.ec2.allocate_address(Domain="vpc")
+    balancers = [world.balancer(f"b{classic}", TEAM, classic)[0] for classic in (True, False)]
+    before = world.snapshot_of_tags()
+    cli("apply", "--yes", "--policy", cli.file(EVERY_KIND))
+    assert world.snapshot_of_tags() != before
+    assert {world.tags(name)["Contact"] for name in balancers} == {"ops"}
+    assert "Pass --yes" in cli("undo", expect=2).stderr
+    cli("undo", "--yes")
+    assert world.snapshot_of_tags() == before
+    assert [world.strict.tags_of(name) for name in balancers] == [TEAM, TEAM]
+
+
+def test_undo_leaves_an_edited_value_and_narrows_by_key_and_id(world, cli, web):
+    world.drain(SWEEP)
+    world.tag(web[2], {"Team": "edited"})
+    cli("undo", "--yes", "--key", "Env", web[1])
+    assert [world.tags(name) for name in web[:2]] == [{"Team": "web", "Env": "prod"}, TEAM]
+    cli("undo", "--yes", "--kind", "volume", "--kind", "network-interface")
+    assert [world.strict.tags_of(name) for name in web[1:]] == [{}, {"Team": "edited"}]
+    assert "Team" in world.tags(web[0])
+
+
+def test_undo_warns_of_tags_that_would_come_back_and_values_that_cannot(world, cli, web):
+    world.tag(web[0], {"Team": "before"})
+    world.set_policy("enforce: Team")
+    world.drain(SWEEP)
+    warnings = cli("undo", answer="n\n", expect=1).stderr
+    assert "Team is enforced" in warnings
+    assert "would put tags back on 3 resources" in warnings
+    world.set_policy("mode: off")
+    assert cli.json("undo", "--yes")["warnings"] == []
+
+
+def test_explain_shows_the_owners_and_each_keys_story(world, cli):
+    world.set_policy("{defaults: {Team: nobody, Pool: '${nodepool}'}, required: Cost}")
+    group = world.group("web", {"Team": "group", "KubernetesCluster": ""})
+    instance, volume, _ = world.launch(group, world.template("base", {"App": "x"}), tags=TEAM)
+    output = cli("explain", volume).stdout
+    assert f"volume {volume}\n└── instance {instance}\n    ├── asg web" in output
+    assert f'+ Team = "web"  from parent {instance}\n    ahead of "group" from asg web' in output
+    assert "${nodepool} has no value and no fallback" in output
+    assert "Required, and nothing supplies it: Cost" in output
+    document = cli.json("explain", volume)
+    decisions = {decision["key"]: decision for decision in document["decisions"]}
+    assert [offer["value"] for offer in decisions["Team"]["beat"]] == ["group", "nobody"]
+    assert decisions["KubernetesCluster"]["reason"].startswith("protected")
+    assert [o["type"] for o in document["resource"]["parent"]["owners"]] == [
+        "asg",
+        "launch-template",
+    ]

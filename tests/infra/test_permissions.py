@@ -1,0 +1,152 @@
+"""The synthesized role, judged by a policy simulator."""
+
+import json
+import subprocess
+
+import pytest
+
+from tagheir.aws.calls import CALLS
+from tagheir.protected import PROTECTED_KEYS, PROTECTED_PREFIXES
+from tagheir_cli.simulator import events
+from tests.support.harness import SWEEP
+from tests.support.offline import ACCOUNT, REGION, ROOT, require
+from tests.support.stacks import EVERY_OPTION, QUEUE_ARN, synthesized
+from tests.support.strict import WRITES
+
+TYPES = {"i": "instance", "vol": "volume", "eni": "network-interface", "snap": "snapshot"}
+TYPES |= {"sg": "security-group", "eipalloc": "elastic-ip"}
+MARKED = {"aws:ResourceTag/tagheir:managed": "1:"}
+# Lambda makes these with the role: to poll the queue, and to write the log.
+LAMBDAS_OWN = {
+    "sqs:ReceiveMessage",
+    "sqs:DeleteMessage",
+    "logs:CreateLogStream",
+    "logs:PutLogEvents",
+}
+
+
+def arn(service, resource, account=ACCOUNT, region=REGION):
+    return f"arn:aws:{service}:{region}:{account}:{resource}"
+
+
+INSTANCE, BALANCER = arn("ec2", "instance/i-1"), arn("elasticloadbalancing", "loadbalancer/web")
+
+
+def verdicts(stack, requests):
+    require(ROOT / "tests/iam/node_modules", "the IAM simulator; run `make test`")
+    listed = [dict(zip(("action", "resource", "context"), r, strict=True)) for r in requests]
+    given = json.dumps({"policy": stack.role_policy, "requests": listed})
+    command = ["node", ROOT / "tests/iam/simulate.mjs"]
+    return json.loads(
+        subprocess.run(command, input=given, capture_output=True, text=True, check=True).stdout
+    )
+
+
+def as_iam_sees_it(world, client, operation, request):
+    action = f"{'elasticloadbalancing' if client.startswith('elb') else client}:{operation}"
+    if operation not in WRITES:
+        group = f"nodegroup/{request.get('clusterName')}/{request.get('nodegroupName')}/id"
+        resource = {
+            "ssm": arn("ssm", f"parameter{request.get('Name')}"),
+            "sqs": QUEUE_ARN,
+            "eks": arn("eks", f"cluster/{request['name']}" if "name" in request else group),
+        }.get(client, "*")
+        return [(action, resource, {})]
+    keys = request.get("TagKeys") or [tag["Key"] for tag in request["Tags"]]
+    ids = [
+        *request.get("Resources", ()),
+        *(f"loadbalancer/{name}" for name in request.get("LoadBalancerNames", ())),
+        *(name.split(":", 5)[5] for name in request.get("ResourceArns", ())),
+    ]
+    requests = []
+    for name in ids:
+        resource = arn("elasticloadbalancing", name)
+        if client == "ec2":
+            kind = TYPES[name.split("-")[0]]
+            resource = arn("ec2", f"{kind}/{name}", "" if kind == "snapshot" else ACCOUNT)
+        marked = MARKED if "tagheir:managed" in world.strict.tags_of(name) else {}
+        requests.append((action, resource, {"aws:TagKeys": keys, **marked}))
+    return requests
+
+
+def test_every_call_made_is_allowed_and_nothing_else_is_granted(world):
+    made, forward = [], world.strict.backend
+    world.strict.backend = lambda *call: made.extend(as_iam_sees_it(world, *call)) or forward(*call)
+    world.eks_cluster("prod", {}, blue={})
+    node = {"eks:cluster-name": "prod", "eks:nodegroup-name": "blue"}
+    volume = world.launch(world.group("web", {}), world.template("t"), tags=node)[1]
+    world.ec2.create_snapshot(VolumeId=volume)
+    world.ec2.allocate_address(Domain="vpc")
+    for classic in (True, False):
+        world.balancer(f"b{classic}", {}, classic)
+    kinds = f"resources: [{', '.join(TYPES.values())}, load-balancer]\n"
+    for policy in ("defaults: {a: b}", "prune: true", "mode: broken"):
+        world.set_policy(kinds + policy)
+        assert world.run(SWEEP, events.state_change("i-0123456789abcdef0")).failed == []
+    assert {call[:2] for call in world.strict.calls} == {(c.client, c.operation) for c in CALLS}
+
+    stack, distinct = (
+        synthesized(),
+        list({json.dumps(request): request for request in made}.values()),
+    )
+    assert [
+        r for r, v in zip(distinct, verdicts(stack, distinct), strict=True) if v != "Allowed"
+    ] == []
+    allowed = [
+        entry["Action"] for entry in stack.role_policy["Statement"] if entry["Effect"] == "Allow"
+    ]
+    granted = {
+        name for action in allowed for name in ([action] if isinstance(action, str) else action)
+    }
+    assert granted == {action for action, _, _ in made} | LAMBDAS_OWN
+    assert "ManagedPolicyArns" not in stack.one("IAM::Role", "TagheirRole")
+
+
+def test_even_a_bug_cannot_write_or_remove_a_protected_key():
+    keys = [*PROTECTED_KEYS, *(f"{prefix}x" for prefix in PROTECTED_PREFIXES)]
+    actions = [("ec2:CreateTags", INSTANCE), ("ec2:DeleteTags", INSTANCE)]
+    actions += [(f"elasticloadbalancing:{name}", BALANCER) for name in ("AddTags", "RemoveTags")]
+    requests = [
+        (*action, {"aws:TagKeys": ["Team", key], **MARKED}) for action in actions for key in keys
+    ]
+    assert set(verdicts(synthesized(), requests)) == {"ExplicitlyDenied"}
+
+
+def test_what_is_out_of_bounds_is_denied():
+    team = {"aws:TagKeys": ["Team"]}
+    requests = [
+        ("ec2:DeleteTags", INSTANCE, MARKED),
+        ("ec2:DeleteTags", INSTANCE, team),
+        ("elasticloadbalancing:RemoveTags", BALANCER, team),
+        ("ec2:CreateTags", arn("ec2", "subnet/subnet-1"), team),
+        ("ec2:CreateTags", arn("ec2", "launch-template/lt-1"), team),
+        ("ec2:CreateTags", arn("ec2", "instance/i-1", region="us-west-2"), team),
+        ("ec2:CreateTags", arn("ec2", "instance/i-1", account="210987654321"), team),
+        ("ec2:TerminateInstances", INSTANCE, {}),
+        ("ssm:GetParameter", arn("ssm", "parameter/database/password"), {}),
+        ("ssm:PutParameter", arn("ssm", "parameter/tagheir/policy"), {}),
+        ("sqs:SendMessage", arn("sqs", "another"), {}),
+    ]
+    assert verdicts(synthesized(), requests) == ["ImplicitlyDenied"] * len(requests)
+
+
+@pytest.fixture
+def read_only_in_a_vpc():
+    return synthesized(**EVERY_OPTION)
+
+
+def test_read_only_grants_no_tag_write(read_only_in_a_vpc):
+    context = {"aws:TagKeys": ["Team"], **MARKED}
+    requests = [(f"ec2:{name}", INSTANCE, context) for name in ("CreateTags", "DeleteTags")]
+    requests += [
+        (f"elasticloadbalancing:{n}", BALANCER, context) for n in ("AddTags", "RemoveTags")
+    ]
+    requests.append(("ec2:DescribeInstances", "*", {}))
+    assert verdicts(read_only_in_a_vpc, requests) == ["ImplicitlyDenied"] * 4 + ["Allowed"]
+
+
+def test_in_a_vpc_lambda_may_manage_interfaces_and_our_code_may_not(read_only_in_a_vpc):
+    call = ("ec2:DeleteNetworkInterface", arn("ec2", "network-interface/eni-1"))
+    from_our_code = {"lambda:SourceFunctionArn": arn("lambda", "function:tagheir")}
+    requests = [(*call, {}), (*call, from_our_code)]
+    assert verdicts(read_only_in_a_vpc, requests) == ["Allowed", "ExplicitlyDenied"]

@@ -1,0 +1,251 @@
+import base64
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+from aws_cdk import App, Duration, Stack
+from cdk_nag import AwsSolutionsChecks
+from cfnlint import ManualArgs, lint_file
+
+from tagheir.aws.calls import CALLS
+from tagheir.policy import starter_text
+from tagheir.telemetry import Metric
+from tagheir_cdk import Tagheir
+from tagheir_cdk.stack import add_stacks
+from tests.support.offline import ROOT, dead_endpoint, offline_environment
+from tests.support.rule_cases import captured_cases, written_cases
+from tests.support.stacks import EVERY_OPTION, QUEUE_ARN, ROLE_ARN, matches, synthesized
+
+
+@pytest.fixture
+def stack():
+    return synthesized()
+
+
+@pytest.fixture
+def full():
+    return synthesized(**EVERY_OPTION)
+
+
+def test_rules_feed_a_queue_that_feeds_a_capped_arm_function(stack):
+    function = stack.one("Lambda::Function", "TagheirFunction")
+    assert (function["Runtime"], function["Architectures"]) == ("python3.14", ["arm64"])
+    assert (function["Handler"], function["RecursiveLoop"]) == ("tagheir.handler.handler", "Allow")
+    mapping, queue = stack.one("EventSourceMapping"), stack.one("SQS::Queue", "TagheirQueueEvents")
+    assert mapping["FunctionResponseTypes"] == ["ReportBatchItemFailures"]
+    assert mapping["ScalingConfig"] == {"MaximumConcurrency": 2}
+    window = mapping["MaximumBatchingWindowInSeconds"]
+    assert queue["VisibilityTimeout"] >= 6 * function["Timeout"] + window
+    assert queue["RedrivePolicy"]["maxReceiveCount"] >= 5
+    assert stack.one("Logs::LogGroup", "TagheirLogs")["RetentionInDays"] == 90
+    for rule in stack.all("Events::Rule").values():
+        (target,) = rule["Targets"]
+        assert target["Arn"] == QUEUE_ARN
+        assert target["DeadLetterConfig"]["Arn"] == queue["RedrivePolicy"]["deadLetterTargetArn"]
+    sweep = stack.one("Events::Rule", "TagheirQueueSweep")
+    assert sweep["ScheduleExpression"] == "rate(1 hour)"
+    assert json.loads(sweep["Targets"][0]["Input"]) == {"action": "sweep"}
+
+
+def test_what_holds_users_state_keeps_its_logical_id(stack):
+    """A new id would replace the queue, losing its messages and the date of the deployment."""
+    kept = {"TagheirQueueEventsAE97A78E", "TagheirQueueDeadLetters45ECE6F4", "TagheirLogs46603D1C"}
+    assert {*kept, "TagheirRole34FF4E31"} <= set(stack.resources)
+
+
+@pytest.mark.parametrize("cases", [captured_cases, lambda: written_cases(ROLE_ARN)])
+def test_exactly_one_rule_matches_each_event_that_we_want_and_none_the_rest(stack, cases):
+    patterns = [
+        r["EventPattern"] for r in stack.all("Events::Rule").values() if "EventPattern" in r
+    ]
+    assert max(len(json.dumps(pattern)) for pattern in patterns) < 4096
+    for event, wanted in cases():
+        assert sum(matches(pattern, event) for pattern in patterns) == wanted, event
+
+
+def test_queues_are_encrypted_tls_only_and_open_only_to_our_rules(stack):
+    assert [queue["SqsManagedSseEnabled"] for queue in stack.all("SQS::Queue").values()] == [
+        True
+    ] * 2
+    for policy in stack.all("SQS::QueuePolicy").values():
+        deny, *allows = policy["PolicyDocument"]["Statement"]
+        assert (deny["Effect"], deny["Condition"]) == (
+            "Deny",
+            {"Bool": {"aws:SecureTransport": "false"}},
+        )
+        assert {allow["Principal"]["Service"] for allow in allows} == {"events.amazonaws.com"}
+        sources = {allow["Condition"]["ArnEquals"]["aws:SourceArn"] for allow in allows}
+        assert sources == set(stack.all("Events::Rule"))
+
+
+def test_the_handler_imports_from_the_asset_alone_and_it_is_pure_python(stack):
+    (asset,) = stack.folder.glob("asset.*")
+    script = f"""
+import pkgutil, sys
+sys.path.insert(0, {str(asset)!r})
+import boto3, tagheir.handler, tagheir.policy
+for module in pkgutil.walk_packages(tagheir.__path__, "tagheir."):
+    __import__(module.name)
+for name in {sorted({call.client for call in CALLS} | {"sts"})}:
+    boto3.client(name)
+tagheir.policy.parse_policy(tagheir.policy.starter_text())
+print(tagheir.handler.handler({{"Records": []}}, None), boto3.__file__)
+"""
+    environment = offline_environment(dead_endpoint())
+    command = [sys.executable, "-I", "-S", "-B", "-c", script]
+    result = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert f"{{'batchItemFailures': []}} {asset}" in result.stdout, result.stderr
+    assert not [path for path in asset.rglob("*") if path.suffix in (".so", ".pyd", ".dll")]
+    assert not [name for name in ("tagheir_cli", "tagheir_cdk", "rich") if (asset / name).exists()]
+
+
+def test_the_policy_is_seeded_and_is_not_cloudformations_to_revert(stack, tmp_path):
+    assert stack.all("SSM::Parameter") == {}
+    seed = stack.one("Custom::TagheirPolicy")
+    assert (base64.b64decode(seed["Policy"]).decode(), seed["Overwrite"]) == (
+        starter_text(),
+        "false",
+    )
+    path = tmp_path / "policy.yaml"
+    path.write_bytes("defaults: {Site: Zürich}\r\n".encode("utf-16"))
+    given = synthesized(policy=str(path)).one("Custom::TagheirPolicy")
+    assert base64.b64decode(given["Policy"]).decode() == "defaults: {Site: Zürich}\n"
+    assert given["Overwrite"] == "true"
+
+
+def test_nothing_depends_on_a_region_a_partition_or_a_look_up(stack, full):
+    assert not re.search(r"us-east-1|arn:aws:", stack.path.read_text() + full.path.read_text())
+    assert "missing" not in json.loads((full.folder / "manifest.json").read_text())
+
+
+def test_every_option_takes_effect(full):
+    function = full.one("Lambda::Function", "TagheirFunction")
+    assert (
+        function["Environment"]["Variables"].items()
+        >= {
+            "TAGHEIR_POLICY_PARAMETER": "/platform/tags",
+            "TAGHEIR_CLUSTERS": "prod,staging",
+            "TAGHEIR_CONCURRENCY": "4",
+            "TAGHEIR_READ_ONLY": "true",
+        }.items()
+    )
+    assert function["VpcConfig"] == {
+        "SecurityGroupIds": ["sg-0abc1234"],
+        "SubnetIds": ["subnet-0abc1234", "subnet-0abc5678"],
+    }
+    assert list(full.all("EKS::AccessEntry").values()) == [
+        {"ClusterName": name, "KubernetesGroups": ["tagheir"], "PrincipalArn": ROLE_ARN}
+        for name in ("prod", "staging")
+    ]
+    assert full.one("Events::Rule", "TagheirQueueSweep")["ScheduleExpression"] == "rate(6 hours)"
+    assert full.one("Events::Rule", "TagheirQueuePolicy")["EventPattern"]["detail"]["name"] == [
+        "/platform/tags"
+    ]
+    assert full.one("EventSourceMapping")["ScalingConfig"] == {"MaximumConcurrency": 4}
+    assert {group["RetentionInDays"] for group in full.all("Logs::LogGroup").values()} == {365}
+    assert [role["PermissionsBoundary"][-16:] for role in full.all("IAM::Role").values()] == [
+        ":policy/boundary"
+    ] * 2
+    assert full.one("CloudTrail::Trail")["IsLogging"]
+    assert full.all("SNS::Topic") == {}
+    assert full.one("SNS::Subscription")["Endpoint"] == "ops@example.com"
+    assert {alarm["AlarmActions"][0] for alarm in full.all("Alarm").values()} == {
+        EVERY_OPTION["topic"]
+    }
+
+
+def test_each_alarm_watches_its_metric_notifies_and_is_in_the_runbook(stack):
+    alarms = {name[len("TagheirAlarms") : -8]: alarm for name, alarm in stack.all("Alarm").items()}
+    assert {name: alarm["MetricName"] for name, alarm in alarms.items()} == {
+        "DeadLetters": "ApproximateNumberOfMessagesVisible",
+        "QueueAge": "ApproximateAgeOfOldestMessage",
+        "FunctionErrors": "Errors",
+        "InvalidPolicy": Metric.INVALID_POLICY,
+        "DeniedWrites": Metric.DENIED,
+        "RewriteBrake": Metric.BRAKE,
+        "SweepStopped": Metric.SWEEPS,
+    }
+    assert alarms["SweepStopped"]["TreatMissingData"] == "breaching"
+    runbook = (ROOT / "docs/runbook.md").read_text()
+    for name, alarm in alarms.items():
+        assert alarm["AlarmActions"] == list(stack.all("SNS::Topic"))
+        assert f"## {name}\n" in runbook
+    statements = stack.one("SNS::TopicPolicy")["PolicyDocument"]["Statement"]
+    assert {"Service": "cloudwatch.amazonaws.com"} in [entry["Principal"] for entry in statements]
+
+
+def test_a_denial_of_everything_emits_the_very_metric_that_its_alarm_watches(stack, simulation):
+    simulation.fleet(2)
+    simulation.strict.fail("CreateTags", "UnauthorizedOperation")
+    (emitted,) = (line for line in simulation.drain({"action": "sweep"}).lines if "_aws" in line)
+    alarm, (declared,) = (
+        stack.one("Alarm", "TagheirAlarmsDenied"),
+        emitted["_aws"]["CloudWatchMetrics"],
+    )
+    assert alarm["Namespace"] == declared["Namespace"]
+    assert alarm["Dimensions"] == [
+        {"Name": n, "Value": emitted[n]} for n in declared["Dimensions"][0]
+    ]
+    assert emitted[alarm["MetricName"]][0] > alarm["Threshold"]
+
+
+def test_the_dashboard_and_the_saved_queries_are_there(stack):
+    body = stack.one("CloudWatch::Dashboard")["DashboardBody"]
+    assert all(
+        m in body for m in (Metric.TAGGED, Metric.SECONDS_TO_TAG, Metric.COVERAGE, Metric.CONFLICTS)
+    )
+    names = [query["Name"] for query in stack.all("QueryDefinition").values()]
+    assert "Tagheir/What happened to this resource" in names
+
+
+@pytest.mark.parametrize("options", [{}, EVERY_OPTION], ids=["default", "every option"])
+def test_cdk_nag_and_cfn_lint_find_nothing(options):
+    built = synthesized(**options)
+    report = AwsSolutionsChecks(built.app).validate_scope(built.app)
+    assert [violation.rule_name for violation in report.violations] == []
+    # W3005: the CDK itself writes a DependsOn that a GetAtt already implies.
+    arguments = ManualArgs(regions=[options.get("regions", "eu-west-1")], ignore_checks=["W3005"])
+    assert [str(finding) for finding in lint_file(built.path, config=arguments)] == []
+
+
+def test_one_app_holds_a_stack_for_each_region():
+    stacks = add_stacks(App(context={"regions": ["eu-west-1", "us-gov-west-1"]}))
+    assert [(s.stack_name, s.region) for s in stacks] == [
+        ("Tagheir", "eu-west-1"),
+        ("Tagheir", "us-gov-west-1"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("context", "cause"),
+    [
+        ({"cluster": "prod"}, "Did you mean 'clusters'?"),
+        ({"readOnly": "true"}, "Did you mean 'read_only'?"),
+        ({"read_only": "yes please"}, "expected true or false"),
+        ({"concurrency": "1"}, "from 2 to 20"),
+        ({"sweep_rate": "60"}, "a number and a unit"),
+        ({"sweep_rate": "1m"}, "from 5 minutes"),
+        ({"log_retention": "45"}, "one of these numbers of days"),
+        ({"clusters": "prod.k8s.local"}, "a kOps cluster needs no entry"),
+        ({"vpc": "vpc-0abc1234"}, "vpc and vpc_subnets go together"),
+        ({"parameter_name": "/aws/x"}, "not a name that SSM takes"),
+        ({"alarm_email": "ops"}, "not one e-mail address"),
+        ({"regions": "ireland"}, "like eu-west-1"),
+        ({"regions": "eu-west-1,us-east-2", "clusters": "prod"}, "Deploy that Region by itself"),
+        ({"policy": "missing.yaml"}, "policy missing.yaml: cannot read the file"),
+        ({"policy": str(ROOT / "cdk.json")}, "line 2, app: unknown field"),
+    ],
+)
+def test_a_misspelt_or_bad_option_fails_at_synth_with_its_cause(context, cause):
+    with pytest.raises(ValueError, match=re.escape(cause)):
+        add_stacks(App(context=context))
+
+
+def test_the_construct_drops_into_another_app_with_typed_options():
+    stack = Stack(App(), "Platform")
+    with pytest.raises(ValueError, match="expected a list"):
+        Tagheir(stack, "Wrong", clusters="prod")
+    tagheir = Tagheir(stack, "Tags", clusters=["prod"], sweep_rate=Duration.minutes(30))
+    assert Stack.of(tagheir.function) is stack

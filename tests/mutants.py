@@ -1,0 +1,78 @@
+"""Shows that the fault test can fail: breaks a copy of the code in several ways, and runs it."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from tests.support.offline import ROOT
+
+MUTANTS = {
+    "replaces a value that is not enforced": (
+        "planner/precedence.py",
+        "if self.key not in self.policy.enforce:",
+        "if False:",
+    ),
+    "prunes on partial knowledge": (
+        "planner/precedence.py",
+        "gap = worst([o.gap for o in self.offers if inherited or o.origin is not Origin.OWNER])",
+        "gap = None",
+    ),
+    "takes an unreadable group for an empty one": (
+        "aws/owners/asg.py",
+        "Owner(kinds.ASG, name, gap=gap)",
+        "Owner(kinds.ASG, name)",
+    ),
+    "fingerprints the key without the value": ("marker.py", ":{key}:{value}", ":{key}"),
+    "copies protected keys": ("protected.py", '    "karpenter.sh/",\n', ""),
+    "passes on a value that it is replacing": (
+        "planner/planner.py",
+        "decision.action is Action.CHANGE or ",
+        "",
+    ),
+    "forgets the write that follows a deletion": (
+        "aws/writer.py",
+        "queue.extendleft(_shared_calls(remaining, deleting=False))",
+        "pass",
+    ),
+    "sweeps past what is not attached": ("aws/inventory.py", "done and member.attached_to", "done"),
+}
+
+
+def is_caught(file, original, broken):
+    with tempfile.TemporaryDirectory() as folder:
+        target = shutil.copytree(ROOT / "lambda/tagheir", Path(folder, "tagheir")) / file
+        source = target.read_text()
+        assert source.count(original) == 1, f"{file} no longer holds {original!r}"
+        target.write_text(source.replace(original, broken))
+        command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "--tb=short"]
+        settings = {
+            "PYTHONPATH": folder,
+            "TAGHEIR_NO_SHRINKING": "1",
+            "TAGHEIR_FAULT_EXAMPLES": "1000",
+        }
+        result = subprocess.run(
+            [*command, "tests/runtime/test_faults.py"],
+            cwd=ROOT,
+            env=os.environ | settings,
+            capture_output=True,
+            text=True,
+        )
+    # By one of the test's own assertions, not because the change broke an import.
+    return bool(re.search(r"^E +(AssertionError|assert )", result.stdout, re.MULTILINE))
+
+
+def main():
+    with ThreadPoolExecutor(2) as pool:
+        verdicts = list(pool.map(lambda mutant: is_caught(*mutant), MUTANTS.values()))
+    for name, caught in zip(MUTANTS, verdicts, strict=True):
+        print(f"{'caught  ' if caught else 'SURVIVED'} code that {name}")
+    return 0 if all(verdicts) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

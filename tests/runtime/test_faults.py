@@ -1,0 +1,271 @@
+"""The whole handler under faults: nothing is harmed meanwhile, and one sweep puts all right."""
+
+import contextlib
+import io
+import itertools
+import json
+import os
+
+from botocore.exceptions import ReadTimeoutError
+from hypothesis import Phase, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
+
+from tagheir.aws.gateway import Aws
+from tagheir.batch import handle
+from tagheir_cli.simulator import events
+from tagheir_cli.simulator.api import aws_error
+from tagheir_cli.simulator.function import SETTINGS, Context, Session, sqs_batch
+from tests.support import oracle
+from tests.support.harness import SWEEP, Simulation
+from tests.support.turns import Turns
+
+KEYS = st.sampled_from(["Team", "Env", "Cost"])
+GROUPS = st.sampled_from(["a", "b"])
+PICK = st.integers(0, 50)
+
+
+def tags(prefix, min_size=0):
+    values = st.sampled_from([f"{prefix}-1", f"{prefix}-2", "same"])
+    return st.dictionaries(KEYS, values, min_size=min_size)
+
+
+MATCHES = st.sampled_from([{}, {"resource": "instance"}, {"resource": "volume"}, {"asg": "a"}])
+RULES = st.fixed_dictionaries({"match": MATCHES, "tags": tags("rule", min_size=1)})
+POLICIES = st.fixed_dictionaries(
+    {
+        "defaults": tags("default"),
+        "rules": st.lists(
+            RULES | RULES | st.just({"match": {"asg": "b"}, "skip": True}), max_size=2
+        ),
+        "enforce": st.lists(KEYS, max_size=1),
+        "prune": st.booleans(),
+    }
+)
+FAULTS = st.dictionaries(
+    st.integers(0, 14),
+    st.sampled_from(["throttle", "5xx", "timeout", "lost reply", "denied", "crash"]),
+    max_size=3,
+)
+
+
+class Crash(BaseException):
+    """The process dies, so no handler of errors runs."""
+
+
+class Account(RuleBasedStateMachine):
+    @initialize(policy=POLICIES, a=tags("a"), b=tags("b"), own=tags("template"), disk=tags("disk"))
+    def deploy(self, policy, a, b, own, disk):
+        self.simulation = simulation = Simulation(json.dumps(policy))
+        self.account, self.policy = simulation.account, policy
+        self.account.groups |= {
+            "a": a | {"KubernetesCluster": ""},
+            "b": b | {"karpenter.sh/x": "y"},
+        }
+        self.template = self.account.add_template("t", own, {"volume": disk})
+        self.queue, self.serial = [], itertools.count()
+        # The values that tagheir put in place, by resource and key.
+        self.written = {}
+        # The design's two accepted races.
+        self.edited_in_flight, self.overlapped = set(), set()
+        self.in_flight, self.harm = 0, []
+        api = simulation.strict.backend
+        simulation.strict.backend = lambda *call: self.audit(*call) or api(*call)
+        self.launch("a", True, True)
+
+    def audit(self, client, operation, request):
+        if operation not in ("CreateTags", "DeleteTags"):
+            return
+        for name, tag in itertools.product(request["Resources"], request["Tags"]):
+            key, value = tag["Key"], tag["Value"]
+            old = (self.simulation.strict.tags_of(name) or {}).get(key)
+            if oracle.is_protected(key):
+                self.harm.append(f"{operation} sent the protected key {key}")
+            if self.in_flight > 1:
+                self.overlapped.add(name)
+            deleting = operation == "DeleteTags"
+            if key == oracle.MARKER or (old != value if deleting else old == value):
+                continue
+            foreign = old is not None and self.written.get((name, key)) != old
+            enforced = key in self.policy["enforce"] and not deleting
+            if foreign and not enforced and (name, key) not in self.edited_in_flight:
+                self.harm.append(f"{operation} hit somebody else's {key}={old} on {name}")
+            self.written[name, key] = value
+
+    def live(self, *prefixes):
+        things = self.account.things.values()
+        return [thing for thing in things if thing.id.startswith(prefixes) and not thing.terminated]
+
+    def pick(self, number, *prefixes):
+        candidates = self.live(*prefixes)
+        return candidates[number % len(candidates)]
+
+    @rule(group=GROUPS | st.none(), from_template=st.booleans(), bare=st.booleans())
+    def launch(self, group, from_template, bare):
+        group = group if group in self.account.groups else None
+        template = self.template if from_template and self.account.templates else None
+        instance = self.account.launch(group, template, bare=bare)
+        self.queue += [events.run_instances(instance), events.state_change(instance)]
+
+    @rule(attach_to=PICK | st.none())
+    def create_volume(self, attach_to):
+        volume = self.account.create_volume()
+        self.queue.append(events.create_volume(volume))
+        if attach_to is not None:
+            self.attach(volume, attach_to)
+
+    @rule(child=PICK, to=PICK | st.none())
+    def move(self, child, to):
+        name = self.pick(child, "vol-", "eni-").id
+        self.account.detach(name)
+        if to is not None:
+            self.attach(name, to)
+
+    def attach(self, name, to):
+        instance = self.pick(to, "i-").id
+        self.account.attach(name, instance)
+        self.account.things[name].dies_with_instance = False
+        event = events.attach_volume if name.startswith("vol-") else events.attach_interface
+        self.queue.append(event(name, instance))
+
+    @precondition(lambda self: len(self.live("i-")) > 1)
+    @rule(which=PICK)
+    def terminate(self, which):
+        self.account.terminate(self.pick(which, "i-").id)
+
+    @rule(which=PICK, key=KEYS, remove=st.booleans())
+    def edit_by_hand(self, which, key, remove):
+        thing = self.pick(which, "i-", "vol-", "eni-")
+        thing.tags.pop(key, None)
+        if not remove:
+            thing.tags[key] = f"hand-{next(self.serial)}"
+        if self.in_flight:
+            self.edited_in_flight.add((thing.id, key))
+        self.queue.append(events.create_tags([thing.id], {key: ""}))
+
+    @rule(name=GROUPS, new=tags("changed") | tags("changed") | st.none())
+    def change_group(self, name, new):
+        if new is None:
+            self.account.groups.pop(name, None)
+        else:
+            self.account.groups[name] = new | {"karpenter.sh/x": "y"}
+        self.queue.append(events.group_tags_changed(name))
+
+    @rule(which=PICK)
+    def leave_group(self, which):
+        self.pick(which, "i-").tags.pop(oracle.GROUP, None)
+
+    @precondition(lambda self: self.account.templates)
+    @rule(new=tags("template") | st.none())
+    def change_template(self, new):
+        if new is None:
+            self.account.templates.clear()
+        else:
+            self.account.templates[self.template].tags = new
+        self.queue.append(events.create_tags([self.template], {}))
+
+    @rule(policy=POLICIES)
+    def change_policy(self, policy):
+        self.policy = policy
+        self.simulation.set_policy(json.dumps(policy))
+        self.queue.append(events.parameter_changed(SETTINGS.parameter))
+
+    @rule(faults=FAULTS, hidden=st.lists(PICK, max_size=2), order=st.lists(PICK, max_size=8))
+    def deliver(self, faults, hidden, order):
+        """Some messages come twice, in any order; the rest are lost."""
+        batch = [self.queue[number % len(self.queue)] for number in order if self.queue]
+        self.queue = []
+        self.invoke([(batch, faults)], hidden)
+
+    @rule(faults=FAULTS, hidden=st.lists(PICK, max_size=1))
+    def deliver_all_and_sweep(self, faults, hidden):
+        batch, self.queue = [*self.queue, SWEEP], []
+        self.invoke([(batch, faults)], hidden)
+
+    @rule(
+        faults=st.tuples(FAULTS, FAULTS),
+        switches=st.lists(st.booleans(), min_size=10, max_size=40),
+        edit=st.tuples(PICK, KEYS, st.booleans()),
+        change=st.tuples(GROUPS, tags("racing")),
+    )
+    def deliver_twice_at_once(self, faults, switches, edit, change):
+        def meanwhile():
+            self.edit_by_hand(*edit)
+            self.change_group(*change)
+
+        batches, self.queue = ([*self.queue, SWEEP], [SWEEP]), []
+        self.invoke(list(zip(batches, faults, strict=True)), [], switches, meanwhile)
+
+    def invoke(self, invocations, hidden, switches=(), *others):
+        turns, strict = Turns(switches), self.simulation.strict
+        strict.invisible = {self.pick(number, "i-", "vol-", "eni-").id for number in hidden}
+
+        def invocation(batch, faults):
+            numbers = itertools.count()
+
+            def call(*request):
+                turns.pause()
+                fault = faults.get(next(numbers))
+                reply = strict(*request) if fault in (None, "lost reply") else None
+                if fault:
+                    raise error_for(fault)
+                return reply
+
+            self.in_flight += 1
+            aws = Aws(Session(call), self.account.clock)
+            try:
+                reply = handle(sqs_batch(batch), Context(aws.clock), aws, SETTINGS)
+                self.queue += [batch[int(f["itemIdentifier"])] for f in reply["batchItemFailures"]]
+            except Crash:
+                self.queue += batch
+            self.in_flight -= len(invocations) == 1
+
+        with contextlib.redirect_stdout(io.StringIO()) as log:
+            turns.run(*(lambda given=given: invocation(*given) for given in invocations), *others)
+        self.queue += self.simulation.take_queued()
+        self.in_flight, self.edited_in_flight, strict.invisible = 0, set(), set()
+        assert self.harm == []
+        # The handler turns any exception into a failed message; only AWS's are expected.
+        names = {json.loads(line).get("exception_name") for line in log.getvalue().splitlines()}
+        assert names <= {None, "AwsError"}
+
+    @rule()
+    def faults_stop_and_one_sweep_runs(self):
+        simulation, things = self.simulation, self.live("i-", "vol-", "eni-")
+        for thing in things:
+            wrote = {k for k, v in thing.tags.items() if self.written.get((thing.id, k)) == v}
+            claimed = set(oracle.claimed(thing.tags))
+            assert claimed <= wrote
+            assert claimed == wrote or thing.id in self.overlapped
+        expected = {t.id: oracle.expected_tags(self.account, self.policy, t.id) for t in things}
+        self.queue = []
+        assert simulation.drain(SWEEP).failed == []
+        assert {
+            t.id: {k: v for k, v in t.tags.items() if k != oracle.MARKER} for t in things
+        } == expected
+        writes = len(simulation.strict.writes)
+        simulation.drain(SWEEP)
+        assert simulation.strict.writes[writes:] == []
+        assert self.harm == []
+
+    def teardown(self):
+        if hasattr(self, "simulation"):
+            self.faults_stop_and_one_sweep_runs()
+
+
+def error_for(fault):
+    return {
+        "throttle": aws_error("RequestLimitExceeded", status=503),
+        "5xx": aws_error("InternalError", status=500),
+        "denied": aws_error("UnauthorizedOperation", status=403),
+        "crash": Crash(),
+    }.get(fault, ReadTimeoutError(endpoint_url="http://127.0.0.1"))
+
+
+TestUnderFaults = Account.TestCase
+TestUnderFaults.settings = settings(
+    max_examples=int(os.environ.get("TAGHEIR_FAULT_EXAMPLES", "150")),
+    stateful_step_count=30,
+    phases=[Phase.generate] if os.environ.get("TAGHEIR_NO_SHRINKING") else list(Phase),
+    report_multiple_bugs=False,
+)

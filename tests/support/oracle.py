@@ -1,0 +1,99 @@
+"""What each resource should have, worked out from docs/policy.md and docs/formats.md.
+
+It shares no code with tagheir, so that a fault in the planner cannot hide in both.
+"""
+
+import base64
+import hashlib
+
+MARKER = "tagheir:managed"
+GROUP, TEMPLATE = "aws:autoscaling:groupName", "aws:ec2launchtemplate:id"
+KINDS = {"i": "instance", "vol": "volume", "eni": "network-interface"}
+UNKNOWN = None
+
+
+def is_protected(key):
+    return key.startswith(("aws:", "karpenter.sh/")) or key == "KubernetesCluster"
+
+
+def claimed(tags):
+    body = tags.get(MARKER, "1:")[2:]
+    prints = {body[start : start + 5] for start in range(0, len(body), 5)}
+
+    def fingerprint(origin, key):
+        digest = hashlib.sha256(f"{origin}:{len(key)}:{key}:{tags[key]}".encode()).digest()
+        return base64.urlsafe_b64encode(digest)[:5].decode()
+
+    origins = ("rule", "owner", "default")
+    return {key: origin for key in tags for origin in origins if fingerprint(origin, key) in prints}
+
+
+def expected_tags(account, policy, name):
+    thing, kind = account.things[name], KINDS[name.split("-")[0]]
+    tags, ours = {k: v for k, v in thing.tags.items() if k != MARKER}, claimed(thing.tags)
+    instance = thing if kind == "instance" else account.things.get(thing.instance_id)
+    owners = _owners(account, policy, thing, instance, kind)
+    group = instance.tags.get(GROUP) if instance else None
+    group_is_unknown = not instance or _is_orphan(instance)
+
+    def matches(rule):
+        match = rule.get("match", {})
+        return match.get("resource", kind) == kind and match.get("asg", group) == group
+
+    def might_have_set(rule, key):
+        undecided = "asg" in rule.get("match", {}) and group_is_unknown
+        return undecided and ours.get(key) == "rule" and rule["tags"][key] == tags[key]
+
+    if any(rule.get("skip") and matches(rule) for rule in policy["rules"]):
+        return tags
+    rules = [rule for rule in policy["rules"] if "tags" in rule]
+    sources = [*(rule["tags"] for rule in rules), *filter(None, owners), policy["defaults"], ours]
+    result = dict(tags)
+    for key in {key for source in sources for key in source if not is_protected(key)}:
+        offers = []
+        for rule in (rule for rule in rules if key in rule["tags"]):
+            if matches(rule) or might_have_set(rule, key):
+                offers.append(("rule", rule["tags"][key] if matches(rule) else UNKNOWN))
+        offers += [("owner", o and o[key]) for o in owners if o is UNKNOWN or key in o]
+        if key in policy["defaults"]:
+            offers.append(("default", policy["defaults"][key]))
+        result[key] = _value(policy, key, tags.get(key), ours.get(key), offers)
+    return {key: value for key, value in result.items() if value is not None}
+
+
+def _value(policy, key, current, origin, offers):
+    known = [offer for offer in offers if offer[1] is not UNKNOWN]
+    if current is None:
+        return known[0][1] if known else None
+    if known and offers[0] == known[0]:
+        may_replace = origin or (key in policy["enforce"] and known[0][0] != "default")
+        return known[0][1] if may_replace else current
+    if origin is None or (origin == "owner" and offers):
+        return current
+    from_policy = [value for source, value in offers if source != "owner"]
+    if from_policy or known:
+        return (from_policy and from_policy[0]) or current
+    return None if policy["prune"] and key not in policy["enforce"] else current
+
+
+def _is_orphan(instance):
+    has_owner = GROUP in instance.tags or TEMPLATE in instance.tags
+    return not has_owner and "owner" in claimed(instance.tags).values()
+
+
+def _owners(account, policy, thing, instance, kind):
+    if instance is None:
+        return [UNKNOWN]
+    owners = []
+    if instance is not thing:
+        after, ours = expected_tags(account, policy, instance.id), claimed(instance.tags)
+        tags = instance.tags.items()
+        owners.append({k: v for k, v in tags if k not in ours and after.get(k) == v})
+    if GROUP in instance.tags:
+        owners.append(account.groups.get(instance.tags[GROUP], UNKNOWN))
+    if template := account.templates.get(instance.tags.get(TEMPLATE)):
+        parts = template.specifications
+        owners += [parts.get(kind, {}), parts.get("instance", {}), template.tags]
+    elif TEMPLATE in instance.tags or _is_orphan(instance):
+        owners.append(UNKNOWN)
+    return owners

@@ -1,0 +1,107 @@
+"""Synthesized stacks, with CloudFormation's references filled in."""
+
+import json
+from functools import cache
+from pathlib import Path
+
+from aws_cdk import App
+
+from tagheir_cdk.stack import add_stacks
+from tests.support.offline import ACCOUNT, REGION
+
+PSEUDO = {"AWS::Partition": "aws", "AWS::Region": REGION, "AWS::AccountId": ACCOUNT}
+ROLE_ARN = f"arn:aws:iam::{ACCOUNT}:role/tagheir"
+QUEUE_ARN = f"arn:aws:sqs:{REGION}:{ACCOUNT}:tagheir"
+ARNS = {
+    "TagheirRole": ROLE_ARN,
+    "TagheirQueueEvents": QUEUE_ARN,
+    "TagheirLogs": f"arn:aws:logs:{REGION}:{ACCOUNT}:log-group:tagheir:*",
+}
+EVERY_OPTION = {
+    "regions": "cn-north-1",
+    "parameter_name": "/platform/tags",
+    "clusters": "prod, staging",
+    "vpc": "vpc-0abc1234",
+    "vpc_subnets": "subnet-0abc1234,subnet-0abc5678",
+    "security_groups": "sg-0abc1234",
+    "sweep_rate": "6h",
+    "concurrency": "4",
+    "log_retention": "365",
+    "permissions_boundary": "boundary",
+    "topic": f"arn:aws-cn:sns:cn-north-1:{ACCOUNT}:alerts",
+    "alarm_email": "ops@example.com",
+    "create_trail": "true",
+    "read_only": "true",
+}
+
+
+def resolved(node):
+    if isinstance(node, list):
+        return [resolved(item) for item in node]
+    if not isinstance(node, dict):
+        return node
+    if "Ref" in node:
+        return PSEUDO.get(node["Ref"], node["Ref"])
+    if "Fn::GetAtt" in node:
+        name = node["Fn::GetAtt"][0]
+        return ARNS.get(name[:-8], name)
+    if "Fn::Join" in node:
+        return node["Fn::Join"][0].join(resolved(node["Fn::Join"][1]))
+    return {key: resolved(value) for key, value in node.items()}
+
+
+class Synthesized:
+    def __init__(self, context):
+        self.app = App(context=context)
+        (stack,) = add_stacks(self.app)
+        assembly = self.app.synth()
+        self.folder = Path(assembly.directory)
+        self.path = self.folder / stack.template_file
+        self.resources = resolved(json.loads(self.path.read_text())["Resources"])
+
+    def all(self, kind, named=""):
+        return {
+            name: resource.get("Properties", {})
+            for name, resource in self.resources.items()
+            if resource["Type"].endswith(kind) and name.startswith(named)
+        }
+
+    def one(self, kind, named=""):
+        (properties,) = self.all(kind, named).values()
+        return properties
+
+    @property
+    def role_policy(self):
+        return self.one("IAM::Policy", "TagheirRole")["PolicyDocument"]
+
+
+@cache
+def synthesized(**context):
+    return Synthesized(context)
+
+
+def matches(pattern, event):
+    """EventBridge's matching, for the operators that our rules use."""
+    return all(_field_matches(wanted, _at([event], key)) for key, wanted in pattern.items())
+
+
+def _at(nodes, key):
+    values = [node[key] for node in nodes if isinstance(node, dict) and key in node]
+    return [item for value in values for item in (value if isinstance(value, list) else [value])]
+
+
+def _field_matches(wanted, values):
+    if isinstance(wanted, dict):
+        return all(_field_matches(inner, _at(values, key)) for key, inner in wanted.items())
+    leaves = [value for value in values if not isinstance(value, dict)]
+    operators = {
+        "exists": lambda operand: bool(leaves) == operand,
+        "prefix": lambda operand: any(str(leaf).startswith(operand) for leaf in leaves),
+        "anything-but": lambda operand: any(leaf not in operand for leaf in leaves),
+    }
+    return any(
+        all(operators[name](operand) for name, operand in choice.items())
+        if isinstance(choice, dict)
+        else choice in leaves
+        for choice in wanted
+    )
