@@ -1,0 +1,53 @@
+"""The in-memory account with AWS's token buckets, and calls that take (virtual) time."""
+
+from collections import defaultdict
+from typing import Any
+
+from tagheir_cli.simulator.account import Account, VirtualClock
+from tagheir_cli.simulator.api import Api, aws_error
+
+# Size and refill a second, from AWS's documents rather than from tagheir's own table.
+WRITE_BUCKET = (100, 10)
+READ_BUCKET = (100, 20)
+# Assumed, since there is no AWS to measure.
+SECONDS_PER_CALL = 0.15
+SECONDS_PER_ITEM = 0.002
+
+
+class Meter:
+    """Notes each EC2 call's time. Invocations have their own clocks, so buckets are replayed."""
+
+    def __init__(self, account: Account) -> None:
+        self._api = Api(account)
+        self.times: dict[str, list[float]] = defaultdict(list)
+
+    def call(
+        self, clock: VirtualClock, client: str, operation: str, request: dict[str, Any]
+    ) -> Any:
+        if client == "ec2":
+            self.times[operation].append(clock.now())
+            if self._drawn(operation, clock.now() - 60) > 1:
+                raise aws_error("RequestLimitExceeded", status=503)
+        reply = self._api(client, operation, request)
+        lists = [*reply.values(), *(r["Instances"] for r in reply.get("Reservations", ()))]
+        items = sum(
+            len(part) for part in (*lists, request.get("Resources")) if isinstance(part, list)
+        )
+        clock.sleep(SECONDS_PER_CALL + SECONDS_PER_ITEM * items)
+        return reply
+
+    @property
+    def calls(self) -> int:
+        return sum(map(len, self.times.values()))
+
+    def deepest_draw(self, refill_share: float) -> float:
+        """The most of any bucket ever used, if only that share of its refill were ours."""
+        return max(self._drawn(operation, 0, refill_share) for operation in self.times)
+
+    def _drawn(self, operation: str, since: float, refill_share: float = 1) -> float:
+        size, refill = READ_BUCKET if operation.startswith("Describe") else WRITE_BUCKET
+        missing = deepest = last = 0.0
+        for moment in sorted(time for time in self.times[operation] if time >= since):
+            missing = max(0.0, missing - (moment - last) * refill * refill_share) + 1
+            deepest, last = max(deepest, missing), moment
+        return deepest / size
