@@ -45,6 +45,7 @@ class Tagheir(Construct):
         permissions_boundary: iam.IManagedPolicy | None = None,
         topic: sns.ITopic | None = None,
         alarm_email: str | None = None,
+        dashboard: bool = True,
         create_trail: bool = False,
         read_only: bool = False,
     ) -> None:
@@ -124,4 +125,5 @@ class Tagheir(Construct):
             WriteEventsTrail(self, "Trail")
         alarms = Alarms(self, "Alarms", self.function, queueing, sweep_rate, topic, alarm_email)
         self.topic = alarms.topic
-        Dashboard(self, "Dashboard", self.log_group, alarms.all)
+        if dashboard:
+            Dashboard(self, "Dashboard", self.log_group, alarms.all)

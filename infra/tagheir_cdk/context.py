@@ -91,6 +91,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "permissions_boundary": _shaped(r"[\w+=,.@/:-]+", "a managed policy's name or ARN"),
     "topic": _shaped(r"arn:[\w-]+:sns:[\w-]+:[0-9]{12}:[\w-]+", "arn:aws:sns:REGION:ACCOUNT:NAME"),
     "alarm_email": _text,
+    "dashboard": _switch,
     "create_trail": _switch,
     "read_only": _switch,
 }

@@ -5,7 +5,7 @@ import json
 import urllib.request
 from typing import Any
 
-import boto3
+import botocore.session
 from botocore.exceptions import ClientError
 
 
@@ -29,7 +29,7 @@ def handler(event: dict[str, Any], context: Any) -> None:
 
 
 def put_policy(name: str, text: str, overwrite: bool) -> None:
-    ssm = boto3.client("ssm")
+    ssm = botocore.session.get_session().create_client("ssm")
     try:
         ssm.put_parameter(
             Name=name, Value=text, Type="String", Tier="Intelligent-Tiering", Overwrite=overwrite

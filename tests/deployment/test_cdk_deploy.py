@@ -53,6 +53,8 @@ class Emulated:
 
     def deploy(self, *arguments):
         outputs = self.folder / "outputs.json"
+        # ministack does not know saved queries, which come with the dashboard.
+        arguments = (*arguments, "--context", "dashboard=false")
         self.cdk("deploy", "--require-approval", "never", "--outputs-file", outputs, *arguments)
         self.outputs = json.loads(outputs.read_text())["Tagheir"]
 

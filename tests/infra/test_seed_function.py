@@ -3,7 +3,6 @@ import io
 import json
 import urllib.request
 
-import boto3
 import pytest
 
 from tagheir_cdk import seed_function
@@ -13,7 +12,6 @@ from tests.support.world import PARAMETER, client
 @pytest.fixture
 def deploy(world, monkeypatch):
     replies = []
-    monkeypatch.setattr(boto3, "client", boto3.Session().client)
     monkeypatch.setattr(
         urllib.request,
         "urlopen",

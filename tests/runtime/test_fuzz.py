@@ -107,6 +107,7 @@ def test_templates(text):
 @given(st.dictionaries(st.text(), st.tuples(st.text(), st.sampled_from(Origin))), st.text())
 def test_markers(ours, noise):
     tags = {key: value for key, (value, _) in ours.items()}
-    claimable = {key: origin for key, (_, origin) in ours.items() if not is_protected(key)}
+    reserved = {key for key in ours if is_protected(key) or marker.is_marker(key)}
+    claimable = {key: origin for key, (_, origin) in ours.items() if key not in reserved}
     assert marker.written_by_us({**tags, marker.MARKER_KEY: marker.encode(ours)}) == claimable
     assert marker.written_by_us({**tags, marker.MARKER_KEY: f"1:{noise}"}) == {}

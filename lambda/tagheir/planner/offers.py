@@ -75,7 +75,7 @@ def _add_rule(offers: Offers, rank: int, rule: Rule, facts: Facts, ours: dict[st
 
 def why_not_inherited(policy: Policy, key: str) -> str | None:
     if is_protected(key) or is_marker(key):
-        return "protected: AWS or a controller acts on this key, so it is never copied"
+        return "protected: AWS or a controller acts on it"
     if key == "Name" and key not in policy.include:
         return "Name is inherited only if inherit.include lists it"
     if not matches_any(key, policy.include):

@@ -43,10 +43,7 @@ class Contest:
             reason = "set by somebody else, whose value a default never replaces"
             return self._decision(Action.KEEP, reason, winner)
         if self.key not in self.policy.enforce:
-            reason = (
-                "tagheir did not write the value that is there (tags applied at launch count as "
-                "somebody else's); list the key under `enforce` to replace it"
-            )
+            reason = "set by somebody else, or at launch; list the key in `enforce` to replace it"
             return self._decision(Action.CONFLICT, reason, winner)
         if gap := self._gap_above(winner):
             return self._hold(gap, winner)
