@@ -68,4 +68,5 @@ def read_log(aws: Aws, group: str, since: float, pattern: str = "") -> Iterator[
         if not isinstance(fields, dict):
             fields = {"message": event["message"].strip()}
         if "_aws" not in fields:
-            yield LogLine(str(event["eventId"]), event["timestamp"] / 1000, fields)
+            identity = str(event.get("eventId") or (event["timestamp"], event["message"]))
+            yield LogLine(identity, event["timestamp"] / 1000, fields)

@@ -424,7 +424,7 @@ def test_a_services_balancer_in_a_kops_cluster_is_not_contested():
 
 def test_a_tag_that_aws_would_refuse_is_skipped_and_the_others_written():
     fine = {"k" * 128: "v" * 256, "Patch Group": "a,b"}
-    refused = {"k" * 129: "v", "long": "v" * 257, "wide": "\U0001f600" * 129}
+    refused = {"k" * 129: "v", "long": "v" * 257, "nul": "a\x00", "wide": "\U0001f600" * 129}
     assert after("", instance({}, owner("asg", **fine, **refused))) == fine
     with_metadata = instance({}, owner("asg", **fine, _index="x"), serves_metadata_tags=True)
     assert list(after("", with_metadata)) == ["k" * 128]

@@ -172,6 +172,9 @@ def test_a_byte_order_mark_and_crlf_are_fine_in_ssm_too():
         ("defaults: &a {x: y}\nrules: [{tags: *a}]", "anchors and aliases are not supported"),
         ("defaults: {a: !Ref x}", "YAML tags are not supported"),
         ("mode: apply\n---\nmode: off", "line 3: a second document"),
+        ("version:\u00a01\nmode: apply", "no-break space"),
+        ("```yaml\nmode: apply\n```", "Markdown fence"),
+        ('// ours\n{\n"mode": "apply"}', "Comments start with #"),
         ("mode: \x07", "control character U+0007"),
         ("just words", "expected 'key: value' lines"),
         ("[" * 20_000, "nested too deeply"),
@@ -185,6 +188,12 @@ def test_an_error_gives_the_line_the_field_and_the_way_out(text, expected):
     assert expected in str(caught.value)
 
 
+def test_an_empty_file_is_not_taken_for_the_defaults(tmp_path):
+    (tmp_path / "policy.yaml").write_text("\n")
+    with pytest.raises(PolicyError, match="the file is empty"):
+        read_policy_file(tmp_path / "policy.yaml")
+
+
 def test_a_file_in_a_legacy_encoding_is_refused_not_guessed(tmp_path):
     path = tmp_path / "policy.yaml"
     path.write_bytes("defaults:\n  Site: Zürich".encode("cp1252"))
@@ -194,7 +203,7 @@ def test_a_file_in_a_legacy_encoding_is_refused_not_guessed(tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "expected"),
-    [("a\n# {{ x }}", "line 2: SSM refuses"), ("#" * 8193, "8193"), (" ", "empty")],
+    [("a\n# {{ x }}", "line 2: SSM refuses"), ("#" * 8193, "8193")],
 )
 def test_what_ssm_would_refuse_is_caught_first(text, expected):
     with pytest.raises(PolicyError, match=expected):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import click
 
-from tagheir.limits import length_refusal
+from tagheir.limits import text_refusal
 from tagheir.policy import Policy, PolicyError, check_fits_ssm, parse_policy, read_policy_file
 from tagheir.policy.schema import SCHEMA
 from tagheir.policy.text import SSM_STANDARD_LIMIT
@@ -49,7 +49,7 @@ def validate(common: Common, file: str) -> None:
 def lint(policy: Policy) -> Iterator[str]:
     """What is valid, and will not do what its author wants."""
     for key, template in policy.templates:
-        if refusal := length_refusal(key, template.literal or ""):
+        if refusal := text_refusal(key, template.literal or ""):
             yield f"the tag {key[:40]!r} will always be skipped: {refusal}."
     if policy.prune and not policy.track:
         yield "`prune` does nothing with `track: false`."

@@ -133,10 +133,15 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> PolicyError:
         mark = error.context_mark
     index = mark.index if mark else 0
     line = text.count("\n", 0, index) + 1
-    source = text.split("\n")[line - 1]
+    lines = text.split("\n")
+    source = lines[line - 1]
+    # A line that YAML takes for plain text only fails at the next colon.
+    nearby = lines[max(0, line - 3) : line]
     hints = (
         ("\t" in source, "YAML does not allow tabs here. Use spaces."),
-        ("\u00a0" in source, "The line holds a no-break space. Use ordinary spaces."),
+        ("\u00a0" in "".join(nearby), "There is a no-break space here. Use ordinary spaces."),
+        (source.startswith("```"), "Remove the Markdown fence around the policy."),
+        (any(near.lstrip().startswith(("//", "/*")) for near in nearby), "Comments start with #."),
         (any(quote in source for quote in _CURLY_QUOTES), "Replace curly (smart) quotes."),
         ("alias" in (error.context or ""), "Put text that starts with * in quotes."),
         ("${" in source, "Inside { } or [ ], put a value that holds ${...} in quotes."),

@@ -30,11 +30,15 @@ def read_policy_file(path: str | Path) -> str:
     check_size(len(data))
     encoding = _encoding_of(data)
     try:
-        return tidy(data.decode(encoding))
+        text = tidy(data.decode(encoding))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         cause = f"the file is not valid {encoding.upper()}. Save it as UTF-8."
         raise PolicyError(cause, line) from error
+    if not text.strip():
+        # Likelier a failed export than a wish for the defaults.
+        raise PolicyError("the file is empty. For the defaults, write 'version: 1'.")
+    return text
 
 
 def _encoding_of(data: bytes) -> str:
@@ -56,8 +60,6 @@ def tidy(text: str) -> str:
 
 
 def check_fits_ssm(text: str, limit: int = SSM_ADVANCED_LIMIT) -> None:
-    if not text.strip():
-        raise PolicyError("the policy is empty, which SSM refuses. Write at least 'version: 1'.")
     if len(text) > limit:
         way_out = "Shorten it; comments count."
         if len(text) <= SSM_ADVANCED_LIMIT:
