@@ -36,7 +36,7 @@ MUTANTS = {
     ),
     "forgets the write that follows a deletion": (
         "aws/writer.py",
-        "queue.extendleft(_shared_calls(remaining, deleting=False))",
+        "queue.extendleft(_shared_calls(unfinished, deleting=False))",
         "pass",
     ),
     "sweeps past what is not attached": ("aws/inventory.py", "done and member.attached_to", "done"),

@@ -6,14 +6,16 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
+from tagheir.aws.errors import AwsError
 from tagheir.aws.gateway import Aws, chunks
 from tagheir.aws.kinds.base import MAX_FILTER_VALUES
 from tagheir.aws.policy_store import load_policy
 from tagheir.aws.queue import Queue
+from tagheir.events.messages import retry_message, sweep_message
 from tagheir.events.parser import parse_body, parse_event
 from tagheir.events.work import Hint, MalformedMessage, Scope, Sweep, Work
-from tagheir.hints import follow_hints
-from tagheir.invocation import Deadline, Invocation
+from tagheir.hints import HINTS_PER_MESSAGE, MAX_ATTEMPTS, follow_hints
+from tagheir.invocation import Deadline, Invocation, retry_delay
 from tagheir.policy import Mode
 from tagheir.reconciler import Reconciler
 from tagheir.settings import Settings
@@ -45,6 +47,7 @@ class _Batch:
     def __init__(self, context: Any, aws: Aws, settings: Settings) -> None:
         self._context, self._aws, self._settings = context, aws, settings
         self._deadline = Deadline(context)
+        self._queue = Queue(aws, settings.queue_url)
         self._work: list[tuple[str, Work]] = []
         self._telemetry = Telemetry(getattr(context, "aws_request_id", None))
         self.failed: set[str] = set()
@@ -68,7 +71,7 @@ class _Batch:
             failed_ids = follow_hints(invocation, [hint for _, hint in hints])
             self.failed.update(name for name, hint in hints if hint.resource_id in failed_ids)
         sweeper = Sweeper(invocation)
-        for sweep, message_ids in _merged([(n, w) for n, w in self._work if isinstance(w, Sweep)]):
+        for sweep, message_ids in _merged(self._sweeps):
             with self._on_behalf_of(message_ids):
                 sweeper.advance(sweep)
 
@@ -78,7 +81,11 @@ class _Batch:
         self._telemetry.finish(newest_event=max(filter(None, times), default=None))
 
     def _begin(self) -> Invocation | None:
-        stored = load_policy(self._aws, self._settings.parameter)
+        try:
+            stored = load_policy(self._aws, self._settings.parameter)
+        except AwsError as error:
+            self._postpone(error)
+            return None
         if stored.error:
             self._telemetry.count(Metric.INVALID_POLICY)
             meanwhile = "nothing is written, and messages stay on the queue"
@@ -92,15 +99,34 @@ class _Batch:
         if policy.mode is Mode.OFF:
             self._telemetry.log("info", "off", "The policy's mode is off; events are dropped")
             # Switched off on purpose is not the same as stopped, which has an alarm.
-            self._telemetry.count(Metric.SWEEPS, any(isinstance(w, Sweep) for _, w in self._work))
+            self._telemetry.count(Metric.SWEEPS, bool(self._sweeps))
             return None
         if self._settings.read_only:
             policy = replace(policy, mode=Mode.DRY_RUN)
         arn = str(getattr(self._context, "invoked_function_arn", "")).split(":")
         account = arn[4] if len(arn) > 4 else None
         reconciler = Reconciler(self._aws, policy, self._settings.clusters, account)
-        queue = Queue(self._aws, self._settings.queue_url)
-        return Invocation(reconciler, stored.digest, queue, self._deadline, self._telemetry)
+        return Invocation(reconciler, stored.digest, self._queue, self._deadline, self._telemetry)
+
+    def _postpone(self, error: AwsError) -> None:
+        """Failing the messages over a busy SSM would keep them away for the visibility timeout."""
+        hints = [work for _, work in self._work if isinstance(work, Hint)]
+        sweeps = [sweep for sweep, _ in _merged(self._sweeps)]
+        attempt = max([*(hint.attempt for hint in hints), *(s.stumbles + 1 for s in sweeps)])
+        if not error.passes or attempt >= MAX_ATTEMPTS:
+            raise error
+        for some in chunks(hints, HINTS_PER_MESSAGE):
+            again = [replace(hint, attempt=hint.attempt + 1) for hint in some]
+            self._queue.send(retry_message(again), retry_delay(attempt))
+        for sweep in sweeps:
+            later = replace(sweep, hops=sweep.hops + 1, stumbles=sweep.stumbles + 1)
+            self._queue.send(sweep_message(later), retry_delay(attempt))
+        self._telemetry.count(Metric.RETRIES, len(hints) + len(sweeps))
+        self._telemetry.log("warning", "retry", "The policy could not be read", error=str(error))
+
+    @property
+    def _sweeps(self) -> list[tuple[str, Sweep]]:
+        return [(name, work) for name, work in self._work if isinstance(work, Sweep)]
 
     @contextmanager
     def _on_behalf_of(self, message_ids: Sequence[str]) -> Iterator[None]:
@@ -123,15 +149,22 @@ class _Batch:
 def _merged(sweeps: Sequence[tuple[str, Sweep]]) -> Iterator[tuple[Sweep, list[str]]]:
     """New requests become one sweep, or one for each type of owner. Those under way go on."""
     new = [(name, sweep) for name, sweep in sweeps if sweep.is_new]
-    if whole := next((sweep for _, sweep in new if sweep.scope is None), None):
-        yield Sweep(event_id=whole.event_id), [name for name, _ in new]
+    by_owner: dict[str, set[str]] = defaultdict(set)
+    for _, sweep in new:
+        if sweep.scope:
+            by_owner[sweep.scope.owner].update(sweep.scope.names)
+    # Split over several sweeps, a change to many owners would slip under max_rewrites.
+    too_many = any(len(names) > MAX_FILTER_VALUES for names in by_owner.values())
+    whole = [sweep for _, sweep in new if too_many or sweep.scope is None]
+    if whole:
+        yield Sweep(event_id=whole[0].event_id), [name for name, _ in new]
     else:
-        by_owner = defaultdict(list)
-        for name, sweep in new:
-            if sweep.scope:
-                by_owner[sweep.scope.owner].append((name, sweep.event_id, sweep.scope.names))
-        for owner, requests in by_owner.items():
-            names = sorted({name for _, _, some in requests for name in some})
-            for some in chunks(names, MAX_FILTER_VALUES):
-                yield Sweep(Scope(owner, tuple(some)), requests[0][1]), [r[0] for r in requests]
+        for owner, names in by_owner.items():
+            asked = [
+                (name, sweep) for name, sweep in new if sweep.scope and sweep.scope.owner == owner
+            ]
+            yield (
+                Sweep(Scope(owner, tuple(sorted(names))), asked[0][1].event_id),
+                [n for n, _ in asked],
+            )
     yield from ((sweep, [name]) for name, sweep in sweeps if not sweep.is_new)

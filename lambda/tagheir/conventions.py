@@ -55,7 +55,7 @@ def cluster_name(resource: Resource) -> str | None:
         if key.startswith(_CLUSTER_PREFIX)
         and (value != "shared" or resource.kind == kinds.INSTANCE)
     ]
-    return names[0] or None if len(names) == 1 else None
+    return names[0] if len(names) == 1 and names[0] else None
 
 
 def names_eks_cluster(resource: Resource) -> bool:

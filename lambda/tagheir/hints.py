@@ -18,13 +18,16 @@ from tagheir.telemetry import Metric
 MAX_ATTEMPTS = 10
 # For what may never happen: a volume can be detached again, a denial can be permanent.
 FEW_ATTEMPTS = 6
-_HINTS_PER_MESSAGE = 100
+HINTS_PER_MESSAGE = 100
 
 
 @dataclass(frozen=True)
 class _Wait:
     reason: str
     attempts: int = MAX_ATTEMPTS
+
+
+_NO_GROUP_YET = _Wait("it does not carry its group's name yet", FEW_ATTEMPTS)
 
 
 def follow_hints(invocation: Invocation, hints: Sequence[Hint]) -> set[str]:
@@ -44,27 +47,47 @@ class _Run:
         self._timed: set[str] = set()
 
     def run(self) -> set[str]:
-        try:
-            self._reconcile()
-        except AwsError as error:
-            if not error.passes:
-                raise
-            for resource_id in self._hints:
-                self._waits[resource_id].append(_Wait(str(error)))
+        # Apart, so that a read that fails in one service holds up nothing in another.
+        by_service = defaultdict(list)
+        for resource_id in self._hints:
+            by_service[kinds.KINDS[kinds.kind_of(resource_id) or ""].service].append(resource_id)
+        for ids in by_service.values():
+            try:
+                self._reconcile(ids)
+            except AwsError as error:
+                self._could_not_read(ids, error)
         self._retry()
         return self._failed
 
-    def _reconcile(self) -> None:
+    def _reconcile(self, ids: Sequence[str]) -> None:
         reconciler = self._invocation.reconciler
         aws = reconciler.aws
-        family = inventory.with_children(aws, inventory.by_id(aws, self._hints), self._wanted)
+        family = inventory.with_children(aws, inventory.by_id(aws, ids), self._wanted)
         found = {resource.id: resource for resource in family}
-        for resource_id, hint in self._hints.items():
-            self._waits[resource_id] += self._not_ready(hint, found)
-        plans = reconciler.plan(inventory.chains(aws, family, self._wanted, just_made=True))
+        for resource_id in ids:
+            self._waits[resource_id] += self._not_ready(self._hints[resource_id], found)
+        lineages = inventory.chains(aws, family, self._wanted, just_made=True)
+        if any(rule.skip for rule in reconciler.policy.rules):
+            # The group that is still to be named might be one that a rule skips.
+            early = {
+                name
+                for name in ids
+                if _NO_GROUP_YET in self._waits[name] and self._hints[name].attempt < FEW_ATTEMPTS
+            }
+            lineages = [x for x in lineages if not early & {x.resource.id, x.resource.parent_id}]
+        plans = reconciler.plan(lineages)
         self._telemetry.count("resources", len(plans))
         for outcome in reconciler.write(plans, out_of_time=self._invocation.deadline.is_near):
             self._settle(outcome)
+
+    def _could_not_read(self, ids: Sequence[str], error: AwsError) -> None:
+        if error.passes:
+            for resource_id in ids:
+                self._waits[resource_id].append(_Wait(str(error)))
+            return
+        self._failed.update(ids)
+        self._telemetry.count(Metric.FAILURES)
+        self._telemetry.log("error", "failed", "Read failed", resource_ids=ids, error=str(error))
 
     def _not_ready(self, hint: Hint, found: dict[str, Resource]) -> Iterator[_Wait]:
         resource = found.get(hint.resource_id)
@@ -80,7 +103,7 @@ class _Run:
                 yield _Wait(f"EC2 does not show its {child} yet")
         if hint.awaits == AWAITS_GROUP:
             if conventions.GROUP_TAG not in resource.tags:
-                yield _Wait("it does not carry its group's name yet", FEW_ATTEMPTS)
+                yield _NO_GROUP_YET
         elif hint.awaits and hint.awaits not in resource.attached_to:
             yield _Wait(f"EC2 does not show it attached to {hint.awaits}", FEW_ATTEMPTS)
 
@@ -128,7 +151,7 @@ class _Run:
                 cause=wait.reason,
             )
         for attempt, causes in due.items():
-            for some in chunks(list(causes), _HINTS_PER_MESSAGE):
+            for some in chunks(list(causes), HINTS_PER_MESSAGE):
                 self._requeue(attempt, {hint: causes[hint] for hint in some})
 
     def _requeue(self, attempt: int, causes: dict[Hint, str]) -> None:

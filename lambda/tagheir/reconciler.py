@@ -1,8 +1,8 @@
 """Read, plan, write: the path that events, sweeps and the CLI share."""
 
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 
+from tagheir import kinds
 from tagheir.aws import inventory
 from tagheir.aws.errors import AwsError
 from tagheir.aws.gateway import Aws
@@ -18,8 +18,8 @@ FRESH_SECONDS = 15
 # More than can be written in that time when each needs its own call, and one filter's worth.
 _READ_AGAIN = 200
 
-# Plans resources afresh, given their ids and, for each id, the keys that AWS has turned down.
-Replan = Callable[[Sequence[str], Mapping[str, Mapping[str, str]]], Sequence[Plan]]
+# Reads and plans resources afresh, given their ids.
+Replan = Callable[[Sequence[str]], Sequence[Plan]]
 
 
 def _never() -> bool:
@@ -43,40 +43,39 @@ class Reconciler:
             self._forget_owners()
         return self._lookup
 
-    def plan(
-        self,
-        lineages: Sequence[Lineage],
-        rewrite: bool = True,
-        refused: Mapping[str, Mapping[str, str]] | None = None,
-    ) -> list[Plan]:
-        return [
-            self._planner.plan(line, rewrite=rewrite, refused=(refused or {}).get(line.resource.id))
-            for line in inventory.with_owners(self.lookup, lineages)
-        ]
+    def plan(self, lineages: Sequence[Lineage], rewrite: bool = True) -> list[Plan]:
+        clock, lookup = self.aws.clock, self.lookup
+        started = clock.now()
+        owned = inventory.with_owners(lookup, lineages)
+        if clock.now() - started > FRESH_SECONDS:
+            # The owners took so long that the resources' own tags are old by now.
+            owned = inventory.with_owners(
+                lookup, self.read([line.resource.id for line in lineages])
+            )
+        refused = {
+            tag: f"AWS refused: {error}" for tag, error in self._writer.refusals.tags.items()
+        }
+        return [self._planner.plan(lineage, rewrite=rewrite, refused=refused) for lineage in owned]
 
     def read(self, ids: Sequence[str]) -> list[Lineage]:
-        resources = inventory.by_id(self.aws, ids)
-        return inventory.chains(self.aws, resources, self.policy.resources)
+        return inventory.chains(self.aws, inventory.by_id(self.aws, ids), kinds.KINDS)
 
     def write(
         self, plans: Sequence[Plan], rewrite: bool = True, out_of_time: Callable[[], bool] = _never
     ) -> Iterator[Outcome]:
         if self.policy.mode is not Mode.APPLY:
             return (Outcome(p, Result.DRY_RUN if p.writes else Result.UNCHANGED) for p in plans)
-        return self.write_fresh(
-            plans, lambda ids, refused: self.plan(self.read(ids), rewrite, refused), out_of_time
-        )
+        return self.write_fresh(plans, lambda ids: self.plan(self.read(ids), rewrite), out_of_time)
 
     def write_fresh(
         self, plans: Sequence[Plan], replan: Replan, out_of_time: Callable[[], bool] = _never
     ) -> Iterator[Outcome]:
         """The outcome of each plan. After TAG_REFUSED another follows, for the remaining tags."""
-        refused: dict[str, dict[str, str]] = defaultdict(dict)
+        # Those that lack the most go first, in case time runs out.
+        plans = sorted(plans, key=lambda plan: -len(plan.changes))
         backlog: list[Plan] = []
         while True:
             for outcome in self._writer.write(plans, self._until_stale(out_of_time)):
-                if outcome.key:
-                    refused[outcome.plan.resource.id][outcome.key] = f"AWS refused: {outcome.error}"
                 if outcome.result in (Result.UNTRIED, Result.TAG_REFUSED):
                     backlog.append(outcome.plan)
                 if outcome.result is not Result.UNTRIED:
@@ -84,11 +83,13 @@ class Reconciler:
             if not backlog or out_of_time():
                 yield from (Outcome(plan, Result.UNTRIED) for plan in backlog)
                 return
+            ids = [plan.resource.id for plan in backlog[:_READ_AGAIN]]
             try:
-                plans = replan([plan.resource.id for plan in backlog[:_READ_AGAIN]], refused)
+                fresh = {plan.resource.id: plan for plan in replan(ids)}
             except AwsError as error:
                 yield from (Outcome(plan, Result.LATER, error) for plan in backlog)
                 return
+            plans = [fresh[name] for name in ids if name in fresh]
             del backlog[:_READ_AGAIN]
 
     def _until_stale(self, out_of_time: Callable[[], bool]) -> Callable[[], bool]:

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from tagheir import conventions, kinds
 from tagheir.aws import inventory
-from tagheir.aws.errors import AwsError, Fault
+from tagheir.aws.errors import AwsError
 from tagheir.aws.owners import asg
 from tagheir.aws.writer import Result
 from tagheir.events.messages import sweep_message
@@ -99,17 +99,19 @@ class Sweeper:
         except AwsError as error:
             if error.passes and sweep.stumbles < MAX_FAILED_READS:
                 return replace(sweep, stumbles=sweep.stumbles + 1)
-            if error.fault is Fault.REFUSED and sweep.token:
-                # The page token has expired.
-                return replace(self._from_the_start(sweep), stumbles=sweep.stumbles + 1)
+            restarts = sweep.tally.get("restarts", 0)
+            if sweep.token and "token" in str(error).lower() and restarts < MAX_REPEATS:
+                self._telemetry.log("warning", "retry", "Sweep starts again", error=str(error))
+                return replace(self._from_the_start(sweep), tally={"restarts": restarts + 1})
             self._telemetry.count(Metric.FAILURES)
             self._telemetry.log("error", "failed", f"Sweep skips {stage}s", error=str(error))
             tally, troubled, token = Counter(unread_pages=1), False, None
 
-        if tally["untried"] or (troubled and sweep.stumbles < MAX_REPEATS):
+        # A page that runs out of time is repeated for as long as that gets tags written.
+        advancing = tally["untried"] and tally["tagged"]
+        if advancing or ((troubled or tally["untried"]) and sweep.stumbles < MAX_REPEATS):
             done = Counter(sweep.tally) + Counter({name: tally[name] for name in _LASTING})
-            stumbles = sweep.stumbles + (not tally["untried"])
-            return replace(sweep, tally=dict(done), stumbles=stumbles)
+            return replace(sweep, tally=dict(done), stumbles=0 if advancing else sweep.stumbles + 1)
         sweep = replace(sweep, tally=dict(Counter(sweep.tally) + tally), stumbles=0)
         if token:
             return replace(sweep, stage=stage, token=token)
@@ -145,7 +147,7 @@ class Sweeper:
                 outcome.error and outcome.error.passes
             )
             tally["untried"] += outcome.result is Result.UNTRIED
-            tally["unwritten"] += outcome.result in (Result.LATER, Result.FAILED)
+            tally["unwritten"] += outcome.result in (Result.LATER, Result.FAILED, Result.UNTRIED)
             tally["would_tag"] += outcome.result is Result.DRY_RUN
             if outcome.result is Result.WRITTEN:
                 tags[outcome.plan.resource.id] = outcome.plan.tags_after

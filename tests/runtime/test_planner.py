@@ -247,6 +247,12 @@ def test_a_deleted_owner_does_not_freeze_a_key_that_its_rule_never_set():
     assert after(policy, instance(ours("default", a="old"), owner("asg", GONE))) == {"a": "new"}
 
 
+def test_detaching_does_not_let_a_later_rule_replace_what_an_earlier_one_agreed_with():
+    policy = "{enforce: a, rules: [{match: {nodepool: gpu}, tags: {a: ml}}, {tags: {a: shared}}]}"
+    assert after(policy, child(None, {"a": "ml"})) == {"a": "ml"}
+    assert after(policy, child(None, {"a": "typo"})) == {"a": "shared"}
+
+
 def test_a_resource_that_has_lost_its_owners_keeps_what_it_inherited():
     policy = "{prune: true, defaults: {a: d}}"
     orphan = instance(ours("owner", a="1", b="2"))

@@ -107,6 +107,11 @@ def test_one_word_stands_for_a_list():
     assert (policy.inherit_from, policy.exclude) == (("asg",), ("a*",))
 
 
+def test_a_quoted_word_may_hold_a_comma_or_be_empty():
+    (rule,) = parse_policy("rules: [{match: {tags: {a: 'x,y', b: ''}}, skip: true}]").rules
+    assert rule.match == {"tag:a": ("x,y",), "tag:b": ("",)}
+
+
 def test_two_dollars_are_one_and_a_lone_dollar_is_itself():
     assert values("defaults:\n  a: $${region} costs $5") == {"a": "${region} costs $5"}
 
@@ -158,7 +163,18 @@ def test_a_byte_order_mark_and_crlf_are_fine_in_ssm_too():
         ("rules: [{tags: {'tagheir:managed': a}}]", "this key is protected"),
         ("enforce: A\ndefaults:\n  B: ${tag:A}", "line 3, defaults.B: this reads the tag 'A'"),
         ("enforce: A\nrules: [{match: {tags: {A: x}}, skip: true}]", "destroy its own input"),
-        ("enforce: Team, Env", "Write several as [A, B]"),
+        ("enforce: Team, Env", "write several as [A, B]"),
+        (
+            "rules:\n- skip: true\n  match:\n    asg: web,api",
+            "line 4, rules[0].match.asg: write several",
+        ),
+        ("inherit:\n  exclude:\n    Team\n    Env", "Start each item of a list with '- '"),
+        ("enforce: ['Cost*']", "exact keys"),
+        ("rules:\n- match:\n    # asg: web\n  skip: true", "rules[0].match: this is blank"),
+        ("inherit:\n  include:", "inherit.include: this is blank"),
+        ("defaults: {Team:shop}", "Put a space after each colon"),
+        ("defaults: {Team: a,b}", "quote text with a comma"),
+        ("inherit.exclude: [a]", "Indent 'exclude:' under 'inherit:'"),
         ("prune: maybe", "prune: expected true or false"),
         ("max_rewrites: 1,000", "expected a whole number"),
         ("max_rewrites: -1", "cannot be negative"),

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tagheir.marker import written_by_us
 from tagheir_cli.simulator import events
 from tests.support.harness import SWEEP, group_tags
 
@@ -75,7 +76,14 @@ def test_a_terminated_instance_is_neither_tagged_nor_retried(world):
 
 @pytest.mark.parametrize("code", ["RequestLimitExceeded", "InternalError", "timeout"])
 @pytest.mark.parametrize(
-    "operation", ["DescribeInstances", "DescribeVolumes", "DescribeAutoScalingGroups", "CreateTags"]
+    "operation",
+    [
+        "GetParameter",
+        "DescribeInstances",
+        "DescribeVolumes",
+        "DescribeAutoScalingGroups",
+        "CreateTags",
+    ],
 )
 @pytest.mark.parametrize("trigger", ["event", "sweep"])
 def test_a_passing_fault_is_retried_through_the_queue(simulation, operation, code, trigger):
@@ -159,6 +167,83 @@ def test_a_tag_that_a_tag_policy_refuses_does_not_block_the_others(simulation):
     assert simulation.tags(simulation.family(instance)[1]) == group_tags(0)
     assert "TagPolicyViolation" in run.notes(instance)["Env"]["reason"]
     assert (run.failed, run.metric("DeniedWrites")) == ([], 1)
+
+
+def refuse_env(simulation):
+    message = "The tag policy does not allow the specified value for the following tag key: 'Env'."
+    simulation.strict.fail(
+        "CreateTags",
+        "TagPolicyViolation",
+        message,
+        when=lambda r: any(t["Key"] == "Env" for t in r["Tags"]),
+    )
+
+
+@pytest.mark.parametrize("one_value", [True, False])
+def test_a_tag_refused_everywhere_is_learnt_and_the_sweep_ends(simulation, one_value):
+    simulation.fleet(40, groups=40)
+    for name, tags in simulation.account.groups.items():
+        tags["Env"] = "prod" if one_value else name
+    refuse_env(simulation)
+    assert len(simulation.drain(SWEEP).logged("sweep")) == 1
+    assert all(len(simulation.tags(name)) == 3 for name in simulation.account.things)
+    assert len(simulation.strict.writes) <= (44 if one_value else 700)
+
+
+def test_an_older_tag_that_is_refused_now_stays_ours_and_blocks_nothing(simulation):
+    (instance,) = simulation.fleet(1)
+    simulation.drain(SWEEP)
+    refuse_env(simulation)
+    simulation.account.groups["group-0"]["New"] = "x"
+    simulation.drain(SWEEP)
+    assert set(written_by_us(simulation.strict.tags_of(instance))) == {*group_tags(0), "New"}
+
+
+@pytest.mark.parametrize("policy", ["{}", "defaults: {Id: '${resource.id}'}"])
+@pytest.mark.parametrize("forbidden", [slice(0, 120, 10), slice(0, 40)], ids=["scattered", "first"])
+def test_a_forbidden_minority_hides_nobody_else(simulation, policy, forbidden):
+    simulation.set_policy(policy)
+    denied = simulation.fleet(120, groups=1)[forbidden]
+    simulation.strict.forbid(*denied)
+    simulation.drain(SWEEP)
+    assert [name for name in simulation.account.things if not simulation.tags(name)] == denied
+
+
+def test_a_denied_read_of_balancers_holds_up_no_instance(simulation):
+    simulation.set_policy("resources: [volume, load-balancer]")
+    instance, volume, _ = launch(simulation)
+    simulation.strict.fail("DescribeLoadBalancers", "AccessDenied")
+    balancer = events.api_call(
+        "CreateLoadBalancer", {"loadBalancerName": "b"}, {}, "elasticloadbalancing"
+    )
+    assert simulation.run(balancer, events.run_instances(instance)).failed == [0]
+    assert simulation.tags(volume) == TEAM
+
+
+def test_nothing_is_written_while_a_late_group_name_might_bring_a_skip(simulation):
+    simulation.set_policy("{defaults: {a: b}, rules: [{match: {asg: web}, skip: true}]}")
+    instance = simulation.account.launch()
+    simulation.run(
+        events.run_instances(instance, userIdentity={"invokedBy": "autoscaling.amazonaws.com"})
+    )
+    simulation.account.things[instance].tags["aws:autoscaling:groupName"] = "web"
+    simulation.drain()
+    assert simulation.strict.writes == []
+
+
+def test_an_edit_made_during_a_slow_read_of_owners_is_kept(simulation):
+    (instance,) = simulation.fleet(1)
+    backend = simulation.strict.backend
+
+    def slow(client, operation, request):
+        if client == "autoscaling":
+            simulation.account.things[instance].tags["Team"] = "hand"
+            simulation.clock.sleep(40)
+        return backend(client, operation, request)
+
+    simulation.strict.backend = slow
+    simulation.run(events.run_instances(instance))
+    assert simulation.tags(instance) == group_tags(0) | {"Team": "hand"}
 
 
 def test_more_ids_than_one_filter_or_one_write_takes(simulation):

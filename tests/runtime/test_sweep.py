@@ -192,6 +192,25 @@ def test_an_expired_page_token_starts_the_sweep_again(simulation, monkeypatch):
     assert simulation.drain(message | {"token": "expired"}).logged("sweep")[0]["seen"] == 9
 
 
+@pytest.mark.parametrize("code", ["InvalidPaginationToken", "InvalidParameterValue"])
+def test_a_page_that_is_always_refused_is_logged_and_passed(simulation, code):
+    simulation.fleet(3)
+    simulation.strict.page_size = 1
+    simulation.strict.fail("DescribeInstances", code, when=lambda request: "NextToken" in request)
+    run = simulation.drain(SWEEP)
+    assert code in run.logged("failed")[0]["error"]
+    assert simulation.strict.count("ec2")["DescribeInstances"] <= 6
+
+
+def test_a_change_to_more_owners_than_one_filter_takes_is_still_counted_as_one(simulation):
+    instances = [simulation.account.launch(tags=TEAM) for _ in range(600)]
+    simulation.drain(SWEEP)
+    for instance in instances:
+        simulation.account.things[instance].tags["Team"] = "wrong"
+    run = simulation.drain(events.create_tags(instances, {"Team": "wrong"}))
+    assert (run.logged("brake")[0]["rewrites"], run.metric("ResourcesTagged")) == (1200, 0)
+
+
 def test_a_sweep_that_never_ends_is_abandoned(simulation):
     run = simulation.drain(SWEEP | {"hops": sweep_module.MAX_HOPS})
     assert "abandoned" in run.logged("failed")[0]["message"]
@@ -314,15 +333,16 @@ class TestPrune:
         world.drain(SWEEP)
         assert world.strict.writes == []
 
-    def test_a_deleted_cluster_causes_no_removal(self, world):
-        world.set_policy("prune: true")
+    @pytest.mark.parametrize("kinds", ["[instance, volume]", "[volume]"])
+    def test_a_deleted_cluster_causes_no_removal(self, world, kinds):
+        world.set_policy(f"{{prune: true, resources: {kinds}}}")
         world.eks_cluster("prod", {"Env": "prod"})
         volume = world.volume({"CSIVolumeName": "pv", "kubernetes.io/cluster/prod": "owned"})
         node = world.karpenter_node(named="c")
         world.drain(SWEEP)
         client("eks").delete_cluster(name="prod")
         world.drain(SWEEP)
-        assert {world.tags(name)["Env"] for name in (volume, *node)} == {"prod"}
+        assert {world.tags(name)["Env"] for name in (volume, node[1])} == {"prod"}
 
     def test_a_failed_deletion_leaves_the_marker_claiming_the_tag(self, world, ids):
         world.untag_group("web", "Env")

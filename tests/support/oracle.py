@@ -42,7 +42,7 @@ def expected_tags(account, policy, name):
 
     def might_have_set(rule, key):
         undecided = "asg" in rule.get("match", {}) and group_is_unknown
-        return undecided and ours.get(key) == "rule" and rule["tags"][key] == tags[key]
+        return undecided and ours.get(key, "rule") == "rule" and rule["tags"][key] == tags.get(key)
 
     if any(rule.get("skip") and matches(rule) for rule in policy["rules"]):
         return tags

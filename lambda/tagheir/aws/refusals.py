@@ -1,39 +1,48 @@
-"""Tells one bad resource, which is worth hunting down, from a refusal of everything."""
+"""What AWS has refused so far, so that a call is not made only to hear the same again."""
 
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Collection
 
 from tagheir.aws.errors import AwsError
+from tagheir.model import Tags
 
 MAX_IN_A_ROW = 18
+_TRIES_FOR_EACH_PAGE = 3
 
 
 class Refusals:
-    """Counted for each sort of call, since a policy may deny one kind and allow the rest."""
-
     def __init__(self) -> None:
-        self.total = 0
-        self._in_a_row: Counter[Hashable] = Counter()
-        self._latest: dict[Hashable, AwsError] = {}
-        self._anything_accepted = False
+        # What a tag policy forbids, as (kind, key, value). It is enforced kind by kind.
+        self.tags: dict[tuple[str, str, str], AwsError] = {}
+        self.anything_accepted = False
+        self._total = 0
+        self._in_a_row: Counter[str] = Counter()
+        self._latest: AwsError | None = None
 
-    def refused(self, sort: Hashable, error: AwsError) -> None:
-        self.total += 1
-        self._in_a_row[sort] += 1
-        self._latest[sort] = self._latest[None] = error
+    def refused(self, kinds: Collection[str], error: AwsError) -> None:
+        self._total, self._latest = self._total + 1, error
+        # A call about several kinds does not say which of them was at fault.
+        if len(kinds) == 1:
+            self._in_a_row.update(kinds)
 
-    def accepted(self, sort: Hashable) -> None:
-        self._anything_accepted = True
-        del self._in_a_row[sort]
+    def accepted(self, kinds: Collection[str]) -> None:
+        self.anything_accepted = True
+        for kind in kinds:
+            del self._in_a_row[kind]
 
-    def allow_another_try(self) -> None:
+    def start_page(self) -> None:
         """However the last page went, the next may hold resources that are allowed."""
-        self.total = min(self.total, MAX_IN_A_ROW - 1)
-        self._in_a_row &= Counter(dict.fromkeys(self._in_a_row, MAX_IN_A_ROW - 1))
+        self._total = min(self._total, MAX_IN_A_ROW - _TRIES_FOR_EACH_PAGE)
+        self._in_a_row.clear()
 
-    def foregone(self, sort: Hashable, narrowing: bool) -> AwsError | None:
-        """The error that such a call would get, if there is no point in making it."""
-        if not self._anything_accepted:
-            return self._latest[None] if self.total >= MAX_IN_A_ROW else None
-        # Not everything is refused, so each distinct set of tags still gets its first try.
-        return self._latest[sort] if narrowing and self._in_a_row[sort] >= MAX_IN_A_ROW else None
+    def hopeless(self, kinds: Collection[str], narrowing: bool) -> AwsError | None:
+        """The error to assume if everything, or every resource of this kind, is being refused."""
+        if not self.anything_accepted:
+            return self._latest if self._total >= MAX_IN_A_ROW else None
+        exhausted = all(self._in_a_row[kind] >= MAX_IN_A_ROW for kind in kinds)
+        # Each distinct set of tags still gets its first try.
+        return self._latest if narrowing and exhausted else None
+
+    def of_a_tag(self, kinds: Collection[str], tags: Tags) -> AwsError | None:
+        known = (self.tags.get((kind, *tag)) for kind in kinds for tag in tags.items())
+        return next(filter(None, known), None) if self.tags else None

@@ -1,5 +1,6 @@
 """Writes plans in as few calls as possible, and narrows a refused call down to its cause."""
 
+import random
 import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
@@ -11,11 +12,10 @@ from tagheir.aws.gateway import Aws, chunks
 from tagheir.aws.kinds import api_for
 from tagheir.aws.kinds.base import Tagger
 from tagheir.aws.refusals import Refusals
+from tagheir.marker import MARKER_KEY
 from tagheir.model import Tags
 from tagheir.planner import Plan
 from tagheir.protected import is_protected
-
-_TAG_ERRORS = ("TagPolicyViolation", "InvalidParameterValue", "InvalidTagKey.Malformed")
 
 
 class Result(Enum):
@@ -27,7 +27,7 @@ class Result(Enum):
     UNTRIED = auto()
     # AWS is busy, or does not know the id yet.
     LATER = auto()
-    # AWS turned down the tag that `Outcome.key` names; the others may go through.
+    # A tag policy forbids one of its tags. Plan it again, and the others may go through.
     TAG_REFUSED = auto()
     FAILED = auto()
 
@@ -37,10 +37,9 @@ class Outcome:
     plan: Plan
     result: Result
     error: AwsError | None = None
-    key: str | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Call:
     tagger: Tagger
     tags: Tags
@@ -52,14 +51,29 @@ class _Call:
     def kinds(self) -> frozenset[str]:
         return frozenset(plan.resource.kind for plan in self.plans)
 
+    @property
+    def follows_deletion(self) -> bool:
+        return not self.deleting and bool(self.plans[0].delete)
+
     def ends(self, result: Result, error: AwsError | None = None) -> list[Outcome]:
         return [Outcome(plan, result, error) for plan in self.plans]
+
+    def only(self, plans: Sequence[Plan]) -> "_Call":
+        return replace(self, plans=plans, is_fragment=True)
+
+    def by_kind(self) -> list["_Call"]:
+        return [
+            self.only([plan for plan in self.plans if plan.resource.kind == kind])
+            for kind in sorted(self.kinds)
+        ]
 
 
 class Writer:
     def __init__(self, aws: Aws) -> None:
         self._aws = aws
-        self._refusals = Refusals()
+        self.refusals = Refusals()
+        # In a fixed order, the same forbidden resources would hide the same allowed ones each time.
+        self._random = random.Random(aws.clock.now())
 
     def write(self, plans: Sequence[Plan], out_of_time: Callable[[], bool]) -> Iterator[Outcome]:
         """An outcome for each plan, as soon as it is known. At least one call is always made."""
@@ -67,31 +81,36 @@ class Writer:
         queue = deque(_shared_calls([p for p in plans if p.put and not p.delete], deleting=False))
         # A plan's deletions go before its marker, which must not disown a tag that is still there.
         queue.extend(_shared_calls([plan for plan in plans if plan.delete], deleting=True))
-        self._refusals.allow_another_try()
-        throttled: AwsError | None = None
-        progressed = False
+        self.refusals.start_page()
         while queue:
-            call = queue.popleft()
-            half_done = not call.deleting and bool(call.plans[0].delete)
-            if throttled:
-                yield from call.ends(Result.LATER, throttled)
-            elif refusal := self._refusals.foregone(call.kinds, call.is_fragment):
-                yield from call.ends(_result_of(refusal), refusal)
-            elif progressed and not half_done and out_of_time():
-                yield from call.ends(Result.UNTRIED)
-            elif (error := self._send(call)) is None:
-                progressed = True
-                remaining = [plan for plan in call.plans if call.deleting and plan.put]
-                queue.extendleft(_shared_calls(remaining, deleting=False))
-                done = [plan for plan in call.plans if not (call.deleting and plan.put)]
-                yield from (Outcome(plan, Result.WRITTEN) for plan in done)
-            elif error.passes:
-                progressed = True
-                # The bucket is empty, and the autoscalers need it more than we do.
-                throttled = error if error.fault is Fault.THROTTLED else None
-                yield from call.ends(Result.LATER, error)
-            else:
-                yield from self._narrow(call, error, queue)
+            yield from self._make(queue.popleft(), queue)
+            if queue and not queue[0].follows_deletion and out_of_time():
+                yield from _abandon(queue, Result.UNTRIED)
+
+    def _make(self, call: _Call, queue: deque[_Call]) -> list[Outcome]:
+        """Returns the outcomes that the call settles, and queues the calls that it leads to."""
+        if assumed := self.refusals.hopeless(call.kinds, call.is_fragment):
+            return call.ends(_result_of(assumed), assumed)
+        known = None if call.deleting else self.refusals.of_a_tag(call.kinds, call.tags)
+        error = known or self._send(call)
+        if error is None:
+            self.refusals.accepted(call.kinds)
+            unfinished = [plan for plan in call.plans if call.deleting and plan.put]
+            queue.extendleft(_shared_calls(unfinished, deleting=False))
+            done = [plan for plan in call.plans if not (call.deleting and plan.put)]
+            return [Outcome(plan, Result.WRITTEN) for plan in done]
+        if error.fault is Fault.THROTTLED:
+            # The bucket is empty, and the autoscalers need it more than we do.
+            return call.ends(Result.LATER, error) + _abandon(queue, Result.LATER, error)
+        if error.passes:
+            return call.ends(Result.LATER, error)
+        if (key := _forbidden_key(call, error)) is None:
+            return self._narrow(call, error, queue)
+        if len(call.kinds) > 1:
+            queue.extendleft(call.by_kind())
+            return []
+        self.refusals.tags[call.plans[0].resource.kind, key, call.tags[key]] = error
+        return call.ends(Result.TAG_REFUSED, error)
 
     def _send(self, call: _Call) -> AwsError | None:
         if protected := [key for key in call.tags if is_protected(key)]:
@@ -101,37 +120,34 @@ class Writer:
             send(self._aws, [plan.resource for plan in call.plans], call.tags)
         except AwsError as error:
             return error
-        self._refusals.accepted(call.kinds)
         return None
 
     def _narrow(self, call: _Call, error: AwsError, queue: deque[_Call]) -> list[Outcome]:
-        """Settles the plans that the error accounts for, and queues smaller calls for the rest."""
-        by_kind = defaultdict(list)
-        for plan in call.plans:
-            by_kind[plan.resource.kind].append(plan)
-        if key := _refused_key(call, error):
-            # A tag policy is enforced type by type, so each kind gets its own answer.
-            if len(by_kind) == 1:
-                return [Outcome(plan, Result.TAG_REFUSED, error, key) for plan in call.plans]
-        else:
-            self._refusals.refused(call.kinds, error)
-        if len(call.plans) == 1:
-            return call.ends(_result_of(error), error)
-
+        self.refusals.refused(call.kinds, error)
+        # EC2 names a missing id, though only in the message's text.
         named = set(re.findall(r"[\w-]+", error.message)) if error.fault is Fault.NOT_FOUND else ()
-        missing = [plan for plan in call.plans if plan.resource.id in named]
-        if missing:
-            pieces = [[plan for plan in call.plans if plan.resource.id not in named]]
-        elif len(by_kind) > 1:
-            pieces = list(by_kind.values())
+        if missing := [plan for plan in call.plans if plan.resource.id in named]:
+            if others := [plan for plan in call.plans if plan.resource.id not in named]:
+                queue.appendleft(call.only(others))
+            return call.only(missing).ends(Result.LATER, error)
+        if len(call.kinds) > 1:
+            queue.extendleft(call.by_kind())
+        elif len(call.plans) > 1:
+            mixed = self._random.sample(call.plans, len(call.plans))
+            queue.extendleft(map(call.only, chunks(mixed, (len(mixed) + 1) // 2)))
+        if queue and not self.refusals.anything_accepted:
+            self._probe(queue)
+        return call.ends(_result_of(error), error) if len(call.plans) == 1 else []
+
+    def _probe(self, queue: deque[_Call]) -> None:
+        """Puts one resource, picked at random, first: the quickest test of "all is denied"."""
+        (call,) = self._random.choices(queue, [len(call.plans) for call in queue])
+        chosen, position = self._random.choice(call.plans), queue.index(call)
+        if others := [plan for plan in call.plans if plan is not chosen]:
+            queue[position] = replace(call, plans=others)
         else:
-            pieces = list(chunks(call.plans, (len(call.plans) + 1) // 2))
-        fragments = [replace(call, plans=piece, is_fragment=True) for piece in pieces if piece]
-        if fragments and not call.is_fragment:
-            # Try one piece now, a different kind each time: a success shows that not all is denied.
-            queue.appendleft(fragments.pop(self._refusals.total % len(fragments)))
-        queue.extend(fragments)
-        return [Outcome(plan, Result.LATER, error) for plan in missing]
+            del queue[position]
+        queue.appendleft(call.only([chosen]))
 
 
 def _shared_calls(plans: Sequence[Plan], deleting: bool) -> Iterator[_Call]:
@@ -144,11 +160,17 @@ def _shared_calls(plans: Sequence[Plan], deleting: bool) -> Iterator[_Call]:
             yield _Call(tagger, dict(pairs), some, deleting)
 
 
-def _refused_key(call: _Call, error: AwsError) -> str | None:
-    if call.deleting or error.code not in _TAG_ERRORS:
+def _abandon(queue: deque[_Call], result: Result, error: AwsError | None = None) -> list[Outcome]:
+    outcomes = [outcome for call in queue for outcome in call.ends(result, error)]
+    queue.clear()
+    return outcomes
+
+
+def _forbidden_key(call: _Call, error: AwsError) -> str | None:
+    if call.deleting or error.code != "TagPolicyViolation":
         return None
-    new_keys = [change.key for change in call.plans[0].changes if change.key in call.tags]
-    return next((key for key in new_keys if f"'{key}'" in error.message), None)
+    named = (key for key in sorted(call.tags) if f"'{key}'" in error.message)
+    return next((key for key in named if key != MARKER_KEY), None)
 
 
 def _result_of(error: AwsError) -> Result:

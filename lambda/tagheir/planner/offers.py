@@ -64,9 +64,10 @@ def _add_rule(offers: Offers, rank: int, rule: Rule, facts: Facts, ours: dict[st
             value, lack = None, ""
         if gap and not gap.temporary and value is None:
             # What is gone never comes back, so it would hold the key for ever. Let it hold only
-            # a value that this rule could have written.
+            # a value that this rule could have given.
             current = facts.ancestry.resource.tags.get(key)
-            if ours.get(key) is not Origin.RULE or template.literal not in (None, current):
+            could_be_its = current is not None and template.literal in (None, current)
+            if not could_be_its or ours.get(key) in (Origin.OWNER, Origin.DEFAULT):
                 gap = None
         if matches or gap:
             offer = Offer(Origin.RULE, f"rule {rule.number}", value, rank, gap, lack)

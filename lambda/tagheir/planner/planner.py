@@ -24,9 +24,9 @@ class Planner:
     place: Place = Place()  # noqa: RUF009 (frozen)
 
     def plan(
-        self, lineage: Lineage, *, rewrite: bool = True, refused: Mapping[str, str] | None = None
+        self, lineage: Lineage, *, rewrite: bool = True, refused: safety.Refused | None = None
     ) -> Plan:
-        """With `rewrite` off the plan only adds. `refused` holds keys that AWS turned down."""
+        """With `rewrite` off the plan only adds."""
         policy, resource = self.policy, lineage.resource
         ancestry = ancestry_of(lineage)
         ours = marker.written_by_us(resource.tags)
@@ -57,6 +57,13 @@ class Planner:
             ]
         decisions = safety.fit(decisions, resource, policy, tracked)
         delete, put = self._calls(resource, decisions, ours, tracked)
+        if refused:
+            # One of our older tags may be forbidden now. It stays ours, and is not sent again.
+            put = {
+                key: value
+                for key, value in put.items()
+                if (resource.kind, key, value) not in refused
+            }
         waits = self._waits(ancestry, offers)
         return Plan(lineage, tuple(decisions), owners, None, waits, delete, put, wants_rewrite)
 
@@ -141,7 +148,8 @@ class Planner:
         if instance and conventions.awaits_karpenter_name(instance) and "Name" not in instance.tags:
             to_replace = "Name" in self.policy.enforce and "Name" in offers.by_key
             to_inherit = not why_not_inherited(self.policy, "Name")
-            if to_replace if resource is instance else to_inherit:
+            name_matters = to_replace if resource is instance else to_inherit
+            if name_matters:
                 gaps.append(NOT_NAMED)
         return tuple(dict.fromkeys(gaps))
 

@@ -11,6 +11,9 @@ from tagheir.planner.facts import NOT_NAMED
 from tagheir.planner.plan import Action, Decision
 from tagheir.policy import Policy
 
+# Tags that AWS has just turned down, as (kind, key, value), each with the reason.
+Refused = Mapping[tuple[str, str, str], str]
+
 # For `Name` and the claim's tag.
 _KARPENTER_SLOTS = 2
 
@@ -21,9 +24,9 @@ def withdrawn(decision: Decision, action: Action, reason: str, origin: Origin | 
 
 
 def vet(
-    decision: Decision, ancestry: Ancestry, origin: Origin | None, refused: Mapping[str, str]
+    decision: Decision, ancestry: Ancestry, origin: Origin | None, refused: Refused
 ) -> Decision:
-    """Checks one write by itself. `refused` holds the keys that AWS has just turned down."""
+    """Checks one write by itself."""
     value, resource = decision.new, ancestry.resource
     if value is None or decision.action not in (Action.ADD, Action.CHANGE):
         return decision
@@ -35,7 +38,8 @@ def vet(
         if in_kops and foreign and resource.kind != kinds.INSTANCE:
             reason = "kOps finds its resources by Name, so it is never replaced"
             return withdrawn(decision, Action.SKIP, reason, origin)
-    if refusal := refused.get(decision.key) or limits.refusal(resource, decision.key, value):
+    refusal = refused.get((resource.kind, decision.key, value))
+    if refusal := refusal or limits.refusal(resource, decision.key, value):
         return withdrawn(decision, Action.SKIP, refusal, origin)
     return decision
 

@@ -19,8 +19,11 @@ _UNSEEN = re.compile(r"^[\s\u200b-\u200d\u2060\ufeff]|[\s\u200b-\u200d\u2060\ufe
 
 @dataclass
 class Document:
+    text: str
     data: Any = None
     lines: dict[Path, int] = field(default_factory=dict)
+    # Where a value is in quotes, and so is meant just as it stands.
+    quoted: set[Path] = field(default_factory=set)
 
     def error(self, path: Path, cause: str) -> PolicyError:
         name = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)
@@ -31,7 +34,7 @@ class Document:
 
 def load_document(text: str) -> Document:
     text = _without_harmless_tabs(text)
-    document = Document()
+    document = Document(text)
     try:
         # Events, unlike a loaded tree, show aliases and depth before they cost anything.
         events = yaml.parse(text, Loader=yaml.BaseLoader)
@@ -102,13 +105,25 @@ def _mapping(document: Document, path: Path, events: Iterator[Any]) -> dict[str,
         key = _node(document, child, event, events)
         if key in mapping:
             raise document.error(child, f"repeated key, first set on line {first_line}. Keep one.")
-        mapping[key] = _node(document, child, next(events), events)
+        document.quoted.discard(child)
+        value = next(events)
+        start = value.start_mark.index
+        is_blank = start == value.end_mark.index and isinstance(value, yaml.ScalarEvent)
+        if is_blank and document.text[start - 1] != ":":
+            cause = "this has no value. Put a space after each colon, and quote text with a comma."
+            raise document.error(child, cause)
+        mapping[key] = _node(document, child, value, events)
     return mapping
 
 
 def _text(document: Document, path: Path, event: Any) -> str:
     value: str = event.value
-    if event.style is None and value:
+    if event.style is not None:
+        document.quoted.add(path)
+    elif value:
+        if path and "\u00a0" not in value and event.start_mark.line != event.end_mark.line:
+            cause = "this runs over several lines. Start each item of a list with '- '."
+            raise document.error(path, cause)
         if value[0] in _CURLY_QUOTES:
             raise document.error(
                 path,

@@ -46,8 +46,8 @@ class _Reader:
     def _check_plain_keys(self, path: Path, keys: list[str]) -> None:
         for index, key in enumerate(keys):
             # Legal in a key, but far likelier to be a mistake that would silently match nothing.
-            if "*" in key or ", " in key:
-                cause = "this takes exact keys, without globs. Write several as [A, B]."
+            if "*" in key:
+                cause = "this takes exact keys, without globs. List each one."
                 raise self._error((*path, index), cause)
 
     def _rule(self, index: int, fields: dict[str, Any]) -> Rule:

@@ -14,7 +14,7 @@ from tagheir.policy.schema import SCHEMA, Schema
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _NOTHING = ("", "~", "null")
 _EXPECTED = {
-    "object": "'key: value' lines (with a space after each colon)",
+    "object": "'key: value' lines, with a space after each colon and no '- ' in front",
     "array": "a list, whose items start with '- '",
     "boolean": "true or false",
     "integer": "a whole number, such as 500",
@@ -23,7 +23,7 @@ _EXPECTED = {
 
 
 def validated(document: Document) -> dict[str, Any]:
-    data = _typed(document.data or "", SCHEMA)
+    data = _typed(document, (), document.data or "", SCHEMA)
     if isinstance(data, dict) and isinstance(version := data.get("version"), int) and version > 1:
         cause = f"this release reads version 1, not {version}. Upgrade tagheir, or write 1."
         raise document.error(("version",), cause)
@@ -34,7 +34,10 @@ def validated(document: Document) -> dict[str, Any]:
         if error.rule == "additionalProperties":
             known = error.definition["properties"]
             name = next(key for key in error.value if key not in known)
-            raise document.error((*path, name), f"unknown field. {suggest(name, known)}") from error
+            outer, _, inner = name.partition(".")
+            nested = f"Indent '{inner}:' under '{outer}:'." if outer in known else None
+            cause = f"unknown field. {nested or suggest(name, known)}"
+            raise document.error((*path, name), cause) from error
         raise document.error(path, _cause(error)) from error
     return dict(data)
 
@@ -50,14 +53,22 @@ def _type_of(schema: Schema) -> str:
     return str(declared if isinstance(declared, str) else declared[0])
 
 
-def _typed(value: Any, schema: Schema) -> Any:
+def _typed(document: Document, path: Path, value: Any, schema: Schema) -> Any:
     """Gives text the type that its place calls for. What does not convert is left to fail."""
     if isinstance(value, dict):
         others = schema.get("additionalProperties") or {}
         fields = schema.get("properties", {})
-        return {key: _typed(item, fields.get(key, others)) for key, item in value.items()}
+        return {
+            key: _typed(document, (*path, key), item, fields.get(key, others))
+            for key, item in value.items()
+        }
     if isinstance(value, list):
-        return [_typed(item, schema.get("items", {})) for item in value]
+        return [
+            _typed(document, (*path, n), item, schema.get("items", {}))
+            for n, item in enumerate(value)
+        ]
+    if _type_of(schema) in ("object", "array") and path not in document.quoted:
+        _check_unambiguous(document, path, value)
     match _type_of(schema):
         case "object" if value in _NOTHING:
             return {}
@@ -70,6 +81,15 @@ def _typed(value: Any, schema: Schema) -> Any:
         case "integer" if re.fullmatch(r"-?[0-9]{1,12}", value):
             return int(value)
     return value
+
+
+def _check_unambiguous(document: Document, path: Path, text: str) -> None:
+    """For text that stands where a list or a block belongs."""
+    # Left blank by commenting a line out, these would silently mean "all" or "none".
+    if text in _NOTHING and {"match", "resources", "from", "include"}.intersection(path):
+        raise document.error(path, "this is blank. Fill it in, or remove the line.")
+    if "," in text and path:
+        raise document.error(path, "write several as [A, B], or quote one that holds a comma.")
 
 
 def _path_to(error: Any, data: Any) -> Path:

@@ -10,6 +10,7 @@ from tagheir.aws.gateway import Aws, tags_from
 from tagheir.aws.owners import asg
 from tagheir.aws.owners.lookup import Lookup
 from tagheir.model import Absence, Gap, Owner, Resource, Tags
+from tagheir.policy import Policy
 
 # A kOps name has dots, so asking EKS about it would waste a call.
 EKS_NAME = re.compile(r"[0-9A-Za-z][A-Za-z0-9_-]{0,99}")
@@ -20,7 +21,7 @@ def read(lookup: Lookup, resources: Sequence[Resource]) -> dict[str, list[Owner]
     for resource in resources:
         if name := conventions.cluster_name(resource):
             found = _tags_of(lookup, name)
-            if found is None and _may_be_deleted(resource):
+            if found is None and _may_be_deleted(resource, lookup.policy):
                 found = Gap(Absence.GONE, f"neither EKS nor kOps has a cluster {name} now")
             if isinstance(found, Gap):
                 owners[resource.id] = [Owner(kinds.CLUSTER, name, gap=found)]
@@ -58,9 +59,9 @@ def _kops_tags(aws: Aws, name: str, unpropagated: bool) -> Tags | None:
     return dict(sorted(set.intersection(*groups))) if groups else None
 
 
-def _may_be_deleted(resource: Resource) -> bool:
+def _may_be_deleted(resource: Resource, policy: Policy) -> bool:
     """Tells a deleted cluster, whose tags must stay, from a self-managed one, which had none."""
-    self_managed_node = (
-        conventions.GROUP_TAG in resource.tags and not conventions.names_eks_cluster(resource)
-    )
-    return not self_managed_node and marker.has_inherited(resource.tags)
+    if conventions.GROUP_TAG in resource.tags and not conventions.names_eks_cluster(resource):
+        return False
+    # A resource that we do not tag cannot show whether its cluster ever offered anything.
+    return marker.has_inherited(resource.tags) or resource.kind not in policy.resources

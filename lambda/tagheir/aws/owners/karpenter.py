@@ -59,67 +59,66 @@ class _ClusterReader:
         self._pools: dict[str, dict[str, _Found]] = {}
         self._classes: dict[tuple[str, ...], Tags | Gap] = {}
         cluster = eks_cluster(lookup, name)
-        if isinstance(cluster, Gap) and not cluster.temporary:
-            reason = f"cluster {name}: EKS does not know it. Check the stack's `clusters`"
-            cluster = Gap(Absence.UNREADABLE, reason, passes=False)
-        # Once a cluster has failed, this holds the gap, so that no other pool waits on it too.
-        self._api = cluster if isinstance(cluster, Gap) else ClusterApi(lookup.aws, name, cluster)
+        self._api = ClusterApi(lookup.aws, name, {} if isinstance(cluster, Gap) else cluster)
+        # Once the cluster has failed, no other pool waits on it too.
+        self._failure = cluster if isinstance(cluster, Gap) else None
+        if self._failure and not self._failure.temporary:
+            self._failure = self._api.error(
+                "EKS does not know it. Check the stack's `clusters`"
+            ).gap
 
     def owners(self, pool: str, nodes: Sequence[Resource]) -> dict[str, Owner]:
-        claims: Mapping[str, _Found] = {}
-        if isinstance(api := self._api, ClusterApi):
-            try:
-                claims = self._claims(api, pool, nodes)
-            except ClusterError as error:
-                self._api = error.gap
+        try:
+            claims = {} if self._failure else self._claims(pool, nodes)
+        except ClusterError as error:
+            claims, self._failure = {}, error.gap
         waiting = Gap(Absence.NOT_YET, f"cluster {self._name} has no NodeClaim for the node yet")
-        gap = self._api if isinstance(self._api, Gap) else waiting
-        return {
-            node.id: self._owner(api, claims[node.id])
-            if isinstance(api, ClusterApi) and node.id in claims
-            else Owner(kinds.KARPENTER, pool, gap=gap)
-            for node in nodes
-        }
+        unknown = Owner(kinds.KARPENTER, pool, gap=self._failure or waiting)
+        return {n.id: self._owner(claims[n.id]) if n.id in claims else unknown for n in nodes}
 
-    def _claims(self, api: ClusterApi, pool: str, nodes: Sequence[Resource]) -> dict[str, _Found]:
+    def _claims(self, pool: str, nodes: Sequence[Resource]) -> dict[str, _Found]:
         if pool in self._pools:
             return self._pools[pool]
         names = [node.tags.get(conventions.NODECLAIM_TAG, "") for node in nodes]
         if all(names) and len(names) <= _FETCH_BY_NAME:
             version = self._versions[0]
-            fetched = [api.get("karpenter.sh", version, "nodeclaims", name) for name in names]
+            fetched = [self._api.get("karpenter.sh", version, "nodeclaims", name) for name in names]
             found = _by_instance([_trimmed(item, version) for item in fetched if item])
             # Anybody can write the tag, so only the claim's own providerID is proof.
             if all(node.id in found for node in nodes):
                 return found
         for version in self._versions:
             # No field selector can match a providerID.
-            items = api.list("karpenter.sh", version, "nodeclaims", conventions.NODEPOOL_TAG, pool)
+            items = self._api.list(
+                "karpenter.sh", version, "nodeclaims", conventions.NODEPOOL_TAG, pool
+            )
             if items is not None:
                 self._versions = (version,)
                 self._pools[pool] = _by_instance([_trimmed(item, version) for item in items])
                 return self._pools[pool]
-        raise api.error(
+        raise self._api.error(
             "it serves no NodeClaims, in v1 or v1beta1. Install Karpenter's CRDs, or take the "
             "cluster out of the stack's `clusters`"
         )
 
-    def _owner(self, api: ClusterApi, found: _Found) -> Owner:
+    def _owner(self, found: _Found) -> Owner:
         key = (*found.class_type, found.class_name)
         if key not in self._classes:
-            self._classes[key] = self._class_tags(api, found)
+            self._classes[key] = self._class_tags(found)
         tags = self._classes[key]
         if isinstance(tags, Gap):
             return Owner(kinds.KARPENTER, found.class_name, gap=tags, claim=found.claim)
         return Owner(kinds.KARPENTER, found.class_name, tags, claim=found.claim)
 
-    def _class_tags(self, api: ClusterApi, found: _Found) -> Tags | Gap:
+    def _class_tags(self, found: _Found) -> Tags | Gap:
         group, kind = found.class_type
         if found.class_type not in _CLASS_PLURALS:
             return Gap(Absence.GONE, f"tagheir cannot read node classes of kind {group}/{kind}")
         try:
             # Only the tags are kept: the same object holds the node's user data.
-            item = api.get(group, found.version, _CLASS_PLURALS[group, kind], found.class_name)
+            item = self._api.get(
+                group, found.version, _CLASS_PLURALS[group, kind], found.class_name
+            )
         except ClusterError as error:
             return error.gap
         if item is None:
