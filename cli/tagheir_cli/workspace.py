@@ -1,6 +1,7 @@
 """What a command works on: an account, a policy, and the resources that the user picked."""
 
 import os
+import re
 from collections.abc import Collection, Iterator
 from functools import cached_property
 
@@ -71,6 +72,10 @@ class Workspace:
         if self._from_file:
             return self._from_file
         stored = load_policy(self.aws, self.parameter)
+        if not stored.exists and self._common.parameter:
+            raise Failure(
+                f"there is no parameter {self.parameter}. Check --parameter and --region."
+            )
         if not stored.exists:
             terminal.note(
                 f"There is no policy in {self.parameter}, so this uses the starter policy. "
@@ -116,9 +121,14 @@ class Workspace:
         ids = [kinds.id_from_arn(name.strip()) for name in given]
         if malformed := [name for name in ids if not kinds.kind_of(name)]:
             raise Failure(
-                f"{malformed[0]!r} is not an id that tagheir knows. Give one that starts with i-, "
-                "vol-, eni-, snap-, eipalloc-, sg- or loadbalancer/, or its ARN."
+                f"{malformed[0]!r} is not a resource's whole id, such as i-0123456789abcdef0, or "
+                "its ARN. Names and files go with --group, --cluster and --policy."
             )
+        for name in given:
+            if (found := re.match(r"arn:[^:]*:[^:]*:([^:]+):", name)) and found[
+                1
+            ] != self.aws.region:
+                raise Failure(f"{name} is not in {self.aws.region}. Pass --region {found[1]}.")
         resources = inventory.by_id(self.aws, ids)
         if missing := sorted(set(ids) - {r.id for r in resources if not r.ended}):
             raise Failure(

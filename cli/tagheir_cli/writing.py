@@ -1,7 +1,7 @@
 """What `apply` and `undo` share: show, ask, read again, and write only what was shown."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from tagheir.aws.errors import AwsError
@@ -10,12 +10,11 @@ from tagheir.aws.writer import Result
 from tagheir.planner import Plan
 from tagheir.reconciler import Reconciler
 from tagheir_cli import plan_view, terminal
-from tagheir_cli.errors import describe
+from tagheir_cli.errors import Failure, describe
 from tagheir_cli.options import Common
 from tagheir_cli.terminal import counted, text
 
-Refused = Mapping[str, Mapping[str, str]]
-Planning = Callable[[Reconciler, Sequence[str], Refused], list[Plan]]
+Planning = Callable[[Reconciler, Sequence[str]], list[Plan]]
 
 _MOVED_ON = "changed since the plan was shown. Run the command again."
 _IDS_PER_READ = 1000
@@ -34,7 +33,13 @@ def confirm_and_write(
     """Returns whether everything was written."""
     as_json = common.output == "json"
     if not (as_json and yes):
-        terminal.show(*plan_view.as_text(plans, show_all), stderr=as_json)
+        try:
+            terminal.show(*plan_view.as_text(plans, show_all), stderr=as_json)
+        except (BrokenPipeError, SystemExit) as error:
+            # rich exits when its reader has gone, as `head` does.
+            raise Failure(
+                "the output was cut off, so nothing was written. Drop the pipe."
+            ) from error
     terminal.warn(*warnings)
     run = _Run([plan for plan in plans if plan.writes], planning)
     if run.approved:
@@ -65,8 +70,8 @@ class _Run:
         self._planning = planning
 
     def write(self, reconciler: Reconciler) -> None:
-        def replan(ids: Sequence[str], refused: Refused) -> list[Plan]:
-            fresh = self._planning(reconciler, ids, refused)
+        def replan(ids: Sequence[str]) -> list[Plan]:
+            fresh = self._planning(reconciler, ids)
             unseen = {p.resource.id for p in fresh if _effects(p) - self.approved[p.resource.id]}
             self.failed.update(dict.fromkeys(sorted(unseen), _MOVED_ON))
             for plan in fresh:
@@ -77,7 +82,7 @@ class _Run:
         with terminal.progress("Writing tags") as advance:
             for ids in chunks(list(self.approved), _IDS_PER_READ):
                 try:
-                    plans = replan(ids, {})
+                    plans = replan(ids)
                 except AwsError as error:
                     self.failed.update(dict.fromkeys(ids, describe(error)))
                     continue

@@ -62,7 +62,15 @@ def test_a_refused_call_gets_a_sentence_and_a_remedy(world, cli, operation, code
 @pytest.mark.parametrize("command", ["explain", "plan", "undo"])
 def test_an_unknown_id_gets_a_sentence_and_a_remedy(world, cli, command):
     assert "not found in eu-west-1" in cli(command, "vol-0123456789abcdef0", expect=1).stderr
-    assert "starts with i-" in cli(command, "my-server", expect=1).stderr
+    assert "whole id" in cli(command, "my-server", expect=1).stderr
+
+
+def test_a_parameter_or_an_arn_that_is_not_here_is_an_error_not_a_guess(world, cli):
+    instance = world.launch(tags={"Team": "web"})[0]
+    assert "Check --parameter" in cli("apply", "--yes", "--parameter", "/typo", expect=1).stderr
+    elsewhere = f"arn:aws:ec2:us-west-2:1:instance/{instance}"
+    assert "--region us-west-2" in cli("apply", "--yes", elsewhere, expect=1).stderr
+    assert world.strict.writes == []
 
 
 def test_usage_errors_exit_with_2(cli):

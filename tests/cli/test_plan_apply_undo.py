@@ -174,10 +174,18 @@ def test_undo_warns_of_tags_that_would_come_back_and_values_that_cannot(world, c
     world.set_policy("enforce: Team")
     world.drain(SWEEP)
     warnings = cli("undo", answer="n\n", expect=1).stderr
-    assert "Team is enforced" in warnings
+    assert "Team has been enforced" in warnings
     assert "would put tags back on 3 resources" in warnings
     world.set_policy("mode: off")
-    assert cli.json("undo", "--yes")["warnings"] == []
+    (warning,) = cli.json("undo", "--yes")["warnings"]
+    assert "Team has been enforced" in warning
+    assert "wrote no tag 'team'" in cli("undo", "--key", "team").stderr
+
+
+@pytest.mark.parametrize("policy", ["track: false", "enforce: Team"])
+def test_apply_warns_of_what_undo_cannot_take_back(world, cli, web, policy):
+    world.tag(web[1], {"Team": "hand"})
+    assert "`tagheir undo` cannot" in cli("apply", "--yes", "--policy", cli.file(policy)).stderr
 
 
 def test_explain_shows_the_owners_and_each_keys_story(world, cli):

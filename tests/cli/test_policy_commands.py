@@ -37,6 +37,12 @@ def test_validate_warns_of_a_tag_that_aws_would_always_refuse(cli):
     assert "will always be skipped" in result.stderr
 
 
+def test_validate_warns_of_an_empty_value_and_of_a_variable_without_braces(cli):
+    warnings = cli("policy", "validate", cli.file("defaults:\n  a:\n  b: $instance.id")).stderr
+    assert "'a' has an empty value" in warnings
+    assert "Did you mean ${instance.id}?" in warnings
+
+
 def test_schema_is_the_one_that_validates(cli):
     assert json.loads(cli("policy", "schema").stdout) == SCHEMA
 

@@ -65,7 +65,8 @@ def test_csv_has_a_row_for_each_resource(cli, account):
 def test_without_required_keys_it_says_what_it_measures_instead(world, cli, account):
     world.set_policy("version: 1")
     assert "no `required` keys" in cli("report").stderr
-    assert cli.json("report")["keys"] == ["Team", "Cost"]
+    assert cli.json("report")["keys"] == ["Team"]
+    assert "nothing has the key 'team'" in cli("report", "--key", "team").stderr
     assert cli.json("report", "--key", "Other")["keys"] == ["Other"]
 
 

@@ -35,7 +35,7 @@ def test_the_cli_does_its_job_and_a_five_line_app_makes_a_working_asset(tmp_path
 
         python, tagheir = tmp_path / "venv/bin/python", tmp_path / "venv/bin/tagheir"
         run(sys.executable, "-m", "venv", "venv")
-        location = f"git+{ROOT.as_uri()}"
+        location = f"git+file://localhost{ROOT}"
         if source == "wheel":
             run(python, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", "dist", ROOT)
             location = next(tmp_path.glob("dist/*.whl")).as_uri()

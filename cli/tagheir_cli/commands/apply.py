@@ -1,4 +1,7 @@
-from tagheir.policy import Mode
+from collections.abc import Iterator, Sequence
+
+from tagheir.planner import Action, Plan
+from tagheir.policy import Mode, Policy
 from tagheir_cli import plan_view
 from tagheir_cli.errors import Failure
 from tagheir_cli.options import Common, PolicyChoice, Selection
@@ -19,9 +22,20 @@ def run(common: Common, choice: PolicyChoice, only: Selection, yes: bool, show_a
         common,
         plans,
         workspace.reconciler,
-        lambda reconciler, ids, refused: reconciler.plan(reconciler.read(ids), refused=refused),
+        lambda reconciler, ids: reconciler.plan(reconciler.read(ids)),
         yes=yes,
         show_all=show_all,
-        warnings=unreadable,
+        warnings=[*unreadable, *_irreversible(workspace.policy, plans)],
     )
     return 0 if complete and not unreadable else 1
+
+
+def _irreversible(policy: Policy, plans: Sequence[Plan]) -> Iterator[str]:
+    changes = [change for plan in plans for change in plan.changes]
+    if changes and not policy.track:
+        yield "with `track: false`, `tagheir undo` cannot take this back."
+    if any(change.action is Action.CHANGE and change.key in policy.enforce for change in changes):
+        yield (
+            "`tagheir undo` cannot restore the values that `enforce` replaces. To keep them, first "
+            "save `tagheir plan --output json`."
+        )

@@ -8,6 +8,7 @@ import click
 from tagheir.limits import text_refusal
 from tagheir.policy import Policy, PolicyError, check_fits_ssm, parse_policy, read_policy_file
 from tagheir.policy.schema import SCHEMA
+from tagheir.policy.template import VARIABLES
 from tagheir.policy.text import SSM_STANDARD_LIMIT
 from tagheir_cli import terminal
 from tagheir_cli.errors import Failure
@@ -51,6 +52,11 @@ def lint(policy: Policy) -> Iterator[str]:
     for key, template in policy.templates:
         if refusal := text_refusal(key, template.literal or ""):
             yield f"the tag {key[:40]!r} will always be skipped: {refusal}."
+        if template.literal == "":
+            yield f"the tag {key[:40]!r} has an empty value."
+        texts = [part for part in template.parts if isinstance(part, str)]
+        if bare := [name for name in VARIABLES if any(f"${name}" in part for part in texts)]:
+            yield f"the tag {key[:40]!r} holds ${bare[0]} as text. Did you mean ${{{bare[0]}}}?"
     if policy.prune and not policy.track:
         yield "`prune` does nothing with `track: false`."
 

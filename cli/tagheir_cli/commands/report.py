@@ -34,6 +34,11 @@ def run(common: Common, choice: PolicyChoice, only: Selection, keys: Sequence[st
         )
         keys = _most_offered(plans)
     coverage = coverage_of(plans, keys)
+    for share in coverage.by_key:
+        if share.resources and not share.covered_after:
+            terminal.warn(
+                f"nothing has the key {share.name!r}. Check its case; give one key at a time."
+            )
     unreadable = plan_view.unreadable(plans)
     terminal.warn(*unreadable)
     match common.output:
@@ -52,7 +57,9 @@ def _most_offered(plans: Sequence[Plan]) -> list[str]:
     offered = Counter(
         d.key for plan in plans for d in plan.decisions if d.offer and d.action is not Action.IGNORE
     )
-    return sorted(offered, key=lambda key: (-offered[key], key))[:5]
+    ranked = sorted(offered, key=lambda key: (-offered[key], key))
+    # All of them are demanded of every resource, so one rare key would make the total zero.
+    return [key for key in ranked if offered[key] >= 0.9 * offered[ranked[0]]][:5]
 
 
 def _sections(coverage: Coverage) -> dict[str, list[Share]]:

@@ -1,19 +1,20 @@
+import contextlib
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from tagheir import kinds, marker
 from tagheir.aws import inventory
-from tagheir.aws.policy_store import load_policy
+from tagheir.aws.policy_store import load_policy, read_history
 from tagheir.marker import MARKER_KEY
 from tagheir.model import Lineage
 from tagheir.planner import Action, Decision, Plan
-from tagheir.policy import Mode, Policy
+from tagheir.policy import Mode, Policy, PolicyError, parse_policy
 from tagheir.reconciler import Reconciler
 from tagheir_cli.commands.policy_file import load
 from tagheir_cli.options import Common, PolicyChoice, Selection
 from tagheir_cli.terminal import counted
 from tagheir_cli.workspace import Workspace
-from tagheir_cli.writing import Refused, confirm_and_write
+from tagheir_cli.writing import confirm_and_write
 
 
 def run(
@@ -28,8 +29,9 @@ def run(
     # Every kind, whatever the policy says now: it may have said more before.
     pages = workspace.lineages(only, only.kind or tuple(kinds.KINDS))
     plans = [undo_plan(line, keys) for page in pages for line in page]
+    removals = [plan for plan in plans if plan.changes]
 
-    def replan(reconciler: Reconciler, ids: Sequence[str], refused: Refused) -> list[Plan]:
+    def replan(reconciler: Reconciler, ids: Sequence[str]) -> list[Plan]:
         return [undo_plan(Lineage(found), keys) for found in inventory.by_id(reconciler.aws, ids)]
 
     complete = confirm_and_write(
@@ -39,7 +41,7 @@ def run(
         replan,
         yes=yes,
         show_all=show_all,
-        warnings=list(_warnings(workspace, choice, [plan for plan in plans if plan.changes])),
+        warnings=[*_unmatched(keys, removals), *_warnings(workspace, choice, removals)],
     )
     return 0 if complete else 1
 
@@ -61,16 +63,24 @@ def undo_plan(lineage: Lineage, keys: Collection[str]) -> Plan:
     return Plan(lineage, decisions, delete={**going, MARKER_KEY: tags[MARKER_KEY]})
 
 
+def _unmatched(keys: Collection[str], plans: list[Plan]) -> Iterator[str]:
+    for key in sorted(set(keys).difference(*(plan.delete for plan in plans))):
+        yield f"tagheir wrote no tag {key!r} here. Check its case; give one key at a time."
+
+
 def _warnings(workspace: Workspace, choice: PolicyChoice, plans: list[Plan]) -> Iterator[str]:
     if not plans:
         return
-    deployed = load_policy(workspace.aws, workspace.parameter).policy
-    policies = filter(None, (deployed, load(choice.file)[1] if choice.file else None))
-    enforced = {key for policy in policies for key in policy.enforce}
+    stored = load_policy(workspace.aws, workspace.parameter)
+    deployed, enforced = stored.policy, set(load(choice.file)[1].enforce if choice.file else ())
+    # A key counts if it was ever enforced, not only if it is now.
+    for entry in read_history(workspace.aws, workspace.parameter) if stored.exists else ():
+        with contextlib.suppress(PolicyError):
+            enforced.update(parse_policy(entry["Value"]).enforce)
     if lost := sorted(enforced & {change.key for plan in plans for change in plan.changes}):
         yield (
-            f"{', '.join(lost)} is enforced, so tagheir's value may have replaced another, which "
-            "undo cannot restore. The earlier value is in the log: `tagheir logs ID --since 90d`."
+            f"{', '.join(lost)} has been enforced, so tagheir's value may have replaced another, "
+            "which undo cannot restore. The function logs what it replaces: tagheir logs ID"
         )
     if deployed and deployed.mode is Mode.APPLY:
         undone = [
