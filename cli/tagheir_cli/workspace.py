@@ -5,13 +5,12 @@ import re
 from collections.abc import Collection, Iterator
 from functools import cached_property
 
-import boto3
 from botocore.exceptions import NoRegionError
 
 from tagheir import kinds
 from tagheir.aws import inventory
 from tagheir.aws.errors import AwsError
-from tagheir.aws.gateway import Aws, chunks
+from tagheir.aws.gateway import Aws, chunks, new_session
 from tagheir.aws.kinds.base import MAX_FILTER_VALUES
 from tagheir.aws.policy_store import load_policy
 from tagheir.events.work import Scope
@@ -32,9 +31,7 @@ class Workspace:
         self._common, self._choice = common, choice or PolicyChoice()
         # A bad file is reported before any call is made.
         self._from_file = load(self._choice.file)[1] if self._choice.file else None
-        # The AWS CLI reads AWS_REGION; boto3 does not.
-        region = common.region or os.environ.get("AWS_REGION") or None
-        session = boto3.Session(profile_name=common.profile, region_name=region)
+        session = new_session(common.profile, common.region)
         if not session.region_name:
             raise NoRegionError
         self.aws = Aws(session)

@@ -33,10 +33,8 @@ def check_options(
                 "a kOps cluster needs no entry."
             )
     seconds = sweep_rate.to_seconds(integral=False)
-    if not 300 <= seconds <= 24 * 3600 or seconds % 60 or (seconds > 8 * 3600 and seconds % 3600):
-        raise ValueError(
-            "sweep_rate: use whole minutes from 5 minutes to 8 hours, or whole hours up to 24."
-        )
+    if not 300 <= seconds <= 24 * 3600 or seconds % 60:
+        raise ValueError("sweep_rate: use whole minutes, from 5 minutes to a day.")
     if (
         isinstance(concurrency, bool)
         or not isinstance(concurrency, int)

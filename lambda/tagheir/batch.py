@@ -149,22 +149,17 @@ class _Batch:
 def _merged(sweeps: Sequence[tuple[str, Sweep]]) -> Iterator[tuple[Sweep, list[str]]]:
     """New requests become one sweep, or one for each type of owner. Those under way go on."""
     new = [(name, sweep) for name, sweep in sweeps if sweep.is_new]
-    by_owner: dict[str, set[str]] = defaultdict(set)
-    for _, sweep in new:
+    owners: dict[str, set[str]] = defaultdict(set)
+    requests = defaultdict(list)
+    for name, sweep in new:
+        requests[sweep.scope.owner if sweep.scope else None].append((name, sweep.event_id))
         if sweep.scope:
-            by_owner[sweep.scope.owner].update(sweep.scope.names)
+            owners[sweep.scope.owner].update(sweep.scope.names)
     # Split over several sweeps, a change to many owners would slip under max_rewrites.
-    too_many = any(len(names) > MAX_FILTER_VALUES for names in by_owner.values())
-    whole = [sweep for _, sweep in new if too_many or sweep.scope is None]
-    if whole:
-        yield Sweep(event_id=whole[0].event_id), [name for name, _ in new]
+    if None in requests or any(len(names) > MAX_FILTER_VALUES for names in owners.values()):
+        yield Sweep(event_id=new[0][1].event_id), [name for name, _ in new]
     else:
-        for owner, names in by_owner.items():
-            asked = [
-                (name, sweep) for name, sweep in new if sweep.scope and sweep.scope.owner == owner
-            ]
-            yield (
-                Sweep(Scope(owner, tuple(sorted(names))), asked[0][1].event_id),
-                [n for n, _ in asked],
-            )
+        for owner, names in owners.items():
+            message_ids, event_ids = zip(*requests[owner], strict=True)
+            yield Sweep(Scope(owner, tuple(sorted(names))), event_ids[0]), list(message_ids)
     yield from ((sweep, [name]) for name, sweep in sweeps if not sweep.is_new)

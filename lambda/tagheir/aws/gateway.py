@@ -1,5 +1,6 @@
 """The one way to call AWS: paced, with short timeouts, and raising only AwsError."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
@@ -27,6 +28,12 @@ _CONFIG = Config(
 )
 
 
+def new_session(profile: str | None = None, region: str | None = None) -> Any:
+    # The AWS CLI and the other SDKs read AWS_REGION; boto3 does not.
+    region = region or os.environ.get("AWS_REGION") or None
+    return boto3.Session(profile_name=profile, region_name=region)
+
+
 class Aws:
     def __init__(
         self,
@@ -34,7 +41,7 @@ class Aws:
         clock: Clock | None = None,
         concurrency: int = DEFAULT_CONCURRENCY,
     ) -> None:
-        self.session = session or boto3.Session()
+        self.session = session or new_session()
         self.clock = clock or Clock()
         self._pacer = Pacer(self.clock, concurrency)
         self._clients: dict[str, Any] = {}
