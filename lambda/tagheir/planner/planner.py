@@ -85,8 +85,6 @@ class Planner:
 
     def _why_skipped(self, facts: Facts) -> tuple[str | None, Gap | None]:
         resource = facts.ancestry.resource
-        if resource.ended:
-            return "it is being deleted", None
         if resource.kind not in self.policy.resources:
             return f"the policy's `resources` does not list {resource.kind}", None
         if not self.policy.contested and (remedy := conventions.contested_by(resource)):

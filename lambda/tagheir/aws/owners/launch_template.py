@@ -54,7 +54,7 @@ def _versions(aws: Aws, template_id: str, numbers: list[str]) -> dict[tuple[str,
             Versions=numbers,
             IncludeManagedResources=True,
         )
-        return {(template_id, str(item["VersionNumber"])): specifications(item) for item in found}
+        return {(template_id, str(item["VersionNumber"])): _specifications(item) for item in found}
     except AwsError as error:
         if not error.code.endswith("VersionNotFound"):
             raise
@@ -62,7 +62,7 @@ def _versions(aws: Aws, template_id: str, numbers: list[str]) -> dict[tuple[str,
     return {key: owners for found in singly for key, owners in found.items()}
 
 
-def specifications(version: dict[str, Any]) -> list[Owner]:
+def _specifications(version: dict[str, Any]) -> list[Owner]:
     return [
         Owner(
             _TYPE,
