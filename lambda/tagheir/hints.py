@@ -75,7 +75,7 @@ class _Run:
                 if _NO_GROUP_YET in self._waits[name] and self._hints[name].attempt < FEW_ATTEMPTS
             }
             lineages = [x for x in lineages if not early & {x.resource.id, x.resource.parent_id}]
-        plans = reconciler.plan(lineages)
+        plans = reconciler.plan_to_write(lineages)
         self._telemetry.count("resources", len(plans))
         for outcome in reconciler.write(plans, out_of_time=self._invocation.deadline.is_near):
             self._settle(outcome)

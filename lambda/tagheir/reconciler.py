@@ -44,28 +44,28 @@ class Reconciler:
         return self._lookup
 
     def plan(self, lineages: Sequence[Lineage], rewrite: bool = True) -> list[Plan]:
+        """Plans the resources just as they are given."""
+        return self._plan(inventory.with_owners(self.lookup, lineages), rewrite)
+
+    def plan_to_write(self, lineages: Sequence[Lineage], rewrite: bool = True) -> list[Plan]:
+        """The same, but reads the resources again if their owners took long to read."""
         clock, lookup = self.aws.clock, self.lookup
         started = clock.now()
         owned = inventory.with_owners(lookup, lineages)
         if clock.now() - started > FRESH_SECONDS:
-            # The owners took so long that the resources' own tags are old by now.
-            owned = inventory.with_owners(
-                lookup, self.read([line.resource.id for line in lineages])
-            )
-        refused = {
-            tag: f"AWS refused: {error}" for tag, error in self._writer.refusals.tags.items()
-        }
-        return [self._planner.plan(lineage, rewrite=rewrite, refused=refused) for lineage in owned]
+            fresh = self._read([line.resource.id for line in lineages])
+            owned = inventory.with_owners(lookup, fresh)
+        return self._plan(owned, rewrite)
 
-    def read(self, ids: Sequence[str]) -> list[Lineage]:
-        return inventory.chains(self.aws, inventory.by_id(self.aws, ids), kinds.KINDS)
+    def replan(self, ids: Sequence[str], rewrite: bool = True) -> list[Plan]:
+        return self.plan_to_write(self._read(ids), rewrite)
 
     def write(
         self, plans: Sequence[Plan], rewrite: bool = True, out_of_time: Callable[[], bool] = _never
     ) -> Iterator[Outcome]:
         if self.policy.mode is not Mode.APPLY:
             return (Outcome(p, Result.DRY_RUN if p.writes else Result.UNCHANGED) for p in plans)
-        return self.write_fresh(plans, lambda ids: self.plan(self.read(ids), rewrite), out_of_time)
+        return self.write_fresh(plans, lambda ids: self.replan(ids, rewrite), out_of_time)
 
     def write_fresh(
         self, plans: Sequence[Plan], replan: Replan, out_of_time: Callable[[], bool] = _never
@@ -91,6 +91,14 @@ class Reconciler:
                 return
             plans = [fresh[name] for name in ids if name in fresh]
             del backlog[:_READ_AGAIN]
+
+    def _plan(self, owned: Sequence[Lineage], rewrite: bool) -> list[Plan]:
+        errors = self._writer.refusals.tags
+        refused = {tag: f"AWS refused: {error}" for tag, error in errors.items()}
+        return [self._planner.plan(lineage, rewrite=rewrite, refused=refused) for lineage in owned]
+
+    def _read(self, ids: Sequence[str]) -> list[Lineage]:
+        return inventory.chains(self.aws, inventory.by_id(self.aws, ids), kinds.KINDS)
 
     def _until_stale(self, out_of_time: Callable[[], bool]) -> Callable[[], bool]:
         stale_at = self.aws.clock.now() + FRESH_SECONDS

@@ -124,13 +124,13 @@ class Sweeper:
         due = [lineage for lineage in lineages if self._is_due(lineage)]
         tally["left_for_backfill"] = len(lineages) - len(due)
         rewrite = sweep.rewriting or policy.mode is Mode.DRY_RUN
-        plans = self._reconciler.plan(due, rewrite)
+        plans = self._reconciler.plan_to_write(due, rewrite)
         tally["to_rewrite"] = sum(plan.wants_rewrite for plan in plans)
         so_far = sweep.tally.get("rewritten", 0) + sweep.tally.get("braked", 0)
         if sweep.rewriting and so_far + tally["to_rewrite"] > policy.max_rewrites:
             # Something has changed since the count.
             rewrite, tally["braked"] = False, tally["to_rewrite"]
-            plans = self._reconciler.plan(due, rewrite)
+            plans = self._reconciler.plan_to_write(due, rewrite)
 
         tags: dict[str, Tags] = {line.resource.id: line.resource.tags for line in lineages}
         troubled = any(

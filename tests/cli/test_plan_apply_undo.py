@@ -182,6 +182,19 @@ def test_undo_warns_of_tags_that_would_come_back_and_values_that_cannot(world, c
     assert "wrote no tag 'team'" in cli("undo", "--key", "team").stderr
 
 
+def test_undo_warns_of_tags_that_would_come_back_however_slow_the_owners_are(in_memory, cli):
+    in_memory.fleet(1)
+    in_memory.drain(SWEEP)
+    backend = in_memory.strict.backend
+
+    def slow(name, operation, request):
+        in_memory.clock.sleep(40 if name == "autoscaling" else 0)
+        return backend(name, operation, request)
+
+    in_memory.strict.backend = slow
+    assert "would put tags back on 3 resources" in cli("undo", "--yes").stderr
+
+
 @pytest.mark.parametrize("policy", ["track: false", "enforce: Team"])
 def test_apply_warns_of_what_undo_cannot_take_back(world, cli, web, policy):
     world.tag(web[1], {"Team": "hand"})

@@ -2,6 +2,7 @@ from collections.abc import Iterator, Sequence
 
 from tagheir.planner import Action, Plan
 from tagheir.policy import Mode, Policy
+from tagheir.reconciler import Reconciler
 from tagheir_cli import plan_view
 from tagheir_cli.errors import Failure
 from tagheir_cli.options import Common, PolicyChoice, Selection
@@ -22,7 +23,7 @@ def run(common: Common, choice: PolicyChoice, only: Selection, yes: bool, show_a
         common,
         plans,
         workspace.reconciler,
-        lambda reconciler, ids: reconciler.plan(reconciler.read(ids)),
+        Reconciler.replan,
         yes=yes,
         show_all=show_all,
         warnings=[*unreadable, *_irreversible(workspace.policy, plans)],
