@@ -110,7 +110,7 @@ def _owner(plan: Plan) -> str:
     """The one owner that somebody would go and fix."""
     line = [up.resource for up in plan.lineage.upwards()]
     top = line[-1]
-    cluster = next(filter(None, map(conventions.cluster_name, line)), None)
+    cluster = conventions.nearest_cluster(plan.lineage)
     candidates = {
         "nodepool": conventions.nodepool_name(top),
         kinds.NODEGROUP: top.tags.get(conventions.NODEGROUP_TAG),

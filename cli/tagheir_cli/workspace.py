@@ -30,7 +30,7 @@ class Workspace:
     def __init__(self, common: Common, choice: PolicyChoice | None = None) -> None:
         self._common, self._choice = common, choice or PolicyChoice()
         # A bad file is reported before any call is made.
-        self._from_file = load(self._choice.file)[1] if self._choice.file else None
+        self.policy_from_file = load(self._choice.file)[1] if self._choice.file else None
         session = new_session(common.profile, common.region)
         if not session.region_name:
             raise NoRegionError
@@ -66,8 +66,8 @@ class Workspace:
 
     @cached_property
     def policy(self) -> Policy:
-        if self._from_file:
-            return self._from_file
+        if self.policy_from_file:
+            return self.policy_from_file
         stored = load_policy(self.aws, self.parameter)
         if not stored.exists and self._common.parameter:
             raise Failure(
@@ -122,9 +122,8 @@ class Workspace:
                 "its ARN. Names and files go with --group, --cluster and --policy."
             )
         for name in given:
-            if (found := re.match(r"arn:[^:]*:[^:]*:([^:]+):", name)) and found[
-                1
-            ] != self.aws.region:
+            found = re.match(r"arn:[^:]*:[^:]*:([^:]+):", name)
+            if found and found[1] != self.aws.region:
                 raise Failure(f"{name} is not in {self.aws.region}. Pass --region {found[1]}.")
         resources = inventory.by_id(self.aws, ids)
         if missing := sorted(set(ids) - {r.id for r in resources if not r.ended}):

@@ -135,12 +135,10 @@ class _Batch:
             yield
         except Exception as error:
             self.failed.update(message_ids)
-            self._telemetry.count(Metric.FAILURES)
             malformed = isinstance(error, MalformedMessage)
-            self._telemetry.log(
-                "error" if malformed else "exception",
-                "failed",
+            self._telemetry.failure(
                 "Malformed message" if malformed else "Messages will be delivered again",
+                level="error" if malformed else "exception",
                 message_ids=sorted(set(message_ids))[:20],
                 error=str(error),
             )

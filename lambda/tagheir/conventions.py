@@ -1,7 +1,7 @@
 """What AWS and the Kubernetes controllers say about a resource through its tags."""
 
 from tagheir import kinds
-from tagheir.model import Resource, Tags
+from tagheir.model import Lineage, Resource, Tags
 
 GROUP_TAG = "aws:autoscaling:groupName"
 TEMPLATE_TAG = "aws:ec2launchtemplate:id"
@@ -56,6 +56,10 @@ def cluster_name(resource: Resource) -> str | None:
         and (value != "shared" or resource.kind == kinds.INSTANCE)
     ]
     return names[0] if len(names) == 1 and names[0] else None
+
+
+def nearest_cluster(lineage: Lineage) -> str | None:
+    return next(filter(None, (cluster_name(up.resource) for up in lineage.upwards())), None)
 
 
 def names_eks_cluster(resource: Resource) -> bool:

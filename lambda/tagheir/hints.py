@@ -86,8 +86,7 @@ class _Run:
                 self._waits[resource_id].append(_Wait(str(error)))
             return
         self._failed.update(ids)
-        self._telemetry.count(Metric.FAILURES)
-        self._telemetry.log("error", "failed", "Read failed", resource_ids=ids, error=str(error))
+        self._telemetry.failure("Read failed", resource_ids=ids, error=str(error))
 
     def _not_ready(self, hint: Hint, found: dict[str, Resource]) -> Iterator[_Wait]:
         resource = found.get(hint.resource_id)
@@ -162,10 +161,7 @@ class _Run:
             self._invocation.queue.send(message, delay)
         except AwsError as error:
             self._failed.update(hint.resource_id for hint in causes)
-            self._telemetry.count(Metric.FAILURES)
-            self._telemetry.log(
-                "error", "failed", "Could not queue a retry", waiting=waiting, error=str(error)
-            )
+            self._telemetry.failure("Could not queue a retry", waiting=waiting, error=str(error))
         else:
             self._telemetry.count(Metric.RETRIES, len(causes))
             text = f"Not ready; attempt {attempt + 1} follows in {delay} s"

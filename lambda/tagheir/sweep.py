@@ -21,7 +21,6 @@ from tagheir.model import Absence, Lineage, Tags
 from tagheir.planner.plan import missing_keys
 from tagheir.policy import Mode
 from tagheir.sweep_summary import brake, summarise
-from tagheir.telemetry import Metric
 
 # A sweep gives up its slot this often, so that fresh events are not kept waiting.
 SLICE_SECONDS = 30
@@ -47,8 +46,7 @@ class Sweeper:
     def advance(self, sweep: Sweep) -> None:
         """Finishes the sweep or hands the rest back. The first page is read however late it is."""
         if sweep.hops >= MAX_HOPS:
-            self._telemetry.count(Metric.FAILURES)
-            self._telemetry.log("error", "failed", f"Sweep abandoned after {MAX_HOPS} invocations")
+            self._telemetry.failure(f"Sweep abandoned after {MAX_HOPS} invocations")
             return
         if sweep.policy != self._invocation.policy_digest:
             # A count made under one policy says nothing about another.
@@ -103,8 +101,7 @@ class Sweeper:
             if sweep.token and "token" in str(error).lower() and restarts < MAX_REPEATS:
                 self._telemetry.log("warning", "retry", "Sweep starts again", error=str(error))
                 return replace(self._from_the_start(sweep), tally={"restarts": restarts + 1})
-            self._telemetry.count(Metric.FAILURES)
-            self._telemetry.log("error", "failed", f"Sweep skips {stage}s", error=str(error))
+            self._telemetry.failure(f"Sweep skips {stage}s", error=str(error))
             tally, troubled, token = Counter(unread_pages=1), False, None
 
         # A page that runs out of time is repeated for as long as that gets tags written.

@@ -75,7 +75,7 @@ class Telemetry:
     """One invocation's record."""
 
     def __init__(self, request_id: str | None) -> None:
-        self.counts: Counter[str] = Counter()
+        self._counts: Counter[str] = Counter()
         self._request_id = request_id
         self._metrics = EphemeralMetrics(namespace=NAMESPACE, service=SERVICE)
         self._unchanged: dict[str, list[str]] = defaultdict(list)
@@ -87,7 +87,11 @@ class Telemetry:
 
     def count(self, name: str, amount: int = 1) -> None:
         """A Metric is published; any other name appears only in the batch's summary."""
-        self.counts[name] += amount
+        self._counts[name] += amount
+
+    def failure(self, message: str, level: str = "error", **fields: Any) -> None:
+        self.count(Metric.FAILURES)
+        self.log(level, "failed", message, **fields)
 
     def measure(self, metric: Metric, unit: str, value: float) -> None:
         self._metrics.add_metric(metric, unit, value)
@@ -96,15 +100,16 @@ class Telemetry:
         plan, result, error = outcome.plan, outcome.result, outcome.error
         self._note_unreadable(plan)
         tags = plan.tags_after if result in (Result.WRITTEN, Result.DRY_RUN) else plan.resource.tags
+        missing = missing_keys(required, tags)
         remarks = {
             "skipped": plan.skipped,
             "notes": [decision.as_json() for decision in plan.notes],
-            "missing_required": missing_keys(required, tags),
+            "missing_required": missing,
         }
         remarks = {name: remark for name, remark in remarks.items() if remark}
         if result in (Result.WRITTEN, Result.DRY_RUN, Result.UNCHANGED):
             self.count(Metric.CONFLICTS, sum(d.action is Action.CONFLICT for d in plan.decisions))
-            self.count(Metric.MISSING_REQUIRED, len(missing_keys(required, tags)))
+            self.count(Metric.MISSING_REQUIRED, len(missing))
         self.count(Metric.TAGGED, result is Result.WRITTEN)
         self.count("would_tag", result is Result.DRY_RUN)
         if error and result in (Result.FAILED, Result.TAG_REFUSED):
@@ -138,7 +143,7 @@ class Telemetry:
 
     def finish(self, newest_event: float | None) -> None:
         self.flush_unchanged()
-        counts = {name: count for name, count in self.counts.items() if count}
+        counts = {name: count for name, count in self._counts.items() if count}
         self.log("info", "batch", "Batch summary", counts=counts, newest_event=newest_event)
         # A metric is billed for each hour in which it has a value, so zeroes are left out.
         for metric in Metric:

@@ -120,9 +120,6 @@ class World(Harness):
         if template := self.backend.launch_templates.get(resource_id):
             template.tags = template.get_tags()
 
-    def untag(self, resource_id, key):
-        del self.backend.tags[resource_id][key]
-
     @property
     def subnet(self):
         return next(iter(self.backend.subnets[ZONE]))

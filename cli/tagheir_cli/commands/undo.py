@@ -10,7 +10,6 @@ from tagheir.model import Lineage
 from tagheir.planner import Action, Decision, Plan
 from tagheir.policy import Mode, Policy, PolicyError, parse_policy
 from tagheir.reconciler import Reconciler
-from tagheir_cli.commands.policy_file import load
 from tagheir_cli.options import Common, PolicyChoice, Selection
 from tagheir_cli.terminal import counted
 from tagheir_cli.workspace import Workspace
@@ -41,7 +40,7 @@ def run(
         replan,
         yes=yes,
         show_all=show_all,
-        warnings=[*_unmatched(keys, removals), *_warnings(workspace, choice, removals)],
+        warnings=[*_unmatched(keys, removals), *_warnings(workspace, removals)],
     )
     return 0 if complete else 1
 
@@ -68,11 +67,12 @@ def _unmatched(keys: Collection[str], plans: list[Plan]) -> Iterator[str]:
         yield f"tagheir wrote no tag {key!r} here. Check its case; give one key at a time."
 
 
-def _warnings(workspace: Workspace, choice: PolicyChoice, plans: list[Plan]) -> Iterator[str]:
+def _warnings(workspace: Workspace, plans: list[Plan]) -> Iterator[str]:
     if not plans:
         return
     stored = load_policy(workspace.aws, workspace.parameter)
-    deployed, enforced = stored.policy, set(load(choice.file)[1].enforce if choice.file else ())
+    deployed, given = stored.policy, workspace.policy_from_file
+    enforced = set(given.enforce if given else ())
     # A key counts if it was ever enforced, not only if it is now.
     for entry in read_history(workspace.aws, workspace.parameter) if stored.exists else ():
         with contextlib.suppress(PolicyError):

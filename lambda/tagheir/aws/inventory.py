@@ -91,12 +91,12 @@ def walk(aws: Aws, wanted: Collection[str], scope: Scope | None = None) -> Itera
 
 
 def in_scope(lineage: Lineage, scope: Scope) -> bool:
-    resources = [up.resource for up in lineage.upwards()]
     if scope.owner == kinds.CLUSTER:
-        return next(filter(None, map(conventions.cluster_name, resources)), None) in scope.names
+        return conventions.nearest_cluster(lineage) in scope.names
+    top = list(lineage.upwards())[-1].resource
     if scope.owner == kinds.INSTANCE:
-        return resources[-1].id in scope.names
-    return resources[-1].tags.get(_SCOPE_FILTERS[scope.owner].removeprefix("tag:")) in scope.names
+        return top.id in scope.names
+    return top.tags.get(_SCOPE_FILTERS[scope.owner].removeprefix("tag:")) in scope.names
 
 
 def chains(
