@@ -79,6 +79,8 @@ class Owner:
     part: str = ""
     only_for: str | None = None
     claim: Claim | None = None
+    # A parent's tags that its own plan may yet replace, each with what that plan waits for.
+    unsettled: Mapping[str, Gap] = field(default_factory=dict)
 
     @property
     def label(self) -> str:

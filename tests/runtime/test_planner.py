@@ -236,6 +236,25 @@ class TestPartialKnowledge:
         assert not plan(policy, instance(ours("rule", a="r", b="prod"), owner("asg", gap))).writes
 
 
+@pytest.mark.parametrize("offered", [{}, {"a": "launch"}, {"a": "template"}])
+def test_a_parents_enforced_value_replaces_nothing_while_its_own_owner_is_unreadable(offered):
+    def node(gap):
+        return instance({"a": "launch"}, owner("asg", gap), owner("launch-template", **offered))
+
+    for tags in (ours("owner", a="group"), {"a": "group"}):
+        assert not plan("enforce: a", child(node(UNREADABLE), tags)).writes
+        assert after("enforce: a", child(node(GONE), tags)) == {"a": "launch"}
+    assert after("enforce: a", child(node(UNREADABLE))) == {"a": "launch"}
+    assert after("enforce: b", child(node(UNREADABLE), ours("owner", a="old"))) == {"a": "launch"}
+    assert decision("enforce: a", node(UNREADABLE), "a").reason == UNREADABLE.reason
+
+
+def test_nor_does_it_while_a_skip_of_the_parent_is_undecided():
+    policy = "{enforce: a, rules: [{match: {resource: instance, tags: {By: x}}, skip: true}]}"
+    node = instance({"a": "launch"}, owner("asg", UNREADABLE))
+    assert not plan(policy, child(node, ours("owner", a="group"))).writes
+
+
 def test_a_fallback_fills_in_for_what_is_gone_but_not_for_what_is_late():
     policy = "defaults: {a: '${tag:Env|none}'}"
     assert after(policy, instance({}, owner("asg", GONE))) == {"a": "none"}

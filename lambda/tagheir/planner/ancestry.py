@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from tagheir import conventions, kinds, marker
-from tagheir.model import Absence, Gap, Lineage, Owner, Resource, Tags
+from tagheir.model import Absence, Gap, Lineage, Owner, Resource
 
 _UNATTACHED = Gap(Absence.GONE, "it has no owner now, and any former owner's tags are unknown")
 
@@ -32,10 +32,10 @@ class Ancestry:
     def cluster(self) -> str | None:
         return conventions.cluster_name(self.in_cluster.resource) if self.in_cluster else None
 
-    def owners(self, owner_type: str, standing: Callable[[Lineage], Tags]) -> list[Owner]:
-        """The owners of one type. `standing` gives the tags that a parent offers."""
+    def owners(self, owner_type: str, as_parent: Callable[[Lineage], Owner]) -> list[Owner]:
+        """The owners of one type. `as_parent` gives what a parent offers."""
         if owner_type == kinds.PARENT:
-            found = [Owner(owner_type, up.resource.id, standing(up)) for up in self.line[1:]]
+            found = [as_parent(up) for up in self.line[1:]]
         else:
             found = self.read(owner_type)
         gap = self.cluster_gap if owner_type == kinds.CLUSTER else self.gap

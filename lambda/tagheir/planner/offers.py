@@ -39,7 +39,7 @@ def gather_offers(policy: Policy, facts: Facts, ours: dict[str, Origin]) -> Offe
         if owner.gap:
             offers.unknown.append(Offer(Origin.OWNER, source, None, rank, owner.gap))
         for key, value in owner.tags.items():
-            offer = Offer(Origin.OWNER, source, value, rank)
+            offer = Offer(Origin.OWNER, source, value, rank, owner.unsettled.get(key))
             if reason := why_not_inherited(policy, key):
                 offers.barred.setdefault(key, (offer, reason))
             else:

@@ -53,6 +53,8 @@ class Decision:
     beaten: tuple[Offer, ...] = ()
     # Set if the value is ours once the plan is written.
     origin: Origin | None = None
+    # The unknown that a held key waits for.
+    gap: Gap | None = None
 
     @property
     def new(self) -> str | None:

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from tagheir import conventions, marker
+from tagheir import conventions, kinds, marker
 from tagheir.marker import MARKER_KEY
-from tagheir.model import Gap, Lineage, Origin, Resource, Tags
+from tagheir.model import Gap, Lineage, Origin, Owner, Resource, Tags
 from tagheir.planner import safety
 from tagheir.planner.ancestry import Ancestry, ancestry_of
 from tagheir.planner.facts import NOT_NAMED, Facts, Place
@@ -33,7 +33,7 @@ class Planner:
         owners = tuple(
             owner
             for owner_type in policy.inherit_from
-            for owner in ancestry.owners(owner_type, self._standing)
+            for owner in ancestry.owners(owner_type, self._as_parent)
         )
         facts = Facts(self.place, ancestry, _foreign(resource, ours), owners)
         skipped, skip_gap = self._why_skipped(facts)
@@ -67,14 +67,20 @@ class Planner:
         waits = self._waits(ancestry, offers)
         return Plan(lineage, tuple(decisions), owners, None, waits, delete, put, wants_rewrite)
 
-    def _standing(self, parent: Lineage) -> Tags:
+    def _as_parent(self, parent: Lineage) -> Owner:
         """What a parent offers: others' tags that its own plan leaves, so order never matters."""
         tags = _foreign(parent.resource, marker.written_by_us(parent.resource.tags))
+        unsettled = {}
         if self.policy.enforce or not self.policy.track:
-            for decision in self.plan(parent).decisions:
+            plan = self.plan(parent)
+            if plan.skipped and plan.waits:
+                unsettled = dict.fromkeys(self.policy.enforce, plan.waits[0])
+            for decision in plan.decisions:
                 if decision.action is Action.CHANGE or self._looks_like_ours(decision):
                     tags.pop(decision.key, None)
-        return tags
+                elif decision.gap and decision.gap.temporary:
+                    unsettled[decision.key] = decision.gap
+        return Owner(kinds.PARENT, parent.resource.id, tags, unsettled=unsettled)
 
     def _looks_like_ours(self, decision: Decision) -> bool:
         """With no marker, the policy's own value is the only sign that we wrote a tag."""

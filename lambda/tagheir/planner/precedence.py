@@ -1,7 +1,7 @@
 """Which value one key gets."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tagheir.model import Gap, Origin
 from tagheir.planner.facts import worst
@@ -35,6 +35,8 @@ class Contest:
         return self._decision(Action.SKIP, wanted.lack, wanted)
 
     def _face_foreign_value(self, winner: Offer | None) -> Decision:
+        if self.key in self.policy.enforce and (late := self._late_challenger(winner)):
+            return self._hold(late, winner)
         if winner is None:
             return self._decision(Action.KEEP, "set by somebody else")
         if winner.value == self.old:
@@ -84,8 +86,14 @@ class Contest:
     def _gap_above(self, winner: Offer) -> Gap | None:
         return worst([offer.gap for offer in self.offers if offer.rank <= winner.rank])
 
+    def _late_challenger(self, winner: Offer | None) -> Gap | None:
+        """A rule or an owner that may outrank the winner once it can be read."""
+        rivals = [o for o in self.offers if winner is None or o.rank <= winner.rank]
+        gap = worst([offer.gap for offer in rivals if offer.origin is not Origin.DEFAULT])
+        return gap if gap and gap.temporary else None
+
     def _hold(self, gap: Gap, offer: Offer | None = None) -> Decision:
-        return self._decision(Action.HOLD, gap.reason, offer, self.origin)
+        return replace(self._decision(Action.HOLD, gap.reason, offer, self.origin), gap=gap)
 
     def _decision(
         self, action: Action, reason: str, offer: Offer | None = None, origin: Origin | None = None
