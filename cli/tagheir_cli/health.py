@@ -167,9 +167,13 @@ class DeploymentChecks:
     def _sweep_check(self) -> Finding:
         schedule = self._rules.get(rule_description(SWEEP_RULE), {}).get("ScheduleExpression", "")
         rate = re.match(r"rate\((\d+) (m|h|d)", schedule)
-        window = 3 * (int(rate[1]) * {"m": 60, "h": _HOUR, "d": _DAY}[rate[2]] if rate else _HOUR)
+        period = int(rate[1]) * {"m": 60, "h": _HOUR, "d": _DAY}[rate[2]] if rate else _HOUR
+        window = 3 * period
         sweeps = self._lines("type", "sweep", window) or self._lines("type", "off", window)
         if not sweeps:
+            age = self.aws.clock.now() - float(self._queue["CreatedTimestamp"])
+            if age < period:
+                return Finding(f"none yet; the stack was first deployed {ago(max(0, age))}")
             body = """--message-body '{"action": "sweep"}'"""
             start = f"aws sqs send-message --queue-url {self.deployment.settings.queue_url} {body}"
             return Finding(f"none since {ago(window)}", f"Start one and watch the log: {start}")

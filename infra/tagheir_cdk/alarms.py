@@ -6,7 +6,6 @@ from aws_cdk import aws_cloudwatch_actions as actions
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_sns as sns
-from aws_cdk import aws_sns_subscriptions as subscriptions
 from constructs import Construct
 
 from tagheir.telemetry import NAMESPACE, SERVICE, Metric
@@ -39,7 +38,9 @@ class Alarms(Construct):
         super().__init__(scope, construct_id)
         self.topic = topic or self._new_topic()
         if email:
-            self.topic.add_subscription(subscriptions.EmailSubscription(email))
+            # `add_subscription` would put it in the topic's stack, which may be somebody else's.
+            protocol = sns.SubscriptionProtocol.EMAIL
+            sns.Subscription(self, "Email", topic=self.topic, protocol=protocol, endpoint=email)
         self.all: list[cloudwatch.Alarm] = []
         five_minutes = Duration.minutes(5)
         dead = queueing.dead_letters.metric_approximate_number_of_messages_visible()

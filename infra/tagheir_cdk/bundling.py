@@ -11,6 +11,10 @@ from functools import cache
 from importlib import metadata
 from pathlib import Path, PurePath
 
+from aws_cdk import Annotations
+from aws_cdk import aws_lambda as lambda_
+from constructs import Construct
+
 import tagheir
 from tagheir.aws.calls import CALLS, GET_CALLER_IDENTITY
 
@@ -27,7 +31,6 @@ _LEFT_OUT = ("*.pyc", "*.so", "*.pyd", "*.pth", "examples-*.json")
 def asset_directory() -> str:
     target = Path(tempfile.mkdtemp(prefix="tagheir-asset-"))
     atexit.register(shutil.rmtree, target, ignore_errors=True)
-    target.chmod(0o755)
     own = Path(tagheir.__file__).parent
     for source in own.rglob("*"):
         _copy(source, target, source.relative_to(own.parent))
@@ -35,7 +38,20 @@ def asset_directory() -> str:
         for file in distribution.files or ():
             _copy(Path(str(file.locate())), target, file)
     _compile(target)
+    # The zip keeps these modes, and Lambda runs as another user, who must be able to read it.
+    for path in (target, *target.rglob("*")):
+        path.chmod(0o755 if path.is_dir() else 0o644)
     return str(target)
+
+
+def function_code(scope: Construct) -> lambda_.Code:
+    directory = asset_directory()
+    if not Path(directory, "tagheir", "__pycache__").exists():
+        Annotations.of(scope).add_info(
+            "The function has no bytecode, so its cold starts take about a second longer. "
+            f"To include it, have python{PYTHON_VERSION} on the path when you deploy."
+        )
+    return lambda_.Code.from_asset(directory)
 
 
 def _with_requirements(names: Iterable[str]) -> Iterator[metadata.Distribution]:

@@ -16,7 +16,7 @@ from tagheir.aws.kubernetes import READER_GROUP
 from tagheir.settings import DEFAULT_CONCURRENCY, DEFAULT_PARAMETER, HANDLER
 from tagheir_cdk import permissions
 from tagheir_cdk.alarms import Alarms
-from tagheir_cdk.bundling import asset_directory
+from tagheir_cdk.bundling import function_code
 from tagheir_cdk.dashboard import Dashboard
 from tagheir_cdk.options import check_options
 from tagheir_cdk.policy_parameter import PolicyParameter
@@ -83,7 +83,7 @@ class Tagheir(Construct):
             runtime=RUNTIME,
             architecture=lambda_.Architecture.ARM_64,
             handler=HANDLER,
-            code=lambda_.Code.from_asset(asset_directory()),
+            code=function_code(self),
             memory_size=512,
             timeout=Duration.seconds(TIMEOUT_SECONDS),
             role=self.role,
@@ -110,6 +110,8 @@ class Tagheir(Construct):
             report_batch_item_failures=True,
         )
         parameter = PolicyParameter(self, "Policy", parameter_name, policy, log_retention)
+        # Its change starts the first sweep, and EventBridge does not retry a refused delivery.
+        parameter.node.add_dependency(queueing)
         # An event that came before the policy would wait out the visibility timeout.
         self.function.node.add_dependency(parameter)
 

@@ -36,6 +36,10 @@ def _stack(app: App, region: str | None, options: dict[str, Any]) -> Stack:
     )
     _import_network(stack, options)
     if topic := options.get("topic"):
+        if region and topic.split(":")[3] != region:
+            raise ValueError(
+                f"context topic: alarms cannot notify another Region. Name a topic in {region}."
+            )
         options["topic"] = sns.Topic.from_topic_arn(stack, "Topic", topic)
     if boundary := options.get("permissions_boundary"):
         if not boundary.startswith("arn:"):

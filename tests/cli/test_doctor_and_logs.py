@@ -162,8 +162,12 @@ def test_each_trouble_fails_its_own_check_with_a_remedy(cli, deployed, trouble):
     assert words in found[check]
 
 
+def test_a_new_deployment_is_healthy_before_its_first_sweep(cli, deployed):
+    assert "ok   last sweep: none yet" in cli("doctor").stdout
+
+
 def test_sweeps_and_events_that_have_stopped_are_noticed(world, cli, deployed, monkeypatch):
-    instance, later = world.launch()[0], time.time() + 3600
+    instance, later = world.launch()[0], time.time() + 2 * 3600
     world.backend.get_instance(instance).launch_time = datetime.fromtimestamp(later - 1800, UTC)
     monkeypatch.setattr(Clock, "now", lambda clock: later)
     found = failures(cli)

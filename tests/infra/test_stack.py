@@ -1,18 +1,21 @@
 import base64
 import json
+import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
-from aws_cdk import App, Duration, Stack
+from aws_cdk import App, CfnParameter, Duration, Stack, assertions
+from aws_cdk import aws_sns as sns
 from cdk_nag import AwsSolutionsChecks
 from cfnlint import ManualArgs, lint_file
 
 from tagheir.aws.calls import CALLS
 from tagheir.policy import starter_text
 from tagheir.telemetry import Metric
-from tagheir_cdk import Tagheir
+from tagheir_cdk import Tagheir, bundling
 from tagheir_cdk.stack import add_stacks
 from tests.support.offline import ROOT, dead_endpoint, offline_environment
 from tests.support.rule_cases import captured_cases, written_cases
@@ -99,6 +102,34 @@ print(tagheir.handler.handler({{"Records": []}}, None), boto3.__file__)
     assert f"{{'batchItemFailures': []}} {asset}" in result.stdout, result.stderr
     assert not [path for path in asset.rglob("*") if path.suffix in (".so", ".pyd", ".dll")]
     assert not [name for name in ("tagheir_cli", "tagheir_cdk", "rich") if (asset / name).exists()]
+
+
+def test_lambda_can_read_the_asset_whatever_the_umask():
+    before = os.umask(0o077)
+    try:
+        asset = Path(bundling.asset_directory.__wrapped__())
+    finally:
+        os.umask(before)
+    modes = {(path.is_dir(), path.stat().st_mode & 0o777) for path in (asset, *asset.rglob("*"))}
+    assert modes == {(True, 0o755), (False, 0o644)}
+
+
+@pytest.mark.parametrize("can_compile", [True, False])
+def test_synth_says_so_if_the_asset_has_no_bytecode(monkeypatch, can_compile):
+    version = "{}.{}".format(*sys.version_info) if can_compile else "3.0"
+    monkeypatch.setattr(bundling, "PYTHON_VERSION", version)
+    monkeypatch.setattr(bundling, "asset_directory", bundling.asset_directory.__wrapped__)
+    stack = Stack(App(), "Platform")
+    Tagheir(stack, "Tags")
+    about_bytecode = assertions.Match.string_like_regexp("no bytecode")
+    notices = assertions.Annotations.from_stack(stack).find_info("*", about_bytecode)
+    assert len(notices) == (0 if can_compile else 1)
+
+
+def test_the_policy_is_seeded_once_its_change_event_can_reach_the_queue(stack):
+    (seed,) = stack.all("Custom::TagheirPolicy")
+    route = {*stack.all("Events::Rule"), *stack.all("SQS::QueuePolicy")}
+    assert route <= set(stack.resources[seed]["DependsOn"])
 
 
 def test_the_policy_is_seeded_and_is_not_cloudformations_to_revert(stack, tmp_path):
@@ -234,6 +265,10 @@ def test_one_app_holds_a_stack_for_each_region():
         ({"alarm_email": "ops"}, "not one e-mail address"),
         ({"regions": "ireland"}, "like eu-west-1"),
         ({"regions": "eu-west-1,us-east-2", "clusters": "prod"}, "Deploy that Region by itself"),
+        (
+            {"regions": "eu-west-1", "topic": "arn:aws:sns:us-east-1:123456789012:alerts"},
+            "Name a topic in eu-west-1",
+        ),
         ({"policy": "missing.yaml"}, "policy missing.yaml: cannot read the file"),
         ({"policy": str(ROOT / "cdk.json")}, "line 2, app: unknown field"),
     ],
@@ -249,3 +284,12 @@ def test_the_construct_drops_into_another_app_with_typed_options():
         Tagheir(stack, "Wrong", clusters="prod")
     tagheir = Tagheir(stack, "Tags", clusters=["prod"], sweep_rate=Duration.minutes(30))
     assert Stack.of(tagheir.function) is stack
+
+
+def test_another_stacks_topic_is_used_and_that_stack_is_left_as_it_is():
+    app = App()
+    theirs, ours = Stack(app, "Alerts"), Stack(app, "Platform")
+    address = CfnParameter(ours, "Address").value_as_string
+    Tagheir(ours, "Tags", topic=sns.Topic(theirs, "Topic"), alarm_email=address)
+    for stack, count in ((theirs, 0), (ours, 1)):
+        assertions.Template.from_stack(stack).resource_count_is("AWS::SNS::Subscription", count)
