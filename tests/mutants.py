@@ -19,7 +19,7 @@ MUTANTS = {
     ),
     "prunes on partial knowledge": (
         "planner/precedence.py",
-        "gap = worst([o.gap for o in self.offers if inherited or o.origin is not Origin.OWNER])",
+        "gap = worst([o.gap for o in self.offers if self._inherited or not o.origin.inherited])",
         "gap = None",
     ),
     "takes an unreadable group for an empty one": (

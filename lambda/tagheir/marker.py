@@ -49,7 +49,7 @@ def written_by_us(tags: Tags) -> dict[str, Origin]:
 
 
 def has_inherited(tags: Tags) -> bool:
-    return Origin.OWNER in written_by_us(tags).values()
+    return any(origin.inherited for origin in written_by_us(tags).values())
 
 
 def is_marker(key: str) -> bool:

@@ -12,7 +12,13 @@ class Origin(StrEnum):
 
     RULE = "rule"
     OWNER = "owner"
+    # Kept apart from other owners, since nothing else shows that an instance has left a group.
+    GROUP = "group"
     DEFAULT = "default"
+
+    @property
+    def inherited(self) -> bool:
+        return self in (Origin.OWNER, Origin.GROUP)
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +85,7 @@ class Owner:
     part: str = ""
     only_for: str | None = None
     claim: Claim | None = None
-    # A parent's tags that its own plan may yet replace, each with what that plan waits for.
+    # A parent's tags that may fill a missing key but replace nothing, each with what is unknown.
     unsettled: Mapping[str, Gap] = field(default_factory=dict)
 
     @property

@@ -20,6 +20,10 @@ def test_version_1_is_written_and_read():
     assert marker.written_by_us({**TAGS, "Other": "x", MARKER_KEY: VERSION_1}) == origins
 
 
+def test_version_1_records_that_a_value_came_from_a_group():
+    assert marker.written_by_us({"Team": "web", MARKER_KEY: "1:RbaNX"}) == {"Team": Origin.GROUP}
+
+
 def test_an_edited_value_is_no_longer_ours():
     assert set(marker.written_by_us({**TAGS, "Team": "api", MARKER_KEY: VERSION_1})) == {
         "Cost",

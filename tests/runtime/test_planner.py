@@ -157,9 +157,9 @@ def test_our_value_is_updated_and_an_edited_one_stays():
 
 def test_a_write_sends_all_of_our_tags_and_none_of_anybody_elses():
     node = instance(
-        {"Hand": "x", **ours("owner", Team="a")}, owner("asg", Team="a", Env="b", Hand="x")
+        {"Hand": "x", **ours("group", Team="a")}, owner("asg", Team="a", Env="b", Hand="x")
     )
-    assert plan("", node).put == ours("owner", Team="a", Env="b")
+    assert plan("", node).put == ours("group", Team="a", Env="b")
 
 
 def test_the_marker_follows_a_value_that_an_owner_takes_over_from_a_default():
@@ -178,12 +178,12 @@ def test_a_later_releases_marker_is_left_alone():
 
 
 def test_prune_removes_ours_by_value_and_the_marker_goes_with_the_last():
-    tags = {"Hand": "x", **ours("owner", a="1", b="2")}
+    tags = {"Hand": "x", **ours("group", a="1", b="2")}
     assert not plan("", instance(tags, owner("asg"))).writes
     partly = plan("prune: true", instance(tags, owner("asg", b="2")))
-    assert (partly.delete, partly.put) == ({"a": "1"}, ours("owner", b="2"))
+    assert (partly.delete, partly.put) == ({"a": "1"}, ours("group", b="2"))
     wholly = plan("prune: true", instance(tags, owner("asg")))
-    assert (wholly.delete, wholly.put) == (ours("owner", a="1", b="2"), {})
+    assert (wholly.delete, wholly.put) == (ours("group", a="1", b="2"), {})
 
 
 def test_prune_never_removes_an_enforced_key():
@@ -193,8 +193,8 @@ def test_prune_never_removes_an_enforced_key():
 
 
 def test_prune_clears_the_fingerprint_of_a_tag_that_is_gone():
-    tags = {"a": "1", MARKER_KEY: ours("owner", a="1", b="2")[MARKER_KEY]}
-    assert plan("prune: true", instance(tags, owner("asg", a="1"))).put == ours("owner", a="1")
+    tags = {"a": "1", MARKER_KEY: ours("group", a="1", b="2")[MARKER_KEY]}
+    assert plan("prune: true", instance(tags, owner("asg", a="1"))).put == ours("group", a="1")
 
 
 def test_a_key_that_differs_only_in_case_is_a_conflict():
@@ -278,6 +278,39 @@ def test_a_resource_that_has_lost_its_owners_keeps_what_it_inherited():
     assert not plan(policy, orphan).writes
     assert not plan(policy, child(orphan, ours("owner", a="1", b="2"))).writes
     assert not plan(policy, child(None, ours("owner", a="1", b="2"))).writes
+
+
+def test_an_instance_that_leaves_its_group_keeps_its_tags_though_it_has_other_owners():
+    policy = "{prune: true, defaults: {a: d}}"
+    launched, template = {"aws:ec2launchtemplate:id": "lt-1"}, owner("launch-template", c="3")
+    member = instance(launched, owner("asg", a="1", b="2"), template)
+    written = plan(policy, member).put
+    assert plan(policy, child(member)).put == written
+    left = instance(launched | written, template)
+    assert not plan(policy, left).writes
+    assert not plan(policy, child(left, written)).writes
+    assert after(policy, child(instance(launched, template), written)) == {"a": "d", "c": "3"}
+
+
+def test_a_tag_removed_from_a_template_is_pruned_from_an_instance_that_never_had_a_group():
+    tags = {"aws:ec2launchtemplate:id": "lt-1", **ours("owner", a="1")}
+    assert after("prune: true", instance(tags, owner("launch-template"))) == {}
+
+
+@pytest.mark.parametrize("origin", ["owner", "group"])
+def test_a_snapshot_takes_what_its_volume_inherited_before_it_was_detached(origin):
+    def snapshot(policy, volume_tags, volumes_parent=None):
+        return after(ALL_KINDS + policy, child(child(volumes_parent, volume_tags), kind="snapshot"))
+
+    assert snapshot("defaults: {a: d}", ours(origin, a="1", b="2")) == {"a": "1", "b": "2"}
+    assert snapshot("", ours(origin, a="1"), GONE) == {"a": "1"}
+    assert snapshot("", ours(origin, a="1"), instance()) == {}
+    for older in ({"a": "hand"}, ours(origin, a="earlier")):
+        taken = child(child(None, ours(origin, a="1")), older, kind="snapshot")
+        assert not plan(ALL_KINDS + "enforce: a", taken).writes
+    for_volumes = "rules: [{match: {resource: volume}, tags: {a: r}}]"
+    assert snapshot(for_volumes, ours(origin, a="1")) == {}
+    assert snapshot(for_volumes, ours("rule", a="r")) == {}
 
 
 def test_a_tag_removed_from_a_lone_instance_is_pruned_from_its_volume():
@@ -475,7 +508,7 @@ def test_an_enforced_key_is_corrected_even_where_the_marker_has_no_room():
 
 
 def test_a_plan_that_may_not_rewrite_still_adds_and_keeps_its_claim():
-    node = instance(ours("owner", a="old", b="old"), owner("asg", a="new", c="new"))
+    node = instance(ours("group", a="old", b="old"), owner("asg", a="new", c="new"))
     braked = plan("prune: true", node, rewrite=False)
     assert braked.wants_rewrite
-    assert (braked.put, braked.delete) == (ours("owner", a="old", b="old", c="new"), {})
+    assert (braked.put, braked.delete) == (ours("group", a="old", b="old", c="new"), {})

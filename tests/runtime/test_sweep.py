@@ -328,6 +328,17 @@ class TestPrune:
         assert world.strict.writes == []
         assert code in run.logged("unreadable")[0]["cause"]
 
+    def test_an_instance_that_leaves_its_group_keeps_its_tags(self, simulation):
+        simulation.set_policy("{prune: true, defaults: {Team: unowned}}")
+        simulation.fleet(1, templates=True)
+        simulation.drain(SWEEP)
+        writes = len(simulation.strict.writes)
+        for thing in simulation.account.things.values():
+            thing.tags.pop("aws:autoscaling:groupName", None)
+        simulation.drain(SWEEP)
+        assert writes
+        assert simulation.strict.writes[writes:] == []
+
     def test_a_deleted_group_causes_no_removal(self, world, ids):
         client("autoscaling").delete_auto_scaling_group(AutoScalingGroupName="web")
         world.drain(SWEEP)

@@ -10,6 +10,7 @@ MARKER = "tagheir:managed"
 GROUP, TEMPLATE = "aws:autoscaling:groupName", "aws:ec2launchtemplate:id"
 KINDS = {"i": "instance", "vol": "volume", "eni": "network-interface"}
 UNKNOWN = None
+INHERITED = ("owner", "group")
 
 
 def is_protected(key):
@@ -24,7 +25,7 @@ def claimed(tags):
         digest = hashlib.sha256(f"{origin}:{len(key)}:{key}:{tags[key]}".encode()).digest()
         return base64.urlsafe_b64encode(digest)[:5].decode()
 
-    origins = ("rule", "owner", "default")
+    origins = ("rule", *INHERITED, "default")
     return {key: origin for key in tags for origin in origins if fingerprint(origin, key) in prints}
 
 
@@ -68,7 +69,7 @@ def _value(policy, key, current, origin, offers):
     if known and offers[0] == known[0]:
         may_replace = origin or (key in policy["enforce"] and known[0][0] != "default")
         return known[0][1] if may_replace else current
-    if origin is None or (origin == "owner" and offers):
+    if origin is None or (origin in INHERITED and offers):
         return current
     from_policy = [value for source, value in offers if source != "owner"]
     if from_policy or known:
@@ -77,8 +78,10 @@ def _value(policy, key, current, origin, offers):
 
 
 def _is_orphan(instance):
-    has_owner = GROUP in instance.tags or TEMPLATE in instance.tags
-    return not has_owner and "owner" in claimed(instance.tags).values()
+    origins = set(claimed(instance.tags).values())
+    if GROUP in instance.tags:
+        return False
+    return "group" in origins or ("owner" in origins and TEMPLATE not in instance.tags)
 
 
 def _owners(account, policy, thing, instance, kind):
@@ -91,9 +94,11 @@ def _owners(account, policy, thing, instance, kind):
         owners.append({k: v for k, v in tags if k not in ours and after.get(k) == v})
     if GROUP in instance.tags:
         owners.append(account.groups.get(instance.tags[GROUP], UNKNOWN))
+    elif _is_orphan(instance):
+        owners.append(UNKNOWN)
     if template := account.templates.get(instance.tags.get(TEMPLATE)):
         parts = template.specifications
         owners += [parts.get(kind, {}), parts.get("instance", {}), template.tags]
-    elif TEMPLATE in instance.tags or _is_orphan(instance):
+    elif TEMPLATE in instance.tags:
         owners.append(UNKNOWN)
     return owners

@@ -4,9 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from tagheir import conventions, kinds, marker
-from tagheir.model import Absence, Gap, Lineage, Owner, Resource
+from tagheir.model import Absence, Gap, Lineage, Origin, Owner, Resource
 
 _UNATTACHED = Gap(Absence.GONE, "it has no owner now, and any former owner's tags are unknown")
+_LEFT_GROUP = Gap(Absence.GONE, "the instance has left its group, whose tags are unknown now")
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,9 @@ def _beyond(top: Lineage) -> Gap | None:
     resource = top.resource
     if kinds.KINDS[resource.kind].parents:
         return _UNATTACHED
+    in_a_group = conventions.GROUP_TAG in resource.tags
+    if not in_a_group and Origin.GROUP in marker.written_by_us(resource.tags).values():
+        return _LEFT_GROUP
     # Most instances without an owner never had one; inherited tags show that this one did.
     orphaned = not conventions.names_an_owner(resource) and marker.has_inherited(resource.tags)
     return _UNATTACHED if orphaned else None

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from tagheir import kinds
 from tagheir.marker import is_marker
 from tagheir.model import Gap, Origin
 from tagheir.planner.facts import Facts, worst
@@ -35,11 +36,11 @@ def gather_offers(policy: Policy, facts: Facts, ours: dict[str, Origin]) -> Offe
     for rank, rule in enumerate(policy.rules):
         _add_rule(offers, rank, rule, facts, ours)
     for rank, owner in enumerate(facts.owners, start=len(policy.rules)):
-        source = owner.label
+        source, origin = owner.label, Origin.GROUP if owner.type == kinds.ASG else Origin.OWNER
         if owner.gap:
-            offers.unknown.append(Offer(Origin.OWNER, source, None, rank, owner.gap))
+            offers.unknown.append(Offer(origin, source, None, rank, owner.gap))
         for key, value in owner.tags.items():
-            offer = Offer(Origin.OWNER, source, value, rank, owner.unsettled.get(key))
+            offer = Offer(origin, source, value, rank, owner.unsettled.get(key))
             if reason := why_not_inherited(policy, key):
                 offers.barred.setdefault(key, (offer, reason))
             else:
@@ -67,7 +68,7 @@ def _add_rule(offers: Offers, rank: int, rule: Rule, facts: Facts, ours: dict[st
             # a value that this rule could have given.
             current = facts.ancestry.resource.tags.get(key)
             could_be_its = current is not None and template.literal in (None, current)
-            if not could_be_its or ours.get(key) in (Origin.OWNER, Origin.DEFAULT):
+            if not could_be_its or ours.get(key, Origin.RULE) is not Origin.RULE:
                 gap = None
         if matches or gap:
             offer = Offer(Origin.RULE, f"rule {rule.number}", value, rank, gap, lack)

@@ -70,16 +70,21 @@ class Planner:
     def _as_parent(self, parent: Lineage) -> Owner:
         """What a parent offers: others' tags that its own plan leaves, so order never matters."""
         tags = _foreign(parent.resource, marker.written_by_us(parent.resource.tags))
-        unsettled = {}
-        if self.policy.enforce or not self.policy.track:
+        unsettled: dict[str, Gap] = {}
+        detached = _detachment(parent)
+        if self.policy.enforce or not self.policy.track or detached:
             plan = self.plan(parent)
             if plan.skipped and plan.waits:
                 unsettled = dict.fromkeys(self.policy.enforce, plan.waits[0])
             for decision in plan.decisions:
+                key, origin = decision.key, decision.origin
                 if decision.action is Action.CHANGE or self._looks_like_ours(decision):
-                    tags.pop(decision.key, None)
+                    tags.pop(key, None)
                 elif decision.gap and decision.gap.temporary:
-                    unsettled[decision.key] = decision.gap
+                    unsettled[key] = decision.gap
+                elif detached and origin and origin.inherited and decision.old is not None:
+                    # The chain ends here, so this is all that is left of its former owners.
+                    tags[key], unsettled[key] = decision.old, detached
         return Owner(kinds.PARENT, parent.resource.id, tags, unsettled=unsettled)
 
     def _looks_like_ours(self, decision: Decision) -> bool:
@@ -87,7 +92,7 @@ class Planner:
         offer = decision.offer
         if self.policy.track or offer is None:
             return False
-        return offer.origin is not Origin.OWNER and offer.value == decision.old
+        return not offer.origin.inherited and offer.value == decision.old
 
     def _why_skipped(self, facts: Facts) -> tuple[str | None, Gap | None]:
         resource = facts.ancestry.resource
@@ -156,6 +161,12 @@ class Planner:
             if name_matters:
                 gaps.append(NOT_NAMED)
         return tuple(dict.fromkeys(gaps))
+
+
+def _detachment(lineage: Lineage) -> Gap | None:
+    """Set for a volume or an interface whose owners are gone for good."""
+    gap = ancestry_of(lineage).gap if kinds.KINDS[lineage.resource.kind].parents else None
+    return gap if gap and not gap.temporary else None
 
 
 def _foreign(resource: Resource, ours: Mapping[str, Origin]) -> dict[str, str]:

@@ -26,10 +26,14 @@ class Contest:
             return self._face_foreign_value(winner)
         return self._update(winner) if winner else self._retire()
 
+    @property
+    def _inherited(self) -> bool:
+        return self.origin is not None and self.origin.inherited
+
     def _fill(self, winner: Offer | None) -> Decision:
         if winner:
             return self._decision(Action.ADD, "the key is missing", winner, winner.origin)
-        wanted = next(offer for offer in self.offers if offer.origin is not Origin.OWNER)
+        wanted = next(offer for offer in self.offers if not offer.origin.inherited)
         if wanted.gap and wanted.gap.temporary:
             return self._hold(wanted.gap, wanted)
         return self._decision(Action.SKIP, wanted.lack, wanted)
@@ -53,9 +57,9 @@ class Contest:
 
     def _update(self, winner: Offer) -> Decision:
         gap = self._gap_above(winner)
-        if gap and self.origin is not Origin.OWNER:
+        if gap and not self._inherited:
             # A value from the policy follows the policy, whatever is unknown about owners.
-            own = [offer for offer in self.offers if offer.origin is not Origin.OWNER]
+            own = [offer for offer in self.offers if not offer.origin.inherited]
             first = next((offer for offer in own if offer.gap or offer.value is not None), None)
             if first and not first.gap:
                 winner, gap = first, None
@@ -68,8 +72,7 @@ class Contest:
         return self._decision(Action.CHANGE, reason, winner, winner.origin)
 
     def _retire(self) -> Decision:
-        inherited = self.origin is Origin.OWNER
-        gap = worst([o.gap for o in self.offers if inherited or o.origin is not Origin.OWNER])
+        gap = worst([o.gap for o in self.offers if self._inherited or not o.origin.inherited])
         stale = "written by tagheir, and nothing offers it now"
         if gap and self.policy.prune:
             return self._hold(gap)
