@@ -1,16 +1,23 @@
 """From a fresh interpreter through one launch event, against bare boto3 making the same calls."""
 
+import compileall
+import shutil
 import statistics
 import sys
+import tempfile
 from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
 
 from benchmarks import tools
 from benchmarks.calls import GROUPS_ONLY
 from benchmarks.figure import Figure
 from benchmarks.moto_account import serving
+from tagheir_cdk.bundling import asset_directory
 from tagheir_cli.simulator import events
 
 ROUNDS = 21
+_SOURCE_ONLY = ", no bytecode"
 
 _BARE = """
 import json, sys
@@ -31,15 +38,18 @@ ec2.create_tags(Resources=ids, Tags=tags)
 
 
 def run() -> Iterator[Figure]:
-    with serving() as account:
+    with serving() as account, tempfile.TemporaryDirectory() as folder:
         account.build(1, groups=1)
         account.set_policy(GROUPS_ONLY)
         event = events.run_instances(account.families[0][0])
-        contenders = {
-            "bare boto3": lambda: tools.timed(sys.executable, _BARE, event, account.environment),
-            "tagheir": lambda: tools.tagheir(account, event),
-            "Cloud Custodian": lambda: tools.custodian(account, [event]),
-        }
+        contenders = {"Cloud Custodian": partial(tools.custodian, account, [event])}
+        for variant, asset in _assets(Path(folder)).items():
+            # Like Lambda, it finds the asset's libraries first, and cannot keep what it compiles.
+            settings = {"PYTHONPATH": str(asset), "PYTHONDONTWRITEBYTECODE": "1"}
+            for name, script in (("bare boto3", _BARE), ("tagheir", tools.TAGHEIR)):
+                contenders[name + variant] = partial(
+                    tools.timed, sys.executable, script, event, account.environment | settings
+                )
         seconds: dict[str, list[float]] = {name: [] for name in contenders}
         calls, wrong = {}, 0
         # Taking turns spreads the machine's noise evenly; the first round only warms the disk.
@@ -54,7 +64,20 @@ def run() -> Iterator[Figure]:
     medians = {name: statistics.median(times[1:]) for name, times in seconds.items()}
     for name, median in medians.items():
         yield Figure(f"{name}: median milliseconds", round(1000 * median))
-    floor = medians["bare boto3"]
-    yield Figure("Cloud Custodian against bare boto3", medians["Cloud Custodian"] / floor)
-    yield Figure("tagheir against bare boto3", medians["tagheir"] / floor, 1.4)
+    for name, floor, target in (
+        ("Cloud Custodian", "bare boto3", None),
+        ("tagheir", "bare boto3", 1.4),
+        (f"tagheir{_SOURCE_ONLY}", f"bare boto3{_SOURCE_ONLY}", 1.4),
+        (f"tagheir{_SOURCE_ONLY}", "bare boto3", None),
+    ):
+        yield Figure(f"{name} against {floor}", medians[name] / medians[floor], target)
     yield Figure("wrongly tagged", wrong, 0)
+
+
+def _assets(folder: Path) -> dict[str, Path]:
+    """The asset as synth makes it with the Lambda's own Python at hand, and without."""
+    assets = {"": folder / "compiled", _SOURCE_ONLY: folder / "source"}
+    for path in assets.values():
+        shutil.copytree(asset_directory(), path, ignore=shutil.ignore_patterns("__pycache__"))
+    compileall.compile_dir(assets[""], quiet=2)
+    return assets

@@ -13,7 +13,7 @@ from tests.support.offline import ACCOUNT, REGION, ROOT
 
 CUSTODIAN_PYTHON = ROOT / ".tools/custodian/bin/python"
 
-_TAGHEIR = """
+TAGHEIR = """
 import json, sys
 from tagheir.handler import handler
 assert handler(json.load(sys.stdin), None) == {"batchItemFailures": []}
@@ -52,7 +52,7 @@ def timed(python: Any, script: str, given: Any, environment: dict[str, str]) -> 
 
 
 def tagheir(account: MotoAccount, event: Any) -> float:
-    return timed(sys.executable, _TAGHEIR, event, account.environment)
+    return timed(sys.executable, TAGHEIR, event, account.environment)
 
 
 def custodian(account: MotoAccount, events: list[Any] | None = None) -> float:

@@ -48,7 +48,7 @@ def function_code(scope: Construct) -> lambda_.Code:
     directory = asset_directory()
     if not Path(directory, "tagheir", "__pycache__").exists():
         Annotations.of(scope).add_info(
-            "The function has no bytecode, so its cold starts take about a second longer. "
+            "The function has no bytecode, so its cold starts take nearly twice as long. "
             f"To include it, have python{PYTHON_VERSION} on the path when you deploy."
         )
     return lambda_.Code.from_asset(directory)
