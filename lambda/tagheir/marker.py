@@ -26,18 +26,21 @@ def fingerprint(key: str, value: str, origin: Origin) -> str:
     return base64.urlsafe_b64encode(hashlib.sha256(text).digest())[:_WIDTH].decode()
 
 
-def encode(ours: Mapping[str, tuple[str, Origin]]) -> str:
-    """The marker's value for these tags, each given as key: (value, origin)."""
-    return "1:" + "".join(sorted(fingerprint(key, *entry) for key, entry in ours.items()))
+def encode(ours: Mapping[str, tuple[str, Origin]], lost: Origin | None = None) -> str:
+    """The marker's value for these tags, each given as key: (value, origin).
+
+    A `lost` owner leaves a trace if no value shows it: its heirs keep its tags only while it shows.
+    """
+    entries = dict(ours)
+    if lost and all(origin is not lost for _, origin in ours.values()):
+        entries[MARKER_KEY] = ("", lost)
+    return "1:" + "".join(sorted(fingerprint(key, *entry) for key, entry in entries.items()))
 
 
 def written_by_us(tags: Tags) -> dict[str, Origin]:
-    """The keys whose values match the marker. A damaged marker claims nothing."""
-    found = _FORMAT.fullmatch(tags.get(MARKER_KEY, ""))
-    if not found:
+    """The keys whose values match the marker."""
+    if not (prints := _fingerprints(tags)):
         return {}
-    body = found[1]
-    prints = {body[start : start + _WIDTH] for start in range(0, len(body), _WIDTH)}
     return {
         key: origin
         for key, value in tags.items()
@@ -48,8 +51,15 @@ def written_by_us(tags: Tags) -> dict[str, Origin]:
     }
 
 
+def origins(tags: Tags) -> set[Origin]:
+    """Where our values came from, a trace included."""
+    prints = _fingerprints(tags)
+    traces = (origin for origin in Origin if fingerprint(MARKER_KEY, "", origin) in prints)
+    return {*written_by_us(tags).values(), *traces}
+
+
 def has_inherited(tags: Tags) -> bool:
-    return any(origin.inherited for origin in written_by_us(tags).values())
+    return any(origin.inherited for origin in origins(tags))
 
 
 def is_marker(key: str) -> bool:
@@ -59,3 +69,10 @@ def is_marker(key: str) -> bool:
 def is_from_later_release(tags: Tags) -> bool:
     """Such a marker is left as it is, so that a rollback loses nothing."""
     return bool(_LATER_FORMAT.match(tags.get(MARKER_KEY, "")))
+
+
+def _fingerprints(tags: Tags) -> set[str]:
+    """A damaged marker claims nothing."""
+    found = _FORMAT.fullmatch(tags.get(MARKER_KEY, ""))
+    body = found[1] if found else ""
+    return {body[start : start + _WIDTH] for start in range(0, len(body), _WIDTH)}

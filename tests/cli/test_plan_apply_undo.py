@@ -1,7 +1,10 @@
 import click
 import pytest
 
+from tagheir import marker
 from tagheir.aws.gateway import Aws
+from tagheir.marker import MARKER_KEY
+from tagheir.model import Origin
 from tagheir_cli import workspace
 from tagheir_cli.simulator.function import Session
 from tests.support.harness import SWEEP
@@ -167,6 +170,17 @@ def test_undo_leaves_an_edited_value_and_narrows_by_key_and_id(world, cli, web):
     cli("undo", "--yes", "--kind", "volume", "--kind", "network-interface")
     assert [world.strict.tags_of(name) for name in web[1:]] == [{}, {"Team": "edited"}]
     assert "Team" in world.tags(web[0])
+
+
+def test_only_a_whole_undo_forgets_that_an_instance_has_left_its_group(world, cli):
+    ours = {"Team": ("web", Origin.GROUP), "Env": ("prod", Origin.DEFAULT)}
+    partly = world.launch(tags={"Team": "web", "Env": "prod", MARKER_KEY: marker.encode(ours)})[0]
+    only_a_trace = world.launch(tags={MARKER_KEY: marker.encode({}, Origin.GROUP)})[0]
+    cli("undo", "--yes", "--key", "Team")
+    assert marker.origins(world.strict.tags_of(partly)) == {Origin.GROUP, Origin.DEFAULT}
+    for instance in (partly, only_a_trace):
+        cli("undo", "--yes", instance)
+        assert world.strict.tags_of(instance) == {}
 
 
 def test_undo_warns_of_tags_that_would_come_back_and_values_that_cannot(world, cli, web):

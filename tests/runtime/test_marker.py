@@ -24,6 +24,12 @@ def test_version_1_records_that_a_value_came_from_a_group():
     assert marker.written_by_us({"Team": "web", MARKER_KEY: "1:RbaNX"}) == {"Team": Origin.GROUP}
 
 
+def test_version_1_can_hold_a_trace_which_claims_no_tag():
+    assert marker.encode({}, Origin.GROUP) == "1:NzI8l"
+    assert marker.origins({MARKER_KEY: "1:NzI8l"}) == {Origin.GROUP}
+    assert marker.written_by_us({**TAGS, MARKER_KEY: "1:NzI8l"}) == {}
+
+
 def test_an_edited_value_is_no_longer_ours():
     assert set(marker.written_by_us({**TAGS, "Team": "api", MARKER_KEY: VERSION_1})) == {
         "Cost",
@@ -31,8 +37,9 @@ def test_an_edited_value_is_no_longer_ours():
     }
 
 
-def test_49_tags_fit_in_a_load_balancers_value():
-    assert len(marker.encode({f"k{n}": ("v", Origin.OWNER) for n in range(49)})) <= 255
+def test_49_tags_and_a_trace_fit_in_a_load_balancers_value():
+    ours = {f"k{n}": ("v", Origin.RULE) for n in range(49)}
+    assert len(marker.encode(ours, Origin.GROUP)) <= 255
 
 
 @pytest.mark.parametrize("value", ["", "yes", VERSION_1[:-1], "2" + VERSION_1[1:], VERSION_1 + "!"])

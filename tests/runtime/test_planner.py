@@ -292,6 +292,24 @@ def test_an_instance_that_leaves_its_group_keeps_its_tags_though_it_has_other_ow
     assert after(policy, child(instance(launched, template), written)) == {"a": "d", "c": "3"}
 
 
+@pytest.mark.parametrize("origin", ["owner", "group"])
+def test_volumes_keep_a_lost_owners_tags_after_the_instance_has_none_of_them(origin):
+    inherited = tags = ours(origin, a="1")
+    for policy, left in (
+        ("{prune: true, rules: [{match: {resource: instance}, tags: {a: r}}]}", {"a": "r"}),
+        ("prune: true", {}),
+    ):
+        assert after(policy, instance(tags)) == left
+        tags = plan(policy, instance(tags)).tags_after
+        assert not plan(policy, child(instance(tags), inherited)).writes
+    assert plan("prune: true", instance(tags, owner("asg"))).tags_after == IN_GROUP
+
+
+@pytest.mark.parametrize("kind", ["security-group", "load-balancer"])
+def test_what_no_longer_names_its_cluster_keeps_the_clusters_tags(kind):
+    assert not plan(ALL_KINDS + "prune: true", child(None, ours("owner", a="1"), kind=kind)).writes
+
+
 def test_a_tag_removed_from_a_template_is_pruned_from_an_instance_that_never_had_a_group():
     tags = {"aws:ec2launchtemplate:id": "lt-1", **ours("owner", a="1")}
     assert after("prune: true", instance(tags, owner("launch-template"))) == {}

@@ -17,16 +17,18 @@ def is_protected(key):
     return key.startswith(("aws:", "karpenter.sh/")) or key == "KubernetesCluster"
 
 
-def claimed(tags):
+def _recorded(tags, origin, key, value):
     body = tags.get(MARKER, "1:")[2:]
+    digest = hashlib.sha256(f"{origin}:{len(key)}:{key}:{value}".encode()).digest()
     prints = {body[start : start + 5] for start in range(0, len(body), 5)}
+    return base64.urlsafe_b64encode(digest)[:5].decode() in prints
 
-    def fingerprint(origin, key):
-        digest = hashlib.sha256(f"{origin}:{len(key)}:{key}:{tags[key]}".encode()).digest()
-        return base64.urlsafe_b64encode(digest)[:5].decode()
 
+def claimed(tags):
     origins = ("rule", *INHERITED, "default")
-    return {key: origin for key in tags for origin in origins if fingerprint(origin, key) in prints}
+    return {
+        key: o for key, value in tags.items() for o in origins if _recorded(tags, o, key, value)
+    }
 
 
 def expected_tags(account, policy, name):
@@ -79,6 +81,7 @@ def _value(policy, key, current, origin, offers):
 
 def _is_orphan(instance):
     origins = set(claimed(instance.tags).values())
+    origins |= {o for o in INHERITED if _recorded(instance.tags, o, MARKER, "")}
     if GROUP in instance.tags:
         return False
     return "group" in origins or ("owner" in origins and TEMPLATE not in instance.tags)

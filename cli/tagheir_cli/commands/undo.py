@@ -8,6 +8,7 @@ from tagheir.aws.policy_store import load_policy, read_history
 from tagheir.marker import MARKER_KEY
 from tagheir.model import Lineage
 from tagheir.planner import Action, Decision, Plan
+from tagheir.planner.ancestry import lost_owner
 from tagheir.policy import Mode, Policy, PolicyError, parse_policy
 from tagheir.reconciler import Reconciler
 from tagheir_cli.options import Common, PolicyChoice, Selection
@@ -58,7 +59,8 @@ def undo_plan(lineage: Lineage, keys: Collection[str]) -> Plan:
         Decision(key, Action.REMOVE, "written by tagheir", tags[key]) for key in going
     )
     if staying := {key: (tags[key], origin) for key, origin in ours.items() if key not in going}:
-        return Plan(lineage, decisions, delete=going, put={MARKER_KEY: marker.encode(staying)})
+        value = marker.encode(staying, lost_owner(lineage.resource))
+        return Plan(lineage, decisions, delete=going, put={MARKER_KEY: value})
     return Plan(lineage, decisions, delete={**going, MARKER_KEY: tags[MARKER_KEY]})
 
 

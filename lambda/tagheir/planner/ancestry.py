@@ -68,9 +68,17 @@ def _beyond(top: Lineage) -> Gap | None:
     resource = top.resource
     if kinds.KINDS[resource.kind].parents:
         return _UNATTACHED
-    in_a_group = conventions.GROUP_TAG in resource.tags
-    if not in_a_group and Origin.GROUP in marker.written_by_us(resource.tags).values():
-        return _LEFT_GROUP
-    # Most instances without an owner never had one; inherited tags show that this one did.
-    orphaned = not conventions.names_an_owner(resource) and marker.has_inherited(resource.tags)
-    return _UNATTACHED if orphaned else None
+    if lost := lost_owner(resource):
+        return _LEFT_GROUP if lost is Origin.GROUP else _UNATTACHED
+    return None
+
+
+def lost_owner(resource: Resource) -> Origin | None:
+    """Most instances without an owner never had one. Only the marker shows that one did."""
+    if kinds.KINDS[resource.kind].parents or conventions.GROUP_TAG in resource.tags:
+        return None
+    origins = marker.origins(resource.tags)
+    if Origin.GROUP in origins:
+        return Origin.GROUP
+    orphaned = Origin.OWNER in origins and not conventions.names_an_owner(resource)
+    return Origin.OWNER if orphaned else None

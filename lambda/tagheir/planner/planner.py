@@ -7,7 +7,7 @@ from tagheir import conventions, kinds, marker
 from tagheir.marker import MARKER_KEY
 from tagheir.model import Gap, Lineage, Origin, Owner, Resource, Tags
 from tagheir.planner import safety
-from tagheir.planner.ancestry import Ancestry, ancestry_of
+from tagheir.planner.ancestry import Ancestry, ancestry_of, lost_owner
 from tagheir.planner.facts import NOT_NAMED, Facts, Place
 from tagheir.planner.offers import Offers, gather_offers, why_not_inherited
 from tagheir.planner.plan import REWRITES, Action, Decision, Plan
@@ -141,13 +141,14 @@ class Planner:
         # An enforced key is corrected even on a resource that has no room for the marker.
         if not tracked or (MARKER_KEY not in tags and safety.free_slots(resource) < 1):
             return delete, put
-        value = marker.encode(after)
+        lost = lost_owner(resource)
+        value = marker.encode(after, lost)
         unchanged = after == {key: (tags[key], origin) for key, origin in ours.items()}
         # A fingerprint whose tag is gone could claim the same tag, set by hand, for pruning.
         stale = self.policy.prune and tags.get(MARKER_KEY, value) != value
         if unchanged and not stale:
             return {}, {}
-        if not after:
+        if not after and not lost:
             return {**delete, MARKER_KEY: tags[MARKER_KEY]}, {}
         return delete, {**put, MARKER_KEY: value}
 
