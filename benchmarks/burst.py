@@ -18,10 +18,10 @@ from tagheir.aws.gateway import Aws
 from tagheir.batch import handle
 from tagheir.settings import DEFAULT_CONCURRENCY
 from tagheir_cdk.queueing import BATCH_SIZE, BATCH_WINDOW_SECONDS, TIMEOUT_SECONDS
-from tagheir_cli.simulator import events
-from tagheir_cli.simulator.account import VirtualClock
-from tagheir_cli.simulator.function import SETTINGS, Context, Session, sqs_batch
-from tests.support.harness import Simulation
+from tagheir_simulator import events
+from tagheir_simulator.account import VirtualClock
+from tagheir_simulator.function import SETTINGS, Context, Session, sqs_batch
+from tests.support.drivers import Simulation
 
 LAUNCHES, SECONDS = 5000, 300
 # After a launch: when EC2 shows the volume, and when `running` is announced.
@@ -80,7 +80,7 @@ class _Burst:
         waits = [
             max(tagged.get(n, at) for n in family(i)) - at for i, at in self._launched_at.items()
         ]
-        return waits, self._meter, len(self._simulation.account.things) - len(tagged)
+        return waits, self._meter, len(self._simulation.account.resources) - len(tagged)
 
     def _gather(self, clock: VirtualClock, poller: int) -> list[Any]:
         """Takes what is waiting, and its share of what arrives while its window is open."""

@@ -5,10 +5,10 @@ from typing import Any
 
 from benchmarks import tools
 from benchmarks.figure import Figure
-from benchmarks.moto_account import MotoAccount, serving
-from tagheir_cli.simulator import events
-from tagheir_cli.simulator.function import sqs_batch
-from tests.support.harness import SWEEP
+from benchmarks.moto_server import MotoServer, serving
+from tagheir_simulator import events
+from tagheir_simulator.function import sqs_batch
+from tests.support.drivers import SWEEP
 
 GROUPS_ONLY = "{backfill: true, inherit: {from: [parent, asg]}}"
 
@@ -25,7 +25,7 @@ def run() -> Iterator[Figure]:
         yield from _tagheir(account, "100 launch events, default policy", "{}", launches, 30)
 
 
-def _custodian(account: MotoAccount, work: str, launches: list[Any] | None) -> Iterator[Figure]:
+def _custodian(account: MotoServer, work: str, launches: list[Any] | None) -> Iterator[Figure]:
     account.strip()
     tools.custodian(account, launches)
     yield Figure(f"{work}: Cloud Custodian, calls", account.calls.total())
@@ -33,7 +33,7 @@ def _custodian(account: MotoAccount, work: str, launches: list[Any] | None) -> I
 
 
 def _tagheir(
-    account: MotoAccount, work: str, policy: str, messages: list[Any], target: int
+    account: MotoServer, work: str, policy: str, messages: list[Any], target: int
 ) -> Iterator[Figure]:
     account.strip()
     account.set_policy(policy)
@@ -45,7 +45,7 @@ def _tagheir(
     yield Figure(f"{work}: tagheir, writes when repeated", writes, 0)
 
 
-def _until_done(account: MotoAccount, messages: list[Any]) -> None:
+def _until_done(account: MotoServer, messages: list[Any]) -> None:
     while messages:
         tools.tagheir(account, sqs_batch(messages))
         messages = account.take_queued()

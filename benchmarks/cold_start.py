@@ -12,9 +12,9 @@ from pathlib import Path
 from benchmarks import tools
 from benchmarks.calls import GROUPS_ONLY
 from benchmarks.figure import Figure
-from benchmarks.moto_account import serving
+from benchmarks.moto_server import serving
 from tagheir_cdk.bundling import asset_directory
-from tagheir_cli.simulator import events
+from tagheir_simulator import events
 
 ROUNDS = 21
 _SOURCE_ONLY = ", no bytecode"

@@ -3,8 +3,9 @@
 from collections import defaultdict
 from typing import Any
 
-from tagheir_cli.simulator.account import Account, VirtualClock
-from tagheir_cli.simulator.api import Api, aws_error
+from tagheir_simulator.account import Account, VirtualClock
+from tagheir_simulator.api import Api
+from tagheir_simulator.replies import aws_error
 
 # Size and refill a second, from AWS's documents rather than from tagheir's own table.
 WRITE_BUCKET = (100, 10)

@@ -14,8 +14,8 @@ from benchmarks.figure import Figure
 from benchmarks.metered import Meter
 from tagheir.aws.gateway import Aws
 from tagheir.batch import handle
-from tagheir_cli.simulator.function import SETTINGS, Context, Session, sqs_batch
-from tests.support.harness import SWEEP, Simulation
+from tagheir_simulator.function import SETTINGS, Context, Session, sqs_batch
+from tests.support.drivers import SWEEP, Simulation
 
 
 def run() -> Iterator[Figure]:
@@ -52,7 +52,7 @@ def _sweep(resources: int) -> dict[str, float]:
         "EC2 calls": meter.calls,
         "deepest draw on a bucket, %": 100 * meter.deepest_draw(refill_share=0.5),
         "peak MB, fake account included": _peak_megabytes(peak),
-        "untagged": sum(len(simulation.tags(name)) != 4 for name in simulation.account.things),
+        "untagged": sum(len(simulation.tags(name)) != 4 for name in simulation.account.resources),
     }
 
 

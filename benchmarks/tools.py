@@ -7,8 +7,8 @@ import time
 from pathlib import Path
 from typing import Any
 
-from benchmarks.moto_account import MotoAccount
-from tests.support.harness import group_tags
+from benchmarks.moto_server import MotoServer
+from tests.support.drivers import group_tags
 from tests.support.offline import ACCOUNT, REGION, ROOT
 
 CUSTODIAN_PYTHON = ROOT / ".tools/custodian/bin/python"
@@ -51,11 +51,11 @@ def timed(python: Any, script: str, given: Any, environment: dict[str, str]) -> 
     return time.perf_counter() - started
 
 
-def tagheir(account: MotoAccount, event: Any) -> float:
+def tagheir(account: MotoServer, event: Any) -> float:
     return timed(sys.executable, TAGHEIR, event, account.environment)
 
 
-def custodian(account: MotoAccount, events: list[Any] | None = None) -> float:
+def custodian(account: MotoServer, events: list[Any] | None = None) -> float:
     """With events, instances are tagged from them; volumes and interfaces always need a listing."""
     if not Path(CUSTODIAN_PYTHON).exists():
         sys.exit("Cloud Custodian is not installed. Run `make bench`.")

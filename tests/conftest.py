@@ -1,3 +1,4 @@
+import functools
 import os
 
 import pytest
@@ -10,6 +11,18 @@ _offline = offline_environment() | {"MOTO_EC2_LOAD_DEFAULT_AMIS": "false"}
 os.environ.clear()
 os.environ.update(_offline)
 
+
+@pytest.fixture(scope="session", autouse=True)
+def _one_loader():
+    """Each new boto3 session would otherwise spend a second reading the same service models."""
+    import botocore.session
+
+    with pytest.MonkeyPatch.context() as patch:
+        shared = functools.cache(botocore.session.create_loader)
+        patch.setattr(botocore.session, "create_loader", shared)
+        yield
+
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -21,19 +34,19 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture
-def world(monkeypatch):
+def moto(monkeypatch):
     from moto import mock_aws
 
-    from tests.support.world import World
+    from tests.support.moto_account import MotoAccount
 
     with mock_aws(config={"core": {"reset_boto3_session": False}}):
-        world = World(monkeypatch)
-        world.set_policy("version: 1")
-        yield world
+        account = MotoAccount(monkeypatch)
+        account.set_policy("version: 1")
+        yield account
 
 
 @pytest.fixture
 def simulation():
-    from tests.support.harness import Simulation
+    from tests.support.drivers import Simulation
 
     return Simulation()

@@ -6,10 +6,10 @@ import pytest
 
 from tagheir.aws.pacing import Clock
 from tagheir.events.triggers import SWEEP_RULE, event_patterns, rule_description
-from tagheir_cli.simulator import events
-from tests.support.harness import SWEEP
+from tagheir_simulator import events
+from tests.support.drivers import SWEEP
+from tests.support.moto_account import PARAMETER, client
 from tests.support.offline import ACCOUNT
-from tests.support.world import PARAMETER, client
 
 ROLE = f"arn:aws:iam::{ACCOUNT}:role/tagheir"
 GROUP = "tagheir-logs"
@@ -18,13 +18,13 @@ GROUP = "tagheir-logs"
 class Deployed:
     """The stack's resources in moto. Calls about Lambda and EKS access are answered here."""
 
-    def __init__(self, world):
-        self.world, self.trigger_state, self.groups = world, "Enabled", ["tagheir"]
-        self.environment = {"TAGHEIR_QUEUE_URL": world.queue_url, "TAGHEIR_CLUSTERS": "prod"}
+    def __init__(self, moto):
+        self.moto, self.trigger_state, self.groups = moto, "Enabled", ["tagheir"]
+        self.environment = {"TAGHEIR_QUEUE_URL": moto.queue_url, "TAGHEIR_CLUSTERS": "prod"}
         self.dead_letters = client("sqs").create_queue(QueueName="dead")["QueueUrl"]
         redrive = {"deadLetterTargetArn": self.arn_of(self.dead_letters), "maxReceiveCount": 5}
         client("sqs").set_queue_attributes(
-            QueueUrl=world.queue_url, Attributes={"RedrivePolicy": json.dumps(redrive)}
+            QueueUrl=moto.queue_url, Attributes={"RedrivePolicy": json.dumps(redrive)}
         )
         shapes = {
             n: {"EventPattern": json.dumps(p)} for n, p in event_patterns(ROLE, PARAMETER).items()
@@ -32,7 +32,7 @@ class Deployed:
         for name, shape in (shapes | {SWEEP_RULE: {"ScheduleExpression": "rate(1 hour)"}}).items():
             client("events").put_rule(Name=name, Description=rule_description(name), **shape)
             client("events").put_targets(
-                Rule=name, Targets=[{"Id": "q", "Arn": self.arn_of(world.queue_url)}]
+                Rule=name, Targets=[{"Id": "q", "Arn": self.arn_of(moto.queue_url)}]
             )
         client("s3").create_bucket(
             Bucket="trail", CreateBucketConfiguration={"LocationConstraint": "eu-west-1"}
@@ -41,7 +41,7 @@ class Deployed:
         client("cloudtrail").start_logging(Name="trail")
         client("logs").create_log_group(logGroupName=GROUP)
         client("logs").create_log_stream(logGroupName=GROUP, logStreamName="s")
-        self._forward, world.strict.backend = world.strict.backend, self._answer
+        self._forward, moto.strict.backend = moto.strict.backend, self._answer
 
     def arn_of(self, url):
         return client("sqs").get_queue_attributes(QueueUrl=url, AttributeNames=["All"])[
@@ -68,12 +68,12 @@ class Deployed:
         client("logs").put_log_events(logGroupName=GROUP, logStreamName="s", logEvents=entries)
 
     def handle(self, *messages):
-        self.log("START RequestId: 1", *self.world.run(*messages).lines, "END RequestId: 1")
+        self.log("START RequestId: 1", *self.moto.run(*messages).lines, "END RequestId: 1")
 
 
 @pytest.fixture
-def deployed(world):
-    return Deployed(world)
+def deployed(moto):
+    return Deployed(moto)
 
 
 def failures(cli):
@@ -93,8 +93,8 @@ def crash():
     client("cloudwatch").put_metric_data(Namespace="AWS/Lambda", MetricData=[point])
 
 
-def test_a_healthy_deployment_passes_every_check(world, cli, deployed):
-    deployed.handle(SWEEP, events.state_change(world.launch()[0]))
+def test_a_healthy_deployment_passes_every_check(moto, cli, deployed):
+    deployed.handle(SWEEP, events.state_change(moto.launch()[0]))
     lines = cli("doctor").stdout.splitlines()
     assert [line.split(":")[0] for line in lines] == [
         *(
@@ -141,13 +141,13 @@ TROUBLES = {
     ),
     "logged error": ("errors", "Malformed message", lambda d: d.handle("not json")),
     "crash": ("errors", "1 invocation failed", lambda d: crash()),
-    "policy": ("policy", "line 1, mode", lambda d: d.world.set_policy("mode: x")),
+    "policy": ("policy", "line 1, mode", lambda d: d.moto.set_policy("mode: x")),
     "access entry": ("cluster prod", "no access entry", lambda d: d.groups.clear()),
     "forbidding cluster": ("cluster prod", "Apply rbac.yaml", lambda d: d.log(FORBIDDEN)),
     "denied check": (
         "trail",
         "allowed cloudtrail:DescribeTrails",
-        lambda d: d.world.strict.fail("DescribeTrails", "AccessDenied"),
+        lambda d: d.moto.strict.fail("DescribeTrails", "AccessDenied"),
     ),
 }
 
@@ -166,30 +166,30 @@ def test_a_new_deployment_is_healthy_before_its_first_sweep(cli, deployed):
     assert "ok   last sweep: none yet" in cli("doctor").stdout
 
 
-def test_sweeps_and_events_that_have_stopped_are_noticed(world, cli, deployed, monkeypatch):
-    instance, later = world.launch()[0], time.time() + 2 * 3600
-    world.backend.get_instance(instance).launch_time = datetime.fromtimestamp(later - 1800, UTC)
+def test_sweeps_and_events_that_have_stopped_are_noticed(moto, cli, deployed, monkeypatch):
+    instance, later = moto.launch()[0], time.time() + 2 * 3600
+    moto.backend.get_instance(instance).launch_time = datetime.fromtimestamp(later - 1800, UTC)
     monkeypatch.setattr(Clock, "now", lambda clock: later)
     found = failures(cli)
     assert "send-message" in found["last sweep"]
     assert f"{instance} started 30 min ago" in found["newest event"]
 
 
-def test_with_nothing_deployed_both_commands_say_so(world, cli):
+def test_with_nothing_deployed_both_commands_say_so(moto, cli):
     assert "cdk deploy" in failures(cli)["function"]
     assert "not deployed in eu-west-1" in cli("logs", expect=1).stderr
 
 
-def test_a_plan_uses_the_deployed_functions_parameter(world, cli, deployed):
+def test_a_plan_uses_the_deployed_functions_parameter(moto, cli, deployed):
     deployed.environment["TAGHEIR_POLICY_PARAMETER"] = "/other"
     client("ssm").put_parameter(Name="/other", Value="defaults: {From: other}", Type="String")
-    world.launch()
+    moto.launch()
     assert '"other"' in cli("plan").stdout
     assert "No changes" in cli("plan", "--parameter", PARAMETER).stdout
 
 
-def test_logs_are_readable_and_narrow_to_one_resource(world, cli, deployed):
-    instance, volume, interface = world.launch(tags={"Team": "[red]web\x9b"})
+def test_logs_are_readable_and_narrow_to_one_resource(moto, cli, deployed):
+    instance, volume, interface = moto.launch(tags={"Team": "[red]web\x9b"})
     deployed.handle(events.state_change(instance))
     deployed.log("REPORT RequestId: 2 Duration: 300000 ms Status: timeout")
     output = cli("logs").stdout

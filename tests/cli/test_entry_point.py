@@ -54,23 +54,23 @@ def test_a_missing_setting_gets_a_sentence_and_a_remedy(arguments, without, reme
         ("DescribeVolumes", "UnauthorizedOperation", "allowed ec2:DescribeVolumes"),
     ],
 )
-def test_a_refused_call_gets_a_sentence_and_a_remedy(world, cli, operation, code, remedy):
-    world.strict.fail(operation, code)
+def test_a_refused_call_gets_a_sentence_and_a_remedy(moto, cli, operation, code, remedy):
+    moto.strict.fail(operation, code)
     assert remedy in cli("plan", expect=1).stderr
 
 
 @pytest.mark.parametrize("command", ["explain", "plan", "undo"])
-def test_an_unknown_id_gets_a_sentence_and_a_remedy(world, cli, command):
+def test_an_unknown_id_gets_a_sentence_and_a_remedy(moto, cli, command):
     assert "not found in eu-west-1" in cli(command, "vol-0123456789abcdef0", expect=1).stderr
     assert "whole id" in cli(command, "my-server", expect=1).stderr
 
 
-def test_a_parameter_or_an_arn_that_is_not_here_is_an_error_not_a_guess(world, cli):
-    instance = world.launch(tags={"Team": "web"})[0]
+def test_a_parameter_or_an_arn_that_is_not_here_is_an_error_not_a_guess(moto, cli):
+    instance = moto.launch(tags={"Team": "web"})[0]
     assert "Check --parameter" in cli("apply", "--yes", "--parameter", "/typo", expect=1).stderr
     elsewhere = f"arn:aws:ec2:us-west-2:1:instance/{instance}"
     assert "--region us-west-2" in cli("apply", "--yes", elsewhere, expect=1).stderr
-    assert world.strict.writes == []
+    assert moto.strict.writes == []
 
 
 def test_usage_errors_exit_with_2(cli):
@@ -79,7 +79,7 @@ def test_usage_errors_exit_with_2(cli):
     cli("explain", expect=2)
 
 
-def test_the_region_comes_from_the_flag_then_aws_region(world, cli, monkeypatch):
+def test_the_region_comes_from_the_flag_then_aws_region(moto, cli, monkeypatch):
     monkeypatch.setenv("AWS_REGION", "us-west-2")
     assert "in us-west-2" in cli("logs", expect=1).stderr
     assert "in eu-north-1" in cli("--region", "eu-north-1", "logs", expect=1).stderr

@@ -6,9 +6,9 @@ from tagheir.aws.gateway import Aws
 from tagheir.marker import MARKER_KEY
 from tagheir.model import Origin
 from tagheir_cli import workspace
-from tagheir_cli.simulator.function import Session
-from tests.support.harness import SWEEP
-from tests.support.world import PARAMETER, client
+from tagheir_simulator.function import Session
+from tests.support.drivers import SWEEP
+from tests.support.moto_account import PARAMETER, client
 
 TEAM = {"Team": "web"}
 EVERY_KIND = """
@@ -19,8 +19,8 @@ defaults: {Contact: ops}
 
 
 @pytest.fixture
-def web(world):
-    return world.launch(world.group("web", {"Team": "web", "Env": "prod"}), bare=True)
+def web(moto):
+    return moto.launch(moto.group("web", {"Team": "web", "Env": "prod"}), bare=True)
 
 
 @pytest.fixture
@@ -40,9 +40,9 @@ def while_asked(monkeypatch, action):
     monkeypatch.setattr(click, "confirm", lambda *arguments, **options: action())
 
 
-def test_plan_shows_sources_conflicts_and_skips_and_writes_nothing(world, cli, web):
-    world.tag(web[2], {"Team": "hand"})
-    world.volume({"k8s.io/etcd/main": "a"})
+def test_plan_shows_sources_conflicts_and_skips_and_writes_nothing(moto, cli, web):
+    moto.tag(web[2], {"Team": "hand"})
+    moto.volume({"k8s.io/etcd/main": "a"})
     result = cli("plan")
     assert '+ Team = "web"  from asg web' in result.stdout
     assert '! Team = "hand"  asg web offers "web"' in result.stdout
@@ -51,10 +51,10 @@ def test_plan_shows_sources_conflicts_and_skips_and_writes_nothing(world, cli, w
         "Plan: 5 to add, 0 to change, 0 to remove, on 3 of 4 resources. 1 conflict."
         in result.stdout
     )
-    assert (result.stderr, world.strict.writes) == ("", [])
+    assert (result.stderr, moto.strict.writes) == ("", [])
 
 
-def test_check_exits_with_3_until_there_are_no_changes(world, cli, web):
+def test_check_exits_with_3_until_there_are_no_changes(moto, cli, web):
     cli("plan", "--check", expect=3)
     cli("apply", "--yes")
     assert "No changes to 3 resources." in cli("plan", "--check").stdout
@@ -80,9 +80,9 @@ def test_values_that_differ_for_each_resource_are_shown_by_example_unless_all_ar
     assert cli("plan", "--policy", policy, "--all").stdout.count("+ Id = ") == 60
 
 
-def test_plan_narrows_by_id_kind_group_and_cluster(world, cli, web):
-    world.set_policy("defaults: {a: b}")
-    node, loose = world.karpenter_node(named="c"), world.volume()
+def test_plan_narrows_by_id_kind_group_and_cluster(moto, cli, web):
+    moto.set_policy("defaults: {a: b}")
+    node, loose = moto.karpenter_node(named="c"), moto.volume()
     assert planned(cli) == {*web, *node, loose}
     assert planned(cli, web[0], f"arn:aws:ec2:eu-west-1:1:volume/{loose}") == {*web, loose}
     assert planned(cli, "--kind", "volume") == {web[1], node[1], loose}
@@ -91,11 +91,11 @@ def test_plan_narrows_by_id_kind_group_and_cluster(world, cli, web):
     assert "Check the spelling" in cli("plan", "--group", "wbe", expect=1).stderr
 
 
-def test_the_policy_is_the_file_then_ssm_then_the_starter(world, cli, web):
-    world.set_policy("defaults: {From: ssm}")
+def test_the_policy_is_the_file_then_ssm_then_the_starter(moto, cli, web):
+    moto.set_policy("defaults: {From: ssm}")
     assert '"file"' in cli("plan", "--policy", cli.file("defaults: {From: file}", "utf-16")).stdout
     assert '"ssm"' in cli("plan").stdout
-    world.set_policy("mode: broken")
+    moto.set_policy("mode: broken")
     result = cli("plan")
     assert '"ssm"' in result.stdout
     assert "Using version 2" in result.stderr
@@ -105,40 +105,40 @@ def test_the_policy_is_the_file_then_ssm_then_the_starter(world, cli, web):
     assert result.stdout.startswith("{")
 
 
-def test_a_plan_on_partial_knowledge_says_so_and_fails(world, cli, web):
-    world.strict.fail("DescribeAutoScalingGroups", "AccessDenied")
+def test_a_plan_on_partial_knowledge_says_so_and_fails(moto, cli, web):
+    moto.strict.fail("DescribeAutoScalingGroups", "AccessDenied")
     assert "Allow autoscaling:DescribeAutoScalingGroups" in cli("plan", "--check", expect=1).stderr
 
 
-def test_apply_asks_first_and_without_a_terminal_needs_yes(world, cli, web):
+def test_apply_asks_first_and_without_a_terminal_needs_yes(moto, cli, web):
     assert "Pass --yes" in cli("apply", expect=2).stderr
     assert "Write to 3 resources?" in cli("apply", answer="n\n", expect=1).stderr
-    assert world.strict.writes == []
+    assert moto.strict.writes == []
     assert "Wrote to 3 resources." in cli("apply", answer="y\n").stdout
-    assert world.tags(web[1]) == {"Team": "web", "Env": "prod"}
+    assert moto.tags(web[1]) == {"Team": "web", "Env": "prod"}
 
 
 @pytest.mark.parametrize("mode", ["dry-run", "off"])
-def test_apply_respects_the_policys_mode(world, cli, web, mode):
-    world.set_policy(f"mode: {mode}")
+def test_apply_respects_the_policys_mode(moto, cli, web, mode):
+    moto.set_policy(f"mode: {mode}")
     assert "mode: apply" in cli("apply", "--yes", expect=1).stderr
-    assert world.strict.writes == []
+    assert moto.strict.writes == []
 
 
-def test_apply_keeps_an_edit_made_while_it_was_asking(world, cli, web, monkeypatch):
-    while_asked(monkeypatch, lambda: world.tag(web[1], {"Team": "hand"}))
+def test_apply_keeps_an_edit_made_while_it_was_asking(moto, cli, web, monkeypatch):
+    while_asked(monkeypatch, lambda: moto.tag(web[1], {"Team": "hand"}))
     cli("apply", answer="")
-    assert world.tags(web[1]) == {"Team": "hand", "Env": "prod"}
+    assert moto.tags(web[1]) == {"Team": "hand", "Env": "prod"}
 
 
-def test_apply_writes_nothing_that_it_did_not_show(world, cli, web, monkeypatch):
-    while_asked(monkeypatch, lambda: world.tag_group("web", {"Team": "other"}))
+def test_apply_writes_nothing_that_it_did_not_show(moto, cli, web, monkeypatch):
+    while_asked(monkeypatch, lambda: moto.tag_group("web", {"Team": "other"}))
     assert "changed since the plan" in cli("apply", answer="", expect=1).stderr
-    assert world.strict.writes == []
+    assert moto.strict.writes == []
 
 
-def test_a_partial_failure_is_reported_and_exits_with_1(world, cli, web):
-    world.strict.forbid(web[1])
+def test_a_partial_failure_is_reported_and_exits_with_1(moto, cli, web):
+    moto.strict.forbid(web[1])
     document = cli.json("apply", "--yes", expect=1)
     assert document["written"] == sorted([web[0], web[2]])
     (failure,) = document["failed"]
@@ -146,51 +146,51 @@ def test_a_partial_failure_is_reported_and_exits_with_1(world, cli, web):
     assert "allowed ec2:CreateTags" in failure["cause"]
 
 
-def test_apply_then_undo_leaves_every_tag_as_it_was(world, cli, web):
-    world.tag(web[1], {"Team": "hand", "Env": "prod"})
-    world.karpenter_node(class_tags=TEAM)
-    world.ec2.create_snapshot(VolumeId=web[1])
-    world.ec2.allocate_address(Domain="vpc")
-    balancers = [world.balancer(f"b{classic}", TEAM, classic)[0] for classic in (True, False)]
-    before = world.snapshot_of_tags()
+def test_apply_then_undo_leaves_every_tag_as_it_was(moto, cli, web):
+    moto.tag(web[1], {"Team": "hand", "Env": "prod"})
+    moto.karpenter_node(class_tags=TEAM)
+    moto.ec2.create_snapshot(VolumeId=web[1])
+    moto.ec2.allocate_address(Domain="vpc")
+    balancers = [moto.balancer(f"b{classic}", TEAM, classic)[0] for classic in (True, False)]
+    before = moto.snapshot_of_tags()
     cli("apply", "--yes", "--policy", cli.file(EVERY_KIND))
-    assert world.snapshot_of_tags() != before
-    assert {world.tags(name)["Contact"] for name in balancers} == {"ops"}
+    assert moto.snapshot_of_tags() != before
+    assert {moto.tags(name)["Contact"] for name in balancers} == {"ops"}
     assert "Pass --yes" in cli("undo", expect=2).stderr
     cli("undo", "--yes")
-    assert world.snapshot_of_tags() == before
-    assert [world.strict.tags_of(name) for name in balancers] == [TEAM, TEAM]
+    assert moto.snapshot_of_tags() == before
+    assert [moto.strict.tags_of(name) for name in balancers] == [TEAM, TEAM]
 
 
-def test_undo_leaves_an_edited_value_and_narrows_by_key_and_id(world, cli, web):
-    world.drain(SWEEP)
-    world.tag(web[2], {"Team": "edited"})
+def test_undo_leaves_an_edited_value_and_narrows_by_key_and_id(moto, cli, web):
+    moto.drain(SWEEP)
+    moto.tag(web[2], {"Team": "edited"})
     cli("undo", "--yes", "--key", "Env", web[1])
-    assert [world.tags(name) for name in web[:2]] == [{"Team": "web", "Env": "prod"}, TEAM]
+    assert [moto.tags(name) for name in web[:2]] == [{"Team": "web", "Env": "prod"}, TEAM]
     cli("undo", "--yes", "--kind", "volume", "--kind", "network-interface")
-    assert [world.strict.tags_of(name) for name in web[1:]] == [{}, {"Team": "edited"}]
-    assert "Team" in world.tags(web[0])
+    assert [moto.strict.tags_of(name) for name in web[1:]] == [{}, {"Team": "edited"}]
+    assert "Team" in moto.tags(web[0])
 
 
-def test_only_a_whole_undo_forgets_that_an_instance_has_left_its_group(world, cli):
+def test_only_a_whole_undo_forgets_that_an_instance_has_left_its_group(moto, cli):
     ours = {"Team": ("web", Origin.GROUP), "Env": ("prod", Origin.DEFAULT)}
-    partly = world.launch(tags={"Team": "web", "Env": "prod", MARKER_KEY: marker.encode(ours)})[0]
-    only_a_trace = world.launch(tags={MARKER_KEY: marker.encode({}, Origin.GROUP)})[0]
+    partly = moto.launch(tags={"Team": "web", "Env": "prod", MARKER_KEY: marker.encode(ours)})[0]
+    only_a_trace = moto.launch(tags={MARKER_KEY: marker.encode({}, Origin.GROUP)})[0]
     cli("undo", "--yes", "--key", "Team")
-    assert marker.origins(world.strict.tags_of(partly)) == {Origin.GROUP, Origin.DEFAULT}
+    assert marker.origins(moto.strict.tags_of(partly)) == {Origin.GROUP, Origin.DEFAULT}
     for instance in (partly, only_a_trace):
         cli("undo", "--yes", instance)
-        assert world.strict.tags_of(instance) == {}
+        assert moto.strict.tags_of(instance) == {}
 
 
-def test_undo_warns_of_tags_that_would_come_back_and_values_that_cannot(world, cli, web):
-    world.tag(web[0], {"Team": "before"})
-    world.set_policy("enforce: Team")
-    world.drain(SWEEP)
+def test_undo_warns_of_tags_that_would_come_back_and_values_that_cannot(moto, cli, web):
+    moto.tag(web[0], {"Team": "before"})
+    moto.set_policy("enforce: Team")
+    moto.drain(SWEEP)
     warnings = cli("undo", answer="n\n", expect=1).stderr
     assert "Team has been enforced" in warnings
     assert "would put tags back on 3 resources" in warnings
-    world.set_policy("mode: off")
+    moto.set_policy("mode: off")
     (warning,) = cli.json("undo", "--yes")["warnings"]
     assert "Team has been enforced" in warning
     assert "wrote no tag 'team'" in cli("undo", "--key", "team").stderr
@@ -210,15 +210,15 @@ def test_undo_warns_of_tags_that_would_come_back_however_slow_the_owners_are(in_
 
 
 @pytest.mark.parametrize("policy", ["track: false", "enforce: Team"])
-def test_apply_warns_of_what_undo_cannot_take_back(world, cli, web, policy):
-    world.tag(web[1], {"Team": "hand"})
+def test_apply_warns_of_what_undo_cannot_take_back(moto, cli, web, policy):
+    moto.tag(web[1], {"Team": "hand"})
     assert "`tagheir undo` cannot" in cli("apply", "--yes", "--policy", cli.file(policy)).stderr
 
 
-def test_explain_shows_the_owners_and_each_keys_story(world, cli):
-    world.set_policy("{defaults: {Team: nobody, Pool: '${nodepool}'}, required: Cost}")
-    group = world.group("web", {"Team": "group", "KubernetesCluster": ""})
-    instance, volume, _ = world.launch(group, world.template("base", {"App": "x"}), tags=TEAM)
+def test_explain_shows_the_owners_and_each_keys_story(moto, cli):
+    moto.set_policy("{defaults: {Team: nobody, Pool: '${nodepool}'}, required: Cost}")
+    group = moto.group("web", {"Team": "group", "KubernetesCluster": ""})
+    instance, volume, _ = moto.launch(group, moto.template("base", {"App": "x"}), tags=TEAM)
     output = cli("explain", volume).stdout
     assert f"volume {volume}\n└── instance {instance}\n    ├── asg web" in output
     assert f'+ Team = "web"  from parent {instance}\n    ahead of "group" from asg web' in output

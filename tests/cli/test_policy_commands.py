@@ -4,8 +4,8 @@ import click
 import pytest
 
 from tagheir.policy.schema import SCHEMA
+from tests.support.moto_account import PARAMETER, client
 from tests.support.offline import ROOT
-from tests.support.world import PARAMETER, client
 
 
 def stored():
@@ -47,7 +47,7 @@ def test_schema_is_the_one_that_validates(cli):
     assert json.loads(cli("policy", "schema").stdout) == SCHEMA
 
 
-def test_push_shows_the_difference_asks_and_stores_clean_text(world, cli):
+def test_push_shows_the_difference_asks_and_stores_clean_text(moto, cli):
     path = cli.file("version: 1\r\nprune: true\r\n", "utf-16")
     assert "+prune: true" in cli("policy", "push", path, expect=2).stdout
     cli("policy", "push", path, answer="n\n", expect=1)
@@ -67,27 +67,27 @@ def test_push_shows_the_difference_asks_and_stores_clean_text(world, cli):
     ],
     ids=["invalid", "braces", "large", "empty"],
 )
-def test_push_refuses_before_any_call(world, cli, text, cause):
+def test_push_refuses_before_any_call(moto, cli, text, cause):
     assert cause in cli("policy", "push", "--yes", cli.file(text), expect=1).stderr
-    assert world.strict.calls == []
+    assert moto.strict.calls == []
 
 
-def test_push_creates_the_parameter_and_can_use_the_advanced_tier(world, cli):
+def test_push_creates_the_parameter_and_can_use_the_advanced_tier(moto, cli):
     client("ssm").delete_parameter(Name=PARAMETER)
     assert "tagheir policy push" in cli("policy", "show", expect=1).stderr
     cli("policy", "push", "--yes", "--advanced", cli.file("#" * 5000))
     assert len(stored()["Value"]) == 5000
 
 
-def test_push_does_not_overwrite_what_it_did_not_show(world, cli, monkeypatch):
-    monkeypatch.setattr(click, "confirm", lambda *_, **__: world.set_policy("mode: off"))
+def test_push_does_not_overwrite_what_it_did_not_show(moto, cli, monkeypatch):
+    monkeypatch.setattr(click, "confirm", lambda *_, **__: moto.set_policy("mode: off"))
     assert "meanwhile" in cli("policy", "push", cli.file("prune: true"), answer="", expect=1).stderr
     assert stored()["Value"] == "mode: off"
 
 
-def test_history_says_which_version_serves_and_show_gives_any(world, cli):
-    world.set_policy("prune: true")
-    world.set_policy("prune: perhaps")
+def test_history_says_which_version_serves_and_show_gives_any(moto, cli):
+    moto.set_policy("prune: true")
+    moto.set_policy("prune: perhaps")
     assert cli.json("policy", "history")["serving"] == 2
     newest, serving, _ = cli("policy", "history").stdout.splitlines()
     assert "invalid: line 1" in newest

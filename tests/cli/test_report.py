@@ -8,15 +8,15 @@ HOSTILE = '=cmd|[bold red]x[/] :smile: <script>alert("x")</script>\x9b2J\u202e\n
 
 
 @pytest.fixture
-def account(world):
-    world.set_policy("required: [Team, Cost]")
-    world.launch(world.group("web", {"Team": "web", "Cost": "1"}))
-    legacy = world.launch(world.group("legacy", {"Team": "old"}), bare=True)
-    world.volume(attach_to=legacy[0], size=500)
+def account(moto):
+    moto.set_policy("required: [Team, Cost]")
+    moto.launch(moto.group("web", {"Team": "web", "Cost": "1"}))
+    legacy = moto.launch(moto.group("legacy", {"Team": "old"}), bare=True)
+    moto.volume(attach_to=legacy[0], size=500)
     return legacy
 
 
-def test_coverage_is_counted_now_and_after_by_kind_key_and_owner(world, cli, account):
+def test_coverage_is_counted_now_and_after_by_kind_key_and_owner(moto, cli, account):
     document = cli.json("report")
 
     def shares(name):
@@ -41,7 +41,7 @@ def test_coverage_is_counted_now_and_after_by_kind_key_and_owner(world, cli, acc
         "508",
         "508",
     ]
-    assert world.strict.writes == []
+    assert moto.strict.writes == []
 
 
 def test_csv_has_a_row_for_each_resource(cli, account):
@@ -62,8 +62,8 @@ def test_csv_has_a_row_for_each_resource(cli, account):
     }
 
 
-def test_without_required_keys_it_says_what_it_measures_instead(world, cli, account):
-    world.set_policy("version: 1")
+def test_without_required_keys_it_says_what_it_measures_instead(moto, cli, account):
+    moto.set_policy("version: 1")
     assert "no `required` keys" in cli("report").stderr
     assert cli.json("report")["keys"] == ["Team"]
     assert "nothing has the key 'team'" in cli("report", "--key", "team").stderr
@@ -71,13 +71,13 @@ def test_without_required_keys_it_says_what_it_measures_instead(world, cli, acco
 
 
 @pytest.mark.parametrize("output", ["text", "json", "csv", "html"])
-def test_an_empty_account_is_no_error(world, cli, output):
+def test_an_empty_account_is_no_error(moto, cli, output):
     assert cli("--output", output, "report").stdout
 
 
-def test_other_peoples_text_stays_text_everywhere(world, cli):
-    world.set_policy("required: [Team]")
-    instance, volume, _ = world.launch(tags={"Team": HOSTILE, "karpenter.sh/nodepool": HOSTILE})
+def test_other_peoples_text_stays_text_everywhere(moto, cli):
+    moto.set_policy("required: [Team]")
+    instance, volume, _ = moto.launch(tags={"Team": HOSTILE, "karpenter.sh/nodepool": HOSTILE})
     for arguments in (["plan"], ["explain", volume], ["report"], ["report", "--output", "csv"]):
         output = cli(*arguments).stdout
         assert "[bold red]x[/] :smile:" in output

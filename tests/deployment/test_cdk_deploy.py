@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tagheir.policy import starter_text
-from tagheir_cli.simulator import events
+from tagheir_simulator import events
 from tests.support.offline import ACCOUNT, REGION, ROOT, free_port, offline_environment, require
 from tests.support.rule_cases import captured_cases, written_cases
 from tests.support.servers import (
@@ -109,11 +109,20 @@ def aws(tmp_path_factory):
             yield Emulated(folder, wait_for_port(port), moto)
 
 
-def test_from_bootstrap_to_destroy(aws):
+@pytest.fixture(scope="module")
+def deployed(aws):
     aws.cdk("bootstrap", f"aws://{ACCOUNT}/{REGION}")
     aws.deploy()
+
+
+def test_the_deployed_rules_sort_the_captured_events(aws, deployed):
+    for event, wanted in captured_cases():
+        assert len(aws.matching_rules(event)) == wanted, event
+
+
+def test_from_bootstrap_to_destroy(aws, deployed):
     assert aws.policy() == starter_text()
-    for event, wanted in (*captured_cases(), *written_cases(aws.outputs["RoleArn"])):
+    for event, wanted in written_cases(aws.outputs["RoleArn"]):
         assert len(aws.matching_rules(event)) == wanted, event
 
     aws.client("ssm").put_parameter(Name=PARAMETER, Value=POLICY, Type="String", Overwrite=True)

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tagheir_cli.simulator import events
+from tagheir_simulator import events
 from tests.support.offline import ROOT, offline_environment
 from tests.support.servers import client_for, launch_group, moto_server, tags_in
 

@@ -7,11 +7,11 @@ import pytest
 
 from tagheir.aws.calls import CALLS
 from tagheir.protected import PROTECTED_KEYS, PROTECTED_PREFIXES
-from tagheir_cli.simulator import events
-from tests.support.harness import SWEEP
+from tagheir_simulator import events
+from tests.support.drivers import SWEEP
 from tests.support.offline import ACCOUNT, REGION, ROOT, require
 from tests.support.stacks import EVERY_OPTION, QUEUE_ARN, synthesized
-from tests.support.strict import WRITES
+from tests.support.strict_aws import WRITES
 
 TYPES = {"i": "instance", "vol": "volume", "eni": "network-interface", "snap": "snapshot"}
 TYPES |= {"sg": "security-group", "eipalloc": "elastic-ip"}
@@ -42,7 +42,7 @@ def verdicts(stack, requests):
     )
 
 
-def as_iam_sees_it(world, client, operation, request):
+def as_iam_sees_it(moto, client, operation, request):
     action = f"{'elasticloadbalancing' if client.startswith('elb') else client}:{operation}"
     if operation not in WRITES:
         group = f"nodegroup/{request.get('clusterName')}/{request.get('nodegroupName')}/id"
@@ -64,26 +64,26 @@ def as_iam_sees_it(world, client, operation, request):
         if client == "ec2":
             kind = TYPES[name.split("-")[0]]
             resource = arn("ec2", f"{kind}/{name}", "" if kind == "snapshot" else ACCOUNT)
-        marked = MARKED if "tagheir:managed" in world.strict.tags_of(name) else {}
+        marked = MARKED if "tagheir:managed" in moto.strict.tags_of(name) else {}
         requests.append((action, resource, {"aws:TagKeys": keys, **marked}))
     return requests
 
 
-def test_every_call_made_is_allowed_and_nothing_else_is_granted(world):
-    made, forward = [], world.strict.backend
-    world.strict.backend = lambda *call: made.extend(as_iam_sees_it(world, *call)) or forward(*call)
-    world.eks_cluster("prod", {}, blue={})
+def test_every_call_made_is_allowed_and_nothing_else_is_granted(moto):
+    made, forward = [], moto.strict.backend
+    moto.strict.backend = lambda *call: made.extend(as_iam_sees_it(moto, *call)) or forward(*call)
+    moto.eks_cluster("prod", {}, blue={})
     node = {"eks:cluster-name": "prod", "eks:nodegroup-name": "blue"}
-    volume = world.launch(world.group("web", {}), world.template("t"), tags=node)[1]
-    world.ec2.create_snapshot(VolumeId=volume)
-    world.ec2.allocate_address(Domain="vpc")
+    volume = moto.launch(moto.group("web", {}), moto.template("t"), tags=node)[1]
+    moto.ec2.create_snapshot(VolumeId=volume)
+    moto.ec2.allocate_address(Domain="vpc")
     for classic in (True, False):
-        world.balancer(f"b{classic}", {}, classic)
+        moto.balancer(f"b{classic}", {}, classic)
     kinds = f"resources: [{', '.join(TYPES.values())}, load-balancer]\n"
     for policy in ("defaults: {a: b}", "prune: true", "mode: broken"):
-        world.set_policy(kinds + policy)
-        assert world.run(SWEEP, events.state_change("i-0123456789abcdef0")).failed == []
-    assert {call[:2] for call in world.strict.calls} == {(c.client, c.operation) for c in CALLS}
+        moto.set_policy(kinds + policy)
+        assert moto.run(SWEEP, events.state_change("i-0123456789abcdef0")).failed == []
+    assert {call[:2] for call in moto.strict.calls} == {(c.client, c.operation) for c in CALLS}
 
     stack, distinct = (
         synthesized(),

@@ -6,11 +6,11 @@ import urllib.request
 import pytest
 
 from tagheir_cdk import seed_function
-from tests.support.world import PARAMETER, client
+from tests.support.moto_account import PARAMETER, client
 
 
 @pytest.fixture
-def deploy(world, monkeypatch):
+def deploy(moto, monkeypatch):
     replies = []
     monkeypatch.setattr(
         urllib.request,
@@ -41,6 +41,6 @@ def test_the_starter_fills_only_an_empty_place_and_a_given_file_replaces(deploy)
     assert deploy("Delete", "anything", "true") == ("SUCCESS", "given")
 
 
-def test_a_failure_is_answered_so_that_the_deploy_does_not_hang(world, deploy):
-    world.strict.fail("PutParameter", "AccessDeniedException")
+def test_a_failure_is_answered_so_that_the_deploy_does_not_hang(moto, deploy):
+    moto.strict.fail("PutParameter", "AccessDeniedException")
     assert deploy("Create", "given", "true") == ("FAILED", "version: 1")

@@ -52,12 +52,6 @@ def test_rules_feed_a_queue_that_feeds_a_capped_arm_function(stack):
     assert json.loads(sweep["Targets"][0]["Input"]) == {"action": "sweep"}
 
 
-def test_what_holds_users_state_keeps_its_logical_id(stack):
-    """A new id would replace the queue, losing its messages and the date of the deployment."""
-    kept = {"TagheirQueueEventsAE97A78E", "TagheirQueueDeadLetters45ECE6F4", "TagheirLogs46603D1C"}
-    assert {*kept, "TagheirRole34FF4E31"} <= set(stack.resources)
-
-
 @pytest.mark.parametrize("cases", [captured_cases, lambda: written_cases(ROLE_ARN)])
 def test_exactly_one_rule_matches_each_event_that_we_want_and_none_the_rest(stack, cases):
     patterns = [

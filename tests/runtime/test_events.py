@@ -4,7 +4,7 @@ import pytest
 
 from tagheir.events.parser import parse_body, parse_event
 from tagheir.events.work import Hint, MalformedMessage, Scope, Sweep
-from tagheir_cli.simulator import events
+from tagheir_simulator import events
 from tests.support.captures import EXPECTED_IDS, captured_event
 from tests.support.offline import captured
 

@@ -13,12 +13,12 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition,
 
 from tagheir.aws.gateway import Aws
 from tagheir.batch import handle
-from tagheir_cli.simulator import events
-from tagheir_cli.simulator.api import aws_error
-from tagheir_cli.simulator.function import SETTINGS, Context, Session, sqs_batch
-from tests.support import oracle
-from tests.support.harness import SWEEP, Simulation
-from tests.support.turns import Turns
+from tagheir_simulator import events
+from tagheir_simulator.function import SETTINGS, Context, Session, sqs_batch
+from tagheir_simulator.replies import aws_error
+from tests.support import reference_model
+from tests.support.drivers import SWEEP, Simulation
+from tests.support.interleaver import Interleaver
 
 KEYS = st.sampled_from(["Team", "Env", "Cost"])
 GROUPS = st.sampled_from(["a", "b"])
@@ -53,7 +53,7 @@ class Crash(BaseException):
     """The process dies, so no handler of errors runs."""
 
 
-class Account(RuleBasedStateMachine):
+class AccountUnderFaults(RuleBasedStateMachine):
     @initialize(policy=POLICIES, a=tags("a"), b=tags("b"), own=tags("template"), disk=tags("disk"))
     def deploy(self, policy, a, b, own, disk):
         self.simulation = simulation = Simulation(json.dumps(policy))
@@ -79,12 +79,12 @@ class Account(RuleBasedStateMachine):
         for name, tag in itertools.product(request["Resources"], request["Tags"]):
             key, value = tag["Key"], tag["Value"]
             old = (self.simulation.strict.tags_of(name) or {}).get(key)
-            if oracle.is_protected(key):
+            if reference_model.is_protected(key):
                 self.harm.append(f"{operation} sent the protected key {key}")
             if self.in_flight > 1:
                 self.overlapped.add(name)
             deleting = operation == "DeleteTags"
-            if key == oracle.MARKER or (old != value if deleting else old == value):
+            if key == reference_model.MARKER or (old != value if deleting else old == value):
                 continue
             foreign = old is not None and self.written.get((name, key)) != old
             enforced = key in self.policy["enforce"] and not deleting
@@ -93,8 +93,12 @@ class Account(RuleBasedStateMachine):
             self.written[name, key] = value
 
     def live(self, *prefixes):
-        things = self.account.things.values()
-        return [thing for thing in things if thing.id.startswith(prefixes) and not thing.terminated]
+        resources = self.account.resources.values()
+        return [
+            resource
+            for resource in resources
+            if resource.id.startswith(prefixes) and not resource.terminated
+        ]
 
     def pick(self, number, *prefixes):
         candidates = self.live(*prefixes)
@@ -124,7 +128,7 @@ class Account(RuleBasedStateMachine):
     def attach(self, name, to):
         instance = self.pick(to, "i-").id
         self.account.attach(name, instance)
-        self.account.things[name].dies_with_instance = False
+        self.account.resources[name].dies_with_instance = False
         event = events.attach_volume if name.startswith("vol-") else events.attach_interface
         self.queue.append(event(name, instance))
 
@@ -135,13 +139,13 @@ class Account(RuleBasedStateMachine):
 
     @rule(which=PICK, key=KEYS, remove=st.booleans())
     def edit_by_hand(self, which, key, remove):
-        thing = self.pick(which, "i-", "vol-", "eni-")
-        thing.tags.pop(key, None)
+        resource = self.pick(which, "i-", "vol-", "eni-")
+        resource.tags.pop(key, None)
         if not remove:
-            thing.tags[key] = f"hand-{next(self.serial)}"
+            resource.tags[key] = f"hand-{next(self.serial)}"
         if self.in_flight:
-            self.edited_in_flight.add((thing.id, key))
-        self.queue.append(events.create_tags([thing.id], {key: ""}))
+            self.edited_in_flight.add((resource.id, key))
+        self.queue.append(events.create_tags([resource.id], {key: ""}))
 
     @rule(name=GROUPS, new=tags("changed") | tags("changed") | st.none())
     def change_group(self, name, new):
@@ -153,7 +157,7 @@ class Account(RuleBasedStateMachine):
 
     @rule(which=PICK)
     def leave_group(self, which):
-        self.pick(which, "i-").tags.pop(oracle.GROUP, None)
+        self.pick(which, "i-").tags.pop(reference_model.GROUP, None)
 
     @precondition(lambda self: self.account.templates)
     @rule(new=tags("template") | st.none())
@@ -197,14 +201,14 @@ class Account(RuleBasedStateMachine):
         self.invoke(list(zip(batches, faults, strict=True)), [], switches, meanwhile)
 
     def invoke(self, invocations, hidden, switches=(), *others):
-        turns, strict = Turns(switches), self.simulation.strict
+        interleaver, strict = Interleaver(switches), self.simulation.strict
         strict.invisible = {self.pick(number, "i-", "vol-", "eni-").id for number in hidden}
 
         def invocation(batch, faults):
             numbers = itertools.count()
 
             def call(*request):
-                turns.pause()
+                interleaver.pause()
                 fault = faults.get(next(numbers))
                 reply = strict(*request) if fault in (None, "lost reply") else None
                 if fault:
@@ -221,27 +225,32 @@ class Account(RuleBasedStateMachine):
             self.in_flight -= len(invocations) == 1
 
         with contextlib.redirect_stdout(io.StringIO()) as log:
-            turns.run(*(lambda given=given: invocation(*given) for given in invocations), *others)
+            interleaver.run(
+                *(lambda given=given: invocation(*given) for given in invocations), *others
+            )
         self.queue += self.simulation.take_queued()
         self.in_flight, self.edited_in_flight, strict.invisible = 0, set(), set()
         assert self.harm == []
-        # The handler turns any exception into a failed message; only AWS's are expected.
+        # The handler interleaver any exception into a failed message; only AWS's are expected.
         names = {json.loads(line).get("exception_name") for line in log.getvalue().splitlines()}
         assert names <= {None, "AwsError"}
 
     @rule()
     def faults_stop_and_one_sweep_runs(self):
-        simulation, things = self.simulation, self.live("i-", "vol-", "eni-")
-        for thing in things:
-            wrote = {k for k, v in thing.tags.items() if self.written.get((thing.id, k)) == v}
-            claimed = set(oracle.claimed(thing.tags))
+        simulation, resources = self.simulation, self.live("i-", "vol-", "eni-")
+        for resource in resources:
+            wrote = {k for k, v in resource.tags.items() if self.written.get((resource.id, k)) == v}
+            claimed = set(reference_model.claimed(resource.tags))
             assert claimed <= wrote
-            assert claimed == wrote or thing.id in self.overlapped
-        expected = {t.id: oracle.expected_tags(self.account, self.policy, t.id) for t in things}
+            assert claimed == wrote or resource.id in self.overlapped
+        expected = {
+            t.id: reference_model.expected_tags(self.account, self.policy, t.id) for t in resources
+        }
         self.queue = []
         assert simulation.drain(SWEEP).failed == []
         assert {
-            t.id: {k: v for k, v in t.tags.items() if k != oracle.MARKER} for t in things
+            t.id: {k: v for k, v in t.tags.items() if k != reference_model.MARKER}
+            for t in resources
         } == expected
         writes = len(simulation.strict.writes)
         simulation.drain(SWEEP)
@@ -262,7 +271,7 @@ def error_for(fault):
     }.get(fault, ReadTimeoutError(endpoint_url="http://127.0.0.1"))
 
 
-TestUnderFaults = Account.TestCase
+TestUnderFaults = AccountUnderFaults.TestCase
 TestUnderFaults.settings = settings(
     max_examples=int(os.environ.get("TAGHEIR_FAULT_EXAMPLES", "150")),
     stateful_step_count=30,

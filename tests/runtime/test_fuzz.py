@@ -17,7 +17,7 @@ from tagheir.model import Origin
 from tagheir.policy import Policy, PolicyError, parse_policy, read_policy_file
 from tagheir.policy.template import Template, parse_template
 from tagheir.protected import is_protected
-from tagheir_cli.simulator import events
+from tagheir_simulator import events
 from tests.runtime.test_policy import VERSION_1
 
 fuzz = settings(max_examples=int(os.environ.get("TAGHEIR_FAULT_EXAMPLES", "300")))

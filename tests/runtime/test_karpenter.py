@@ -1,4 +1,4 @@
-"""The handler against a real kube-apiserver, with the RBAC manifest that we ship."""
+"""The handler against a stand-in and a real kube-apiserver, with the RBAC manifest that we ship."""
 
 import base64
 import json
@@ -12,34 +12,39 @@ from botocore.credentials import Credentials
 
 from tagheir.aws import kubernetes
 from tagheir.aws.gateway import Aws
-from tagheir_cli.simulator import events
-from tests.support import kube
-from tests.support.harness import SWEEP
+from tagheir_simulator import events
+from tests.support import clusters
+from tests.support.drivers import SWEEP
 from tests.support.offline import ROOT, free_port
 
 LABELLED = "rules: [{match: {nodepool: '*'}, tags: {Squad: '${label:squad|none}'}}]\n"
 
 
+@pytest.fixture(scope="module", params=["stand_in", "real_server"])
+def start_cluster(request):
+    return getattr(clusters, request.param)
+
+
 @pytest.fixture(scope="module", params=["v1", "v1beta1"])
-def server(request, tmp_path_factory):
-    with kube.api_server(tmp_path_factory.mktemp("kube")) as cluster:
+def server(request, start_cluster, tmp_path_factory):
+    with start_cluster(tmp_path_factory.mktemp("kube")) as cluster:
         cluster.install_karpenter(request.param)
         cluster.node_class("default", {"Team": "ml", "KubernetesCluster": "x", "k" * 129: "v"})
         yield cluster
 
 
 class Access:
-    """Points EKS's description of the cluster at the real server, and records the requests."""
+    """Points EKS's description of the cluster at the test server, and records the requests."""
 
-    def __init__(self, world, monkeypatch, server):
+    def __init__(self, moto, monkeypatch, server):
         self.user, self.endpoint, self.authority = "reader", server.endpoint, server.authority
         self.requests = []
         self.pool = f"p{uuid.uuid4().hex[:8]}"
-        world.eks_cluster("prod", {"Env": "prod"})
+        moto.eks_cluster("prod", {"Env": "prod"})
         monkeypatch.setenv("TAGHEIR_CLUSTERS", "other, prod")
         # The test server knows static tokens; test_the_token_... covers EKS's own.
-        monkeypatch.setattr(kubernetes, "eks_token", lambda aws, name: kube.token_of(self.user))
-        forward, request = world.strict.backend, kubernetes.ClusterApi._request
+        monkeypatch.setattr(kubernetes, "eks_token", lambda aws, name: clusters.token_of(self.user))
+        forward, request = moto.strict.backend, kubernetes.ClusterApi._request
 
         def described(client, operation, parameters):
             reply = forward(client, operation, parameters)
@@ -52,89 +57,89 @@ class Access:
             self.requests.append((path, query))
             return request(api, path, query)
 
-        world.strict.backend = described
+        moto.strict.backend = described
         monkeypatch.setattr(kubernetes.ClusterApi, "_request", recorded)
 
 
 @pytest.fixture
-def access(world, monkeypatch, server):
-    return Access(world, monkeypatch, server)
+def access(moto, monkeypatch, server):
+    return Access(moto, monkeypatch, server)
 
 
-def test_class_tags_as_they_are_now_reach_the_node_and_its_children(world, server, access):
-    ids = world.karpenter_node(access.pool)
+def test_class_tags_as_they_are_now_reach_the_node_and_its_children(moto, server, access):
+    ids = moto.karpenter_node(access.pool)
     server.claim(access.pool, access.pool, "default", ids[0])
-    run = world.run(events.create_fleet(ids[0]))
-    assert [world.own_tags(name) for name in ids] == [{"Team": "ml", "Env": "prod"}] * 3
-    assert (run.failed, world.outbox) == ([], [])
+    run = moto.run(events.create_fleet(ids[0]))
+    assert [moto.own_tags(name) for name in ids] == [{"Team": "ml", "Env": "prod"}] * 3
+    assert (run.failed, moto.outbox) == ([], [])
     assert "secret" not in json.dumps(run.lines)
 
 
-def test_an_edited_class_is_a_conflict_until_enforced(world, server, access):
-    ids = world.karpenter_node(access.pool, class_tags={"Team": "at-launch"})
+def test_an_edited_class_is_a_conflict_until_enforced(moto, server, access):
+    ids = moto.karpenter_node(access.pool, class_tags={"Team": "at-launch"})
     server.claim(access.pool, access.pool, "default", ids[0])
-    assert world.drain(SWEEP).notes(ids[0])["Team"]["source"] == "karpenter default"
-    world.set_policy("enforce: [Team]")
-    world.drain(SWEEP)
-    assert {world.tags(name)["Team"] for name in ids} == {"ml"}
+    assert moto.drain(SWEEP).notes(ids[0])["Team"]["source"] == "karpenter default"
+    moto.set_policy("enforce: [Team]")
+    moto.drain(SWEEP)
+    assert {moto.tags(name)["Team"] for name in ids} == {"ml"}
 
 
-def test_the_labels_example_reads_labels_and_taints(world, server, access):
-    world.set_policy((ROOT / "examples/tags-from-labels.yaml").read_text())
-    labelled, plain = (world.karpenter_node(access.pool) for _ in range(2))
+def test_the_labels_example_reads_labels_and_taints(moto, server, access):
+    moto.set_policy((ROOT / "examples/tags-from-labels.yaml").read_text())
+    labelled, plain = (moto.karpenter_node(access.pool) for _ in range(2))
     labels = {"example.com/team": "search", "example.com/tier": "critical-1"}
     taints = [{"key": "dedicated", "value": "search", "effect": "NoSchedule"}]
     spot = {"karpenter.sh/capacity-type": "spot"}
     server.claim(f"{access.pool}-a", access.pool, "default", labelled[0], labels | spot, taints)
     server.claim(f"{access.pool}-b", access.pool, "default", plain[0])
-    world.run(events.create_fleet(labelled[0], plain[0]))
+    moto.run(events.create_fleet(labelled[0], plain[0]))
     expected = {"Team": "search", "Capacity": "spot", "Dedicated": "search", "OnCall": "paged"}
-    assert world.own_tags(labelled[1]) == {**expected, "Env": "prod"}
-    assert world.own_tags(plain[1]) == {"Team": "unassigned", "Dedicated": "no", "Env": "prod"}
+    assert moto.own_tags(labelled[1]) == {**expected, "Env": "prod"}
+    assert moto.own_tags(plain[1]) == {"Team": "unassigned", "Dedicated": "no", "Env": "prod"}
 
 
-def test_a_named_node_is_fetched_by_its_tag_and_the_claim_must_agree(world, server, access):
-    world.set_policy("defaults: {x: '${node} ${nodeclaim} ${annotation:example.com/note}'}")
-    honest = world.karpenter_node(access.pool, named=f"{access.pool}-a")[0]
+def test_a_named_node_is_fetched_by_its_tag_and_the_claim_must_agree(moto, server, access):
+    moto.set_policy("defaults: {x: '${node} ${nodeclaim} ${annotation:example.com/note}'}")
+    honest = moto.karpenter_node(access.pool, named=f"{access.pool}-a")[0]
     server.claim(f"{access.pool}-a", access.pool, "default", honest)
-    world.run(events.state_change(honest))
-    assert world.tags(honest)["x"] == f"node-{access.pool}-a {access.pool}-a hello"
+    moto.run(events.state_change(honest))
+    assert moto.tags(honest)["x"] == f"node-{access.pool}-a {access.pool}-a hello"
     if server.version == "v1":
         assert [query for _, query in access.requests] == [{}, {}]
     for lie in (f"{access.pool}-a", "../../../../api/v1/secrets"):
-        liar = world.karpenter_node(access.pool, named=lie)[0]
-        world.run(events.state_change(liar))
-        assert "Team" not in world.tags(liar)
+        liar = moto.karpenter_node(access.pool, named=lie)[0]
+        moto.run(events.state_change(liar))
+        assert "Team" not in moto.tags(liar)
 
 
-def test_a_pool_is_listed_once_in_pages_not_once_a_node(world, server, access, monkeypatch):
+def test_a_pool_is_listed_once_in_pages_not_once_a_node(moto, server, access, monkeypatch):
     monkeypatch.setattr(kubernetes, "_PAGE_SIZE", 5)
-    nodes = [world.karpenter_node(access.pool, named=f"{access.pool}-{n}")[0] for n in range(12)]
+    nodes = [moto.karpenter_node(access.pool, named=f"{access.pool}-{n}")[0] for n in range(12)]
     for number, node in enumerate(nodes):
         server.claim(f"{access.pool}-{number}", access.pool, "default", node)
-    world.run(*map(events.state_change, nodes))
-    assert {world.tags(node)["Team"] for node in nodes} == {"ml"}
+    moto.run(*map(events.state_change, nodes))
+    assert {moto.tags(node)["Team"] for node in nodes} == {"ml"}
     assert sum("continue" in query for _, query in access.requests) == 2
     assert len(access.requests) == {"v1": 4, "v1beta1": 5}[server.version]
 
 
-def test_a_claim_with_no_status_is_retried_and_its_fallback_is_not_used(world, server, access):
-    world.set_policy(LABELLED)
-    node = world.karpenter_node(access.pool)[0]
+def test_a_claim_with_no_status_is_retried_and_its_fallback_is_not_used(moto, server, access):
+    moto.set_policy(LABELLED)
+    node = moto.karpenter_node(access.pool)[0]
     server.claim(access.pool, access.pool, "default", labels={"squad": "a"})
-    run = world.run(events.create_fleet(node))
-    assert (world.own_tags(node), run.failed, run.metric("Retries")) == ({"Env": "prod"}, [], 1)
+    run = moto.run(events.create_fleet(node))
+    assert (moto.own_tags(node), run.failed, run.metric("Retries")) == ({"Env": "prod"}, [], 1)
     server.launched(access.pool, node)
-    world.drain()
-    assert world.own_tags(node) == {"Env": "prod", "Team": "ml", "Squad": "a"}
+    moto.drain()
+    assert moto.own_tags(node) == {"Env": "prod", "Team": "ml", "Squad": "a"}
 
 
-def test_a_deleted_class_still_leaves_the_claims_labels(world, server, access):
-    world.set_policy(LABELLED)
-    node = world.karpenter_node(access.pool)[0]
+def test_a_deleted_class_still_leaves_the_claims_labels(moto, server, access):
+    moto.set_policy(LABELLED)
+    node = moto.karpenter_node(access.pool)[0]
     server.claim(access.pool, access.pool, "deleted", node, {"squad": "a"})
-    world.run(events.create_fleet(node))
-    assert (world.own_tags(node), world.outbox) == ({"Env": "prod", "Squad": "a"}, [])
+    moto.run(events.create_fleet(node))
+    assert (moto.own_tags(node), moto.outbox) == ({"Env": "prod", "Squad": "a"}, [])
 
 
 @pytest.mark.parametrize(
@@ -143,25 +148,25 @@ def test_a_deleted_class_still_leaves_the_claims_labels(world, server, access):
         ({"user": "unknown"}, "(401). Give the role an access entry"),
         ({"user": "stranger"}, "(403). Apply tagheir's rbac.yaml"),
         ({"endpoint": f"https://127.0.0.1:{free_port()}"}, "put the function in the cluster's VPC"),
-        ({"authority": base64.b64encode(kube.certificate()[0]).decode()}, "does not verify"),
+        ({"authority": base64.b64encode(clusters.certificate()[0]).decode()}, "does not verify"),
         ({"authority": "bm90IGEgY2VydA=="}, "not a certificate"),
     ],
     ids=["401", "403", "unreachable", "wrong CA", "broken CA"],
 )
-def test_a_cluster_in_trouble_is_explained_and_does_no_harm(world, server, access, trouble, remedy):
-    world.set_policy(LABELLED + "prune: true")
-    known = world.karpenter_node(access.pool)[0]
+def test_a_cluster_in_trouble_is_explained_and_does_no_harm(moto, server, access, trouble, remedy):
+    moto.set_policy(LABELLED + "prune: true")
+    known = moto.karpenter_node(access.pool)[0]
     server.claim(access.pool, access.pool, "default", known, {"squad": "a"})
-    world.run(events.create_fleet(known))
+    moto.run(events.create_fleet(known))
     vars(access).update(trouble, requests=[])
-    new, other = world.karpenter_node("another-pool")[0], world.launch(tags={"Team": "web"})
-    run = world.run(*map(events.state_change, (known, new, other[0])))
+    new, other = moto.karpenter_node("another-pool")[0], moto.launch(tags={"Team": "web"})
+    run = moto.run(*map(events.state_change, (known, new, other[0])))
     (line,) = run.logged("unreadable")
     assert line["cause"].startswith("cluster prod: ")
     assert remedy in line["cause"]
     assert (run.metric("UnreadableOwners"), run.failed, len(access.requests)) == (1, [], 1)
-    assert world.own_tags(known) == {"Env": "prod", "Team": "ml", "Squad": "a"}
-    assert (world.own_tags(new), world.tags(other[1])) == ({"Env": "prod"}, {"Team": "web"})
+    assert moto.own_tags(known) == {"Env": "prod", "Team": "ml", "Squad": "a"}
+    assert (moto.own_tags(new), moto.tags(other[1])) == ({"Env": "prod"}, {"Team": "web"})
     assert "secret" not in json.dumps(run.lines)
 
 
@@ -181,24 +186,20 @@ def test_the_shipped_role_can_read_claims_and_do_nothing_else(server):
     ]
 
 
-def test_a_missing_crd_is_explained_and_auto_modes_class_is_read(world, monkeypatch, tmp_path):
-    with kube.api_server(tmp_path) as server:
-        access = Access(world, monkeypatch, server)
+def test_a_missing_crd_is_explained_and_auto_modes_class_is_read(
+    moto, monkeypatch, tmp_path, start_cluster
+):
+    with start_cluster(tmp_path) as server:
+        access = Access(moto, monkeypatch, server)
         auto_mode = {"eks:eks-cluster-name": "prod", "eks:kubernetes-node-pool-name": access.pool}
-        ids = world.launch(tags=auto_mode)
-        world.strict.managed.update(ids)
-        run = world.run(events.state_change(ids[0]))
+        ids = moto.launch(tags=auto_mode)
+        moto.strict.managed.update(ids)
+        run = moto.run(events.state_change(ids[0]))
         assert "Install Karpenter's CRDs" in run.logged("unreadable")[0]["cause"]
 
         server.install_karpenter("v1")
         # Auto Mode's CRD is not public, so this one has only its names.
-        schema = {
-            "openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
-        }
-        spec = {"group": "eks.amazonaws.com", "scope": "Cluster"}
-        spec["names"] = {"plural": "nodeclasses", "kind": "NodeClass"}
-        spec["versions"] = [{"name": "v1", "served": True, "storage": True, "schema": schema}]
-        server.install({"metadata": {"name": "nodeclasses.eks.amazonaws.com"}, "spec": spec})
+        server.install(clusters.bare_definition("eks.amazonaws.com", "v1", "NodeClass"))
         body = {
             "apiVersion": "eks.amazonaws.com/v1",
             "kind": "NodeClass",
@@ -210,8 +211,8 @@ def test_a_missing_crd_is_explained_and_auto_modes_class_is_read(world, monkeypa
         server.node_class("c", {"Team": "the other class of that name"})
         reference = {"group": "eks.amazonaws.com", "kind": "NodeClass"}
         server.claim("auto", access.pool, "c", ids[0], reference=reference)
-        world.drain()
-        assert [world.own_tags(name) for name in ids] == [{"Env": "prod", "Team": "auto"}] * 3
+        moto.drain()
+        assert [moto.own_tags(name) for name in ids] == [{"Env": "prod", "Team": "auto"}] * 3
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from tagheir.aws.owners import asg, launch_template
 from tagheir.aws.owners.lookup import Lookup
 from tagheir.model import Absence, Resource
 from tagheir.policy import Policy
-from tagheir_cli.simulator.function import Session
+from tagheir_simulator.function import Session
 from tests.support.captures import captured_reply
 
 

@@ -3,8 +3,8 @@
 import pytest
 
 from tagheir.marker import written_by_us
-from tagheir_cli.simulator import events
-from tests.support.harness import SWEEP, group_tags
+from tagheir_simulator import events
+from tests.support.drivers import SWEEP, group_tags
 
 TEAM = {"Team": "web"}
 
@@ -61,17 +61,17 @@ def test_a_group_name_that_comes_after_the_launch_is_waited_for(simulation):
     instance = simulation.account.launch()
     caller = {"invokedBy": "autoscaling.amazonaws.com"}
     simulation.run(events.run_instances(instance, userIdentity=caller))
-    simulation.account.things[instance].tags["aws:autoscaling:groupName"] = "web"
+    simulation.account.resources[instance].tags["aws:autoscaling:groupName"] = "web"
     simulation.drain()
     assert simulation.tags(instance) == TEAM
 
 
-def test_a_terminated_instance_is_neither_tagged_nor_retried(world):
-    world.set_policy("defaults: {a: b}")
-    instance = world.launch()[0]
-    world.terminate(instance)
-    assert world.run(events.run_instances(instance)).failed == []
-    assert (world.strict.writes, world.outbox) == ([], [])
+def test_a_terminated_instance_is_neither_tagged_nor_retried(moto):
+    moto.set_policy("defaults: {a: b}")
+    instance = moto.launch()[0]
+    moto.terminate(instance)
+    assert moto.run(events.run_instances(instance)).failed == []
+    assert (moto.strict.writes, moto.outbox) == ([], [])
 
 
 @pytest.mark.parametrize("code", ["RequestLimitExceeded", "InternalError", "timeout"])
@@ -186,7 +186,7 @@ def test_a_tag_refused_everywhere_is_learnt_and_the_sweep_ends(simulation, one_v
         tags["Env"] = "prod" if one_value else name
     refuse_env(simulation)
     assert len(simulation.drain(SWEEP).logged("sweep")) == 1
-    assert all(len(simulation.tags(name)) == 3 for name in simulation.account.things)
+    assert all(len(simulation.tags(name)) == 3 for name in simulation.account.resources)
     assert len(simulation.strict.writes) <= (44 if one_value else 700)
 
 
@@ -205,7 +205,7 @@ def test_a_forbidden_tenth_hides_nobody_else(simulation, policy):
     denied = simulation.fleet(120, groups=1)[::10]
     simulation.strict.forbid(*denied)
     simulation.drain(SWEEP)
-    assert [name for name in simulation.account.things if not simulation.tags(name)] == denied
+    assert [name for name in simulation.account.resources if not simulation.tags(name)] == denied
 
 
 def test_a_forbidden_third_leaves_few_others_and_later_sweeps_go_on_looking(simulation):
@@ -213,7 +213,9 @@ def test_a_forbidden_third_leaves_few_others_and_later_sweeps_go_on_looking(simu
     simulation.strict.forbid(*denied)
 
     def left():
-        return {name for name in simulation.account.things if not simulation.tags(name)} - {*denied}
+        return {name for name in simulation.account.resources if not simulation.tags(name)} - {
+            *denied
+        }
 
     simulation.drain(SWEEP)
     assert len(left()) <= 5
@@ -239,7 +241,7 @@ def test_nothing_is_written_while_a_late_group_name_might_bring_a_skip(simulatio
     simulation.run(
         events.run_instances(instance, userIdentity={"invokedBy": "autoscaling.amazonaws.com"})
     )
-    simulation.account.things[instance].tags["aws:autoscaling:groupName"] = "web"
+    simulation.account.resources[instance].tags["aws:autoscaling:groupName"] = "web"
     simulation.drain()
     assert simulation.strict.writes == []
 
@@ -250,7 +252,7 @@ def test_an_edit_made_during_a_slow_read_of_owners_is_kept(simulation):
 
     def slow(client, operation, request):
         if client == "autoscaling":
-            simulation.account.things[instance].tags["Team"] = "hand"
+            simulation.account.resources[instance].tags["Team"] = "hand"
             simulation.clock.sleep(40)
         return backend(client, operation, request)
 
@@ -293,4 +295,4 @@ def test_what_does_not_fit_before_the_timeout_goes_back_on_the_queue(simulation)
     assert simulation.clock.now() - started < 260
     assert simulation.outbox
     simulation.drain()
-    assert all(simulation.tags(name)["Id"] == name for name in simulation.account.things)
+    assert all(simulation.tags(name)["Id"] == name for name in simulation.account.resources)

@@ -4,9 +4,9 @@ import pytest
 
 from tagheir import sweep as sweep_module
 from tagheir.marker import MARKER_KEY
-from tagheir_cli.simulator import events
-from tests.support.harness import SWEEP, Simulation, group_tags
-from tests.support.world import PARAMETER, client
+from tagheir_simulator import events
+from tests.support.drivers import SWEEP, Simulation, group_tags
+from tests.support.moto_account import PARAMETER, client
 
 TEAM = {"Team": "web"}
 MONTH = 30 * 24 * 3600
@@ -17,33 +17,33 @@ resources: [instance, volume, network-interface, snapshot,
 
 
 def all_tags(simulation):
-    return {name: dict(thing.tags) for name, thing in simulation.account.things.items()}
+    return {name: dict(resource.tags) for name, resource in simulation.account.resources.items()}
 
 
-def test_with_every_event_dropped_one_sweep_gives_the_same_tags_and_a_second_writes_nothing(world):
-    world.set_policy(EVERY_KIND + "defaults: {Contact: ops}")
-    world.eks_cluster("prod", {"Env": "prod"})
+def test_with_every_event_dropped_one_sweep_gives_the_same_tags_and_a_second_writes_nothing(moto):
+    moto.set_policy(EVERY_KIND + "defaults: {Contact: ops}")
+    moto.eks_cluster("prod", {"Env": "prod"})
     in_cluster = {"kubernetes.io/cluster/prod": "owned"}
-    instance = world.launch(world.group("web", TEAM), world.template("t", {"App": "shop"}))[0]
-    node = world.karpenter_node(class_tags={"Team": "ml"}, named="c")[0]
-    data, loose = world.volume(attach_to=instance), world.volume()
-    branch = world.interface("aws-k8s-branch-eni", {"node.k8s.amazonaws.com/instance_id": node})
-    snapshot = world.ec2.create_snapshot(VolumeId=data)["SnapshotId"]
-    address = world.ec2.allocate_address(Domain="vpc")["AllocationId"]
-    world.ec2.associate_address(AllocationId=address, InstanceId=instance)
-    security_group = world.security_group("nodes", in_cluster)
+    instance = moto.launch(moto.group("web", TEAM), moto.template("t", {"App": "shop"}))[0]
+    node = moto.karpenter_node(class_tags={"Team": "ml"}, named="c")[0]
+    data, loose = moto.volume(attach_to=instance), moto.volume()
+    branch = moto.interface("aws-k8s-branch-eni", {"node.k8s.amazonaws.com/instance_id": node})
+    snapshot = moto.ec2.create_snapshot(VolumeId=data)["SnapshotId"]
+    address = moto.ec2.allocate_address(Domain="vpc")["AllocationId"]
+    moto.ec2.associate_address(AllocationId=address, InstanceId=instance)
+    security_group = moto.security_group("nodes", in_cluster)
     ids = [
-        *world.family(instance),
-        *world.family(node),
+        *moto.family(instance),
+        *moto.family(node),
         loose,
         branch,
         snapshot,
         address,
         security_group,
     ]
-    untouched = copy.deepcopy(world.backend.tags)
+    untouched = copy.deepcopy(moto.backend.tags)
 
-    world.drain(
+    moto.drain(
         events.run_instances(instance),
         events.create_fleet(node),
         events.create_volume(loose),
@@ -52,23 +52,23 @@ def test_with_every_event_dropped_one_sweep_gives_the_same_tags_and_a_second_wri
         events.api_call("AssociateAddress", {"allocationId": address, "instanceId": instance}, {}),
         events.api_call("CreateSecurityGroup", {}, {"groupId": security_group}),
     )
-    by_events = {name: world.strict.tags_of(name) for name in ids}
+    by_events = {name: moto.strict.tags_of(name) for name in ids}
     assert (
-        world.tags(snapshot)
-        == world.tags(address)
+        moto.tags(snapshot)
+        == moto.tags(address)
         == {"Team": "web", "App": "shop", "Contact": "ops"}
     )
-    assert world.own_tags(security_group) == {"Env": "prod", "Contact": "ops"}
-    assert world.own_tags(branch) == {"Team": "ml", "Env": "prod", "Contact": "ops"}
+    assert moto.own_tags(security_group) == {"Env": "prod", "Contact": "ops"}
+    assert moto.own_tags(branch) == {"Team": "ml", "Env": "prod", "Contact": "ops"}
 
-    world.backend.tags.clear()
-    world.backend.tags.update(untouched)
-    world.strict.page_size = 2
-    assert world.drain(SWEEP).failed == []
-    assert {name: world.strict.tags_of(name) for name in ids} == by_events
-    world.strict.calls.clear()
-    world.drain(SWEEP)
-    assert world.strict.writes == []
+    moto.backend.tags.clear()
+    moto.backend.tags.update(untouched)
+    moto.strict.page_size = 2
+    assert moto.drain(SWEEP).failed == []
+    assert {name: moto.strict.tags_of(name) for name in ids} == by_events
+    moto.strict.calls.clear()
+    moto.drain(SWEEP)
+    assert moto.strict.writes == []
 
 
 @pytest.mark.parametrize("page_size", [1, 2, 5])
@@ -93,19 +93,19 @@ def test_a_sweep_cut_short_at_every_page_finishes_through_the_queue(monkeypatch,
         assert cut.logged("sweep")[0][field] == whole.logged("sweep")[0][field]
 
 
-def test_a_sweep_hands_back_before_lambdas_time_runs_out(world):
+def test_a_sweep_hands_back_before_lambdas_time_runs_out(moto):
     class Short:
         left = iter([300_000, *[1000] * 1000])
 
         def get_remaining_time_in_millis(self):
             return next(self.left)
 
-    volume = world.launch(tags=TEAM)[1]
-    world.context = Short()
-    assert world.run(SWEEP).logged("sweep") == []
-    world.context = None
-    assert len(world.drain().logged("sweep")) == 1
-    assert world.tags(volume) == TEAM
+    volume = moto.launch(tags=TEAM)[1]
+    moto.context = Short()
+    assert moto.run(SWEEP).logged("sweep") == []
+    moto.context = None
+    assert len(moto.drain().logged("sweep")) == 1
+    assert moto.tags(volume) == TEAM
 
 
 def test_a_long_sweep_gives_up_its_slot_and_fresh_events_go_first(simulation):
@@ -133,16 +133,16 @@ def test_a_first_deploy_leaves_the_old_estate_until_backfill(simulation):
     simulation.set_policy("defaults: {a: b}")
     old, restarted, host, marked = (account.launch() for _ in range(4))
     old_volume, timeless = account.create_volume(), account.create_interface("")
-    account.things[marked].tags[MARKER_KEY] = "1:"
+    account.resources[marked].tags[MARKER_KEY] = "1:"
     simulation.clock.sleep(MONTH)
     yesterday = account.launch()
     simulation.clock.sleep(23 * 3600)
-    account.deployed_at = account.things[restarted].since = simulation.clock.now()
+    account.deployed_at = account.resources[restarted].since = simulation.clock.now()
     attached = account.create_volume()
     account.attach(attached, host)
 
     (summary,) = simulation.drain(SWEEP, events.create_tags([old], TEAM)).logged("sweep")
-    tagged = {name for name in account.things if simulation.tags(name)}
+    tagged = {name for name in account.resources if simulation.tags(name)}
     assert tagged == {
         *simulation.family(restarted),
         *simulation.family(yesterday),
@@ -174,7 +174,7 @@ def test_a_backfill_stays_within_its_budget_of_calls(simulation, size, most):
     simulation.set_policy("{backfill: true, inherit: {from: [parent, asg]}}")
     simulation.fleet(size)
     simulation.drain(SWEEP)
-    assert all(len(simulation.tags(name)) == 4 for name in simulation.account.things)
+    assert all(len(simulation.tags(name)) == 4 for name in simulation.account.resources)
     assert simulation.strict.count("ec2", "autoscaling").total() <= most
 
 
@@ -206,7 +206,7 @@ def test_a_change_to_more_owners_than_one_filter_takes_is_still_counted_as_one(s
     instances = [simulation.account.launch(tags=TEAM) for _ in range(600)]
     simulation.drain(SWEEP)
     for instance in instances:
-        simulation.account.things[instance].tags["Team"] = "wrong"
+        simulation.account.resources[instance].tags["Team"] = "wrong"
     run = simulation.drain(events.create_tags(instances, {"Team": "wrong"}))
     assert (run.logged("brake")[0]["rewrites"], run.metric("ResourcesTagged")) == (1200, 0)
 
@@ -229,103 +229,103 @@ def test_a_kind_that_cannot_be_listed_stops_no_other_and_the_sweep_does_not_coun
 
 class TestChangesFollow:
     def test_a_group_tagged_before_launch_gives_a_conflict_or_with_enforce_the_new_value(
-        self, world
+        self, moto
     ):
-        ids = world.launch(world.group("web", {"Team": "old"}))
-        world.drain(events.run_instances(ids[0]))
-        world.tag_group("web", {"Team": "new"})
-        run = world.drain(events.group_tags_changed("web"))
-        assert [world.tags(name) for name in ids] == [{"Team": "old"}] * 3
+        ids = moto.launch(moto.group("web", {"Team": "old"}))
+        moto.drain(events.run_instances(ids[0]))
+        moto.tag_group("web", {"Team": "new"})
+        run = moto.drain(events.group_tags_changed("web"))
+        assert [moto.tags(name) for name in ids] == [{"Team": "old"}] * 3
         assert run.notes(ids[0])["Team"]["action"] == "conflict"
-        world.set_policy("enforce: [Team]")
-        world.drain(events.group_tags_changed("web"))
-        assert [world.tags(name) for name in ids] == [{"Team": "new"}] * 3
+        moto.set_policy("enforce: [Team]")
+        moto.drain(events.group_tags_changed("web"))
+        assert [moto.tags(name) for name in ids] == [{"Team": "new"}] * 3
 
-    def test_our_values_follow_an_edited_one_stays_and_other_groups_are_left(self, world):
-        ids, other = (world.launch(world.group(name, TEAM), bare=True) for name in ("w*b", "web"))
-        world.drain(events.run_instances(ids[0]))
-        world.tag(ids[2], {"Team": "edited"})
-        world.tag_group("w*b", {"Team": "new"})
-        world.drain(events.group_tags_changed("w*b"))
-        assert world.strict.requests("DescribeInstances")[-1]["Filters"][0]["Values"] == ["w\\*b"]
-        assert [world.tags(name)["Team"] for name in ids] == ["new", "new", "edited"]
-        assert world.tags(other[0]) == {}
+    def test_our_values_follow_an_edited_one_stays_and_other_groups_are_left(self, moto):
+        ids, other = (moto.launch(moto.group(name, TEAM), bare=True) for name in ("w*b", "web"))
+        moto.drain(events.run_instances(ids[0]))
+        moto.tag(ids[2], {"Team": "edited"})
+        moto.tag_group("w*b", {"Team": "new"})
+        moto.drain(events.group_tags_changed("w*b"))
+        assert moto.strict.requests("DescribeInstances")[-1]["Filters"][0]["Values"] == ["w\\*b"]
+        assert [moto.tags(name)["Team"] for name in ids] == ["new", "new", "edited"]
+        assert moto.tags(other[0]) == {}
 
-    def test_an_instances_change_reaches_all_that_inherits_from_it(self, world):
-        world.set_policy(EVERY_KIND)
-        node, volume, _ = world.karpenter_node(named="c")
-        branch = world.interface("aws-k8s-branch-eni", {"node.k8s.amazonaws.com/instance_id": node})
-        snapshot = world.ec2.create_snapshot(VolumeId=volume)["SnapshotId"]
-        address = world.ec2.allocate_address(Domain="vpc")["AllocationId"]
-        world.ec2.associate_address(AllocationId=address, InstanceId=node)
+    def test_an_instances_change_reaches_all_that_inherits_from_it(self, moto):
+        moto.set_policy(EVERY_KIND)
+        node, volume, _ = moto.karpenter_node(named="c")
+        branch = moto.interface("aws-k8s-branch-eni", {"node.k8s.amazonaws.com/instance_id": node})
+        snapshot = moto.ec2.create_snapshot(VolumeId=volume)["SnapshotId"]
+        address = moto.ec2.allocate_address(Domain="vpc")["AllocationId"]
+        moto.ec2.associate_address(AllocationId=address, InstanceId=node)
         for team in ("first", "second"):
-            world.tag(node, {"Team": team})
-            world.drain(events.create_tags([node], {"Team": team}))
-            assert {world.tags(name)["Team"] for name in (volume, branch, snapshot, address)} == {
+            moto.tag(node, {"Team": team})
+            moto.drain(events.create_tags([node], {"Team": team}))
+            assert {moto.tags(name)["Team"] for name in (volume, branch, snapshot, address)} == {
                 team
             }
 
-    def test_a_templates_change_follows(self, world):
-        template = world.template("t")
-        ids = world.launch(template=template)
-        world.tag(template, TEAM)
-        world.drain(events.create_tags([template], TEAM))
-        assert [world.tags(name) for name in ids] == [TEAM] * 3
+    def test_a_templates_change_follows(self, moto):
+        template = moto.template("t")
+        ids = moto.launch(template=template)
+        moto.tag(template, TEAM)
+        moto.drain(events.create_tags([template], TEAM))
+        assert [moto.tags(name) for name in ids] == [TEAM] * 3
 
-    def test_a_node_groups_and_a_clusters_change_follow(self, world):
-        arn = world.eks_cluster("prod", {}, blue={"Pool": "blue"})
-        node = world.launch(tags={"eks:cluster-name": "prod", "eks:nodegroup-name": "blue"})
-        stranger = world.launch(tags=TEAM)
+    def test_a_node_groups_and_a_clusters_change_follow(self, moto):
+        arn = moto.eks_cluster("prod", {}, blue={"Pool": "blue"})
+        node = moto.launch(tags={"eks:cluster-name": "prod", "eks:nodegroup-name": "blue"})
+        stranger = moto.launch(tags=TEAM)
         group = arn.replace("cluster/prod", "nodegroup/prod/blue/id")
-        world.drain(events.api_call("TagResource", {"resourceArn": group}, service="eks"))
-        assert world.tags(node[1]) == {"Pool": "blue"}
+        moto.drain(events.api_call("TagResource", {"resourceArn": group}, service="eks"))
+        assert moto.tags(node[1]) == {"Pool": "blue"}
         client("eks").tag_resource(resourceArn=arn, tags={"Env": "prod"})
-        world.drain(events.api_call("TagResource", {"resourceArn": arn}, service="eks"))
-        assert (world.tags(node[1]), world.tags(stranger[1])) == (
+        moto.drain(events.api_call("TagResource", {"resourceArn": arn}, service="eks"))
+        assert (moto.tags(node[1]), moto.tags(stranger[1])) == (
             {"Pool": "blue", "Env": "prod"},
             {},
         )
 
-    def test_a_corrected_default_reaches_an_instance_that_has_no_owner(self, world):
-        ids = world.launch()
+    def test_a_corrected_default_reaches_an_instance_that_has_no_owner(self, moto):
+        ids = moto.launch()
         for contact in ("tpyo", "typo"):
-            world.set_policy(f"defaults: {{Contact: {contact}}}")
-            world.drain(events.parameter_changed(PARAMETER))
-        assert [world.tags(name) for name in ids] == [{"Contact": "typo"}] * 3
+            moto.set_policy(f"defaults: {{Contact: {contact}}}")
+            moto.drain(events.parameter_changed(PARAMETER))
+        assert [moto.tags(name) for name in ids] == [{"Contact": "typo"}] * 3
 
 
 class TestPrune:
     @pytest.fixture
-    def ids(self, world):
-        world.set_policy("prune: true")
-        instance = world.launch(world.group("web", {"Team": "web", "Env": "prod"}), bare=True)[0]
-        data = world.volume({"Hand": "x"}, attach_to=instance)
-        world.drain(SWEEP)
-        world.strict.calls.clear()
+    def ids(self, moto):
+        moto.set_policy("prune: true")
+        instance = moto.launch(moto.group("web", {"Team": "web", "Env": "prod"}), bare=True)[0]
+        data = moto.volume({"Hand": "x"}, attach_to=instance)
+        moto.drain(SWEEP)
+        moto.strict.calls.clear()
         return instance, data
 
-    def test_it_removes_only_ours_and_the_marker_goes_with_the_last(self, world, ids):
-        world.untag_group("web", "Env")
-        world.drain(events.group_tags_changed("web"))
-        assert world.tags(ids[1]) == {"Hand": "x", "Team": "web"}
-        assert [call[1] for call in world.strict.calls if "Tags" in call[1]] == [
+    def test_it_removes_only_ours_and_the_marker_goes_with_the_last(self, moto, ids):
+        moto.untag_group("web", "Env")
+        moto.drain(events.group_tags_changed("web"))
+        assert moto.tags(ids[1]) == {"Hand": "x", "Team": "web"}
+        assert [call[1] for call in moto.strict.calls if "Tags" in call[1]] == [
             "DeleteTags",
             "CreateTags",
         ]
-        world.untag_group("web", "Team")
-        world.drain(SWEEP)
-        assert world.strict.tags_of(ids[1]) == {"Hand": "x"}
+        moto.untag_group("web", "Team")
+        moto.drain(SWEEP)
+        assert moto.strict.tags_of(ids[1]) == {"Hand": "x"}
 
-    def test_a_detached_volume_keeps_its_tags(self, world, ids):
-        world.detach(ids[1])
-        world.drain(SWEEP)
-        assert world.strict.writes == []
+    def test_a_detached_volume_keeps_its_tags(self, moto, ids):
+        moto.detach(ids[1])
+        moto.drain(SWEEP)
+        assert moto.strict.writes == []
 
     @pytest.mark.parametrize("code", ["AccessDenied", "Throttling"])
-    def test_an_unreadable_group_causes_no_removal(self, world, ids, code):
-        world.strict.fail("DescribeAutoScalingGroups", code)
-        run = world.drain(SWEEP, events.state_change(ids[0]))
-        assert world.strict.writes == []
+    def test_an_unreadable_group_causes_no_removal(self, moto, ids, code):
+        moto.strict.fail("DescribeAutoScalingGroups", code)
+        run = moto.drain(SWEEP, events.state_change(ids[0]))
+        assert moto.strict.writes == []
         assert code in run.logged("unreadable")[0]["cause"]
 
     def test_an_instance_that_leaves_its_group_keeps_its_tags(self, simulation):
@@ -333,35 +333,35 @@ class TestPrune:
         simulation.fleet(1, templates=True)
         simulation.drain(SWEEP)
         writes = len(simulation.strict.writes)
-        for thing in simulation.account.things.values():
-            thing.tags.pop("aws:autoscaling:groupName", None)
+        for resource in simulation.account.resources.values():
+            resource.tags.pop("aws:autoscaling:groupName", None)
         simulation.drain(SWEEP)
         assert writes
         assert simulation.strict.writes[writes:] == []
 
-    def test_a_deleted_group_causes_no_removal(self, world, ids):
+    def test_a_deleted_group_causes_no_removal(self, moto, ids):
         client("autoscaling").delete_auto_scaling_group(AutoScalingGroupName="web")
-        world.drain(SWEEP)
-        assert world.strict.writes == []
+        moto.drain(SWEEP)
+        assert moto.strict.writes == []
 
     @pytest.mark.parametrize("kinds", ["[instance, volume]", "[volume]"])
-    def test_a_deleted_cluster_causes_no_removal(self, world, kinds):
-        world.set_policy(f"{{prune: true, resources: {kinds}}}")
-        world.eks_cluster("prod", {"Env": "prod"})
-        volume = world.volume({"CSIVolumeName": "pv", "kubernetes.io/cluster/prod": "owned"})
-        node = world.karpenter_node(named="c")
-        world.drain(SWEEP)
+    def test_a_deleted_cluster_causes_no_removal(self, moto, kinds):
+        moto.set_policy(f"{{prune: true, resources: {kinds}}}")
+        moto.eks_cluster("prod", {"Env": "prod"})
+        volume = moto.volume({"CSIVolumeName": "pv", "kubernetes.io/cluster/prod": "owned"})
+        node = moto.karpenter_node(named="c")
+        moto.drain(SWEEP)
         client("eks").delete_cluster(name="prod")
-        world.drain(SWEEP)
-        assert {world.tags(name)["Env"] for name in (volume, node[1])} == {"prod"}
+        moto.drain(SWEEP)
+        assert {moto.tags(name)["Env"] for name in (volume, node[1])} == {"prod"}
 
-    def test_a_failed_deletion_leaves_the_marker_claiming_the_tag(self, world, ids):
-        world.untag_group("web", "Env")
-        world.strict.fail("DeleteTags", "UnauthorizedOperation")
-        world.drain(SWEEP)
-        world.strict.failures.clear()
-        world.drain(SWEEP)
-        assert world.tags(ids[0]) == TEAM
+    def test_a_failed_deletion_leaves_the_marker_claiming_the_tag(self, moto, ids):
+        moto.untag_group("web", "Env")
+        moto.strict.fail("DeleteTags", "UnauthorizedOperation")
+        moto.drain(SWEEP)
+        moto.strict.failures.clear()
+        moto.drain(SWEEP)
+        assert moto.tags(ids[0]) == TEAM
 
 
 class TestBrake:
@@ -395,7 +395,7 @@ class TestBrake:
 
     def second_pass(self, simulation, monkeypatch):
         monkeypatch.setattr(sweep_module, "SLICE_SECONDS", 0)
-        simulation.account.things[simulation.account.made["vol"][0]].tags["Team"] = "hand"
+        simulation.account.resources[simulation.account.made["vol"][0]].tags["Team"] = "hand"
         simulation.set_policy("{max_rewrites: 11, enforce: Team}")
         message = SWEEP
         while not message.get("rewriting"):
@@ -406,7 +406,7 @@ class TestBrake:
     def test_a_policy_change_after_the_count_means_counting_again(self, simulation, monkeypatch):
         message = self.second_pass(simulation, monkeypatch)
         simulation.set_policy("{max_rewrites: 11, rules: [{tags: {Team: wrong}}]}")
-        simulation.account.things[simulation.account.made["vol"][0]].tags["Team"] = "team-0"
+        simulation.account.resources[simulation.account.made["vol"][0]].tags["Team"] = "team-0"
         assert simulation.drain(message).metric("RewriteBrake") == 1
         assert self.teams(simulation) == {"team-0"}
 
@@ -419,45 +419,45 @@ class TestBrake:
 
 class TestLoadBalancers:
     @pytest.mark.parametrize("classic", [True, False])
-    def test_a_balancer_inherits_from_its_cluster_and_its_interfaces_from_it(self, world, classic):
-        world.set_policy(EVERY_KIND + "prune: true")
-        arn = world.eks_cluster("prod", {"Env": "prod", "Old": "x", "List": "a,b"})
+    def test_a_balancer_inherits_from_its_cluster_and_its_interfaces_from_it(self, moto, classic):
+        moto.set_policy(EVERY_KIND + "prune: true")
+        arn = moto.eks_cluster("prod", {"Env": "prod", "Old": "x", "List": "a,b"})
         own = {"kubernetes.io/cluster/prod": "owned", "App": "shop"}
-        balancer, interface = world.balancer("web", own, classic)
+        balancer, interface = moto.balancer("web", own, classic)
         request = {"loadBalancerName": "web"} if classic else {}
         reply = {
             "loadBalancers": [{"loadBalancerArn": f"arn:aws:elasticloadbalancing:r:1:{balancer}"}]
         }
-        run = world.run(
+        run = moto.run(
             events.api_call("CreateLoadBalancer", request, reply, "elasticloadbalancing")
         )
-        assert world.own_tags(balancer) == {"App": "shop", "Env": "prod", "Old": "x"}
+        assert moto.own_tags(balancer) == {"App": "shop", "Env": "prod", "Old": "x"}
         assert "may not hold ','" in run.notes(balancer)["List"]["reason"]
-        assert world.tags(interface) == {"App": "shop", "Env": "prod", "Old": "x", "List": "a,b"}
+        assert moto.tags(interface) == {"App": "shop", "Env": "prod", "Old": "x", "List": "a,b"}
         client("eks").untag_resource(resourceArn=arn, tagKeys=["Old"])
-        world.drain(SWEEP)
-        assert world.own_tags(balancer) == {"App": "shop", "Env": "prod"}
+        moto.drain(SWEEP)
+        assert moto.own_tags(balancer) == {"App": "shop", "Env": "prod"}
 
-    def test_each_takes_a_write_of_its_own_and_tags_are_read_twenty_at_a_time(self, world):
-        world.set_policy("{resources: load-balancer, defaults: {a: b}}")
-        balancers = [world.balancer(f"b{n}", {}, classic=True)[0] for n in range(21)]
-        world.drain(SWEEP)
-        assert all(world.tags(name) == {"a": "b"} for name in balancers)
-        assert world.strict.count("elb")["DescribeTags"] == 2
-
-
-def test_an_address_inherits_from_an_interface_that_has_no_instance(world):
-    world.set_policy(EVERY_KIND)
-    interface = world.interface("Interface for NAT Gateway", TEAM)
-    address = world.ec2.allocate_address(Domain="vpc")["AllocationId"]
-    world.ec2.associate_address(AllocationId=address, NetworkInterfaceId=interface)
-    world.drain(SWEEP)
-    assert world.tags(address) == TEAM
+    def test_each_takes_a_write_of_its_own_and_tags_are_read_twenty_at_a_time(self, moto):
+        moto.set_policy("{resources: load-balancer, defaults: {a: b}}")
+        balancers = [moto.balancer(f"b{n}", {}, classic=True)[0] for n in range(21)]
+        moto.drain(SWEEP)
+        assert all(moto.tags(name) == {"a": "b"} for name in balancers)
+        assert moto.strict.count("elb")["DescribeTags"] == 2
 
 
-def test_a_security_group_that_a_cluster_only_shares_is_not_its_own(world):
-    world.set_policy(EVERY_KIND)
-    world.eks_cluster("prod", {"Env": "prod"})
-    shared = world.security_group("shared", {"kubernetes.io/cluster/prod": "shared"})
-    world.drain(SWEEP)
-    assert world.own_tags(shared) == {}
+def test_an_address_inherits_from_an_interface_that_has_no_instance(moto):
+    moto.set_policy(EVERY_KIND)
+    interface = moto.interface("Interface for NAT Gateway", TEAM)
+    address = moto.ec2.allocate_address(Domain="vpc")["AllocationId"]
+    moto.ec2.associate_address(AllocationId=address, NetworkInterfaceId=interface)
+    moto.drain(SWEEP)
+    assert moto.tags(address) == TEAM
+
+
+def test_a_security_group_that_a_cluster_only_shares_is_not_its_own(moto):
+    moto.set_policy(EVERY_KIND)
+    moto.eks_cluster("prod", {"Env": "prod"})
+    shared = moto.security_group("shared", {"kubernetes.io/cluster/prod": "shared"})
+    moto.drain(SWEEP)
+    assert moto.own_tags(shared) == {}

@@ -3,7 +3,7 @@
 import json
 from datetime import UTC, datetime
 
-from tagheir_cli.simulator.events import envelope
+from tagheir_simulator.events import envelope
 from tests.support.offline import captured
 
 EXPECTED_IDS = {

@@ -51,6 +51,7 @@ def dead_endpoint():
 
 
 def require(path, what):
+    """Skips the test if `path` is missing, or in CI fails it."""
     if not path.exists():
         (pytest.fail if os.environ.get("TAGHEIR_NO_SKIPS") else pytest.skip)(f"needs {what}")
     return path
@@ -59,4 +60,8 @@ def require(path, what):
 def captured(name):
     """Public captures and CRDs, which are not ours to commit."""
     folder = Path(os.environ.get("TAGHEIR_TEST_DATA") or ROOT.parent / "shared" / "data")
-    return require(folder / name, f"captured data ({name}); point TAGHEIR_TEST_DATA at it")
+    what = f"captured data ({name}); point TAGHEIR_TEST_DATA at it"
+    # A machine with no such folder may skip even in CI. One that has it must have all of it.
+    if not folder.exists() and not os.environ.get("TAGHEIR_TEST_DATA"):
+        pytest.skip(f"needs {what}")
+    return require(folder / name, what)

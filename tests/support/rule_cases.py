@@ -1,6 +1,6 @@
 """Events that the rules must pass, and events that they must not."""
 
-from tagheir_cli.simulator import events
+from tagheir_simulator import events
 from tests.support.captures import EXPECTED_IDS, captured_event
 
 INSTANCE, VOLUME = "i-0000000a", "vol-0000000a"

@@ -11,11 +11,11 @@ from tagheir_cli import terminal
 from tagheir_cli.commands.policy_file import load
 from tagheir_cli.options import Common
 from tagheir_cli.plan_view import decision_line
-from tagheir_cli.simulator import events
-from tagheir_cli.simulator.account import Account, VirtualClock
-from tagheir_cli.simulator.api import Api
-from tagheir_cli.simulator.function import Session, invoke
 from tagheir_cli.terminal import counted, text
+from tagheir_simulator import events
+from tagheir_simulator.account import Account, VirtualClock
+from tagheir_simulator.api import Api
+from tagheir_simulator.function import Session, invoke
 
 _START = 1_800_000_000
 _POLICY = Path(__file__).parent.with_name("demo_policy.yaml")
@@ -38,11 +38,11 @@ class _Demo:
         account.groups["web"] = {"Team": "storefront", "CostCenter": "1100"}
         template = account.add_template("web", {"Service": "shop"}, {})
         server = account.launch("web", template)
-        account.things[account.things[server].children[1]].tags["Team"] = "network"
+        account.resources[account.resources[server].children[1]].tags["Team"] = "network"
         yield self._step(
             "The group 'web' (Team=storefront, CostCenter=1100) launches an instance from a "
             "template (Service=shop). Somebody tags its interface by hand.",
-            [server, *account.things[server].children],
+            [server, *account.resources[server].children],
             events.run_instances(server),
         )
 
@@ -54,7 +54,7 @@ class _Demo:
         yield self._step(
             "Karpenter launches a node (class tag Team=ml) in the cluster 'prod' "
             "(Environment=production), and the CNI creates an interface for it.",
-            [node, *account.things[node].children, interface],
+            [node, *account.resources[node].children, interface],
             events.create_fleet(node),
             events.create_interface(interface),
         )
@@ -68,8 +68,8 @@ class _Demo:
         yield self._step(story, [volume], events.attach_volume(volume, server))
 
     def _step(self, story: str, ids: list[str], *batch: events.Event) -> dict[str, Any]:
-        things = self.account.things
-        before = {name: dict(things[name].tags) for name in ids}
+        resources = self.account.resources
+        before = {name: dict(resources[name].tags) for name in ids}
         _, lines = invoke(self._aws, batch)
         said = defaultdict(list)
         for line in lines:
@@ -79,7 +79,7 @@ class _Demo:
             {
                 "id": name,
                 "before": before[name],
-                "after": dict(things[name].tags),
+                "after": dict(resources[name].tags),
                 "log": said[name],
             }
             for name in ids

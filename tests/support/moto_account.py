@@ -14,10 +14,10 @@ from moto.ec2 import ec2_backends
 
 from tagheir.aws.pacing import Clock
 from tagheir.handler import handler
-from tagheir_cli.simulator.function import Context, sqs_batch
-from tests.support.harness import Harness
+from tagheir_simulator.function import Context, sqs_batch
+from tests.support.drivers import FunctionDriver
 from tests.support.offline import ACCOUNT, REGION
-from tests.support.strict import Strict
+from tests.support.strict_aws import StrictAws
 
 PARAMETER = "/tagheir/policy"
 ZONE = f"{REGION}a"
@@ -41,12 +41,12 @@ def specification(kind, tags):
     return [{"ResourceType": kind, "Tags": tag_list(tags)}] if tags else []
 
 
-class World(Harness):
+class MotoAccount(FunctionDriver):
     def __init__(self, monkeypatch):
         self.backend = ec2_backends[ACCOUNT][REGION]
         self.ec2 = client("ec2")
         self.outbox = []
-        self.strict = Strict(self._forward, self._tags_of)
+        self.strict = StrictAws(self._forward, self._tags_of)
         self.context = None
         self.queue_url = client("sqs").create_queue(QueueName="tagheir")["QueueUrl"]
         monkeypatch.setenv("TAGHEIR_QUEUE_URL", self.queue_url)

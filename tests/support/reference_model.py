@@ -32,10 +32,10 @@ def claimed(tags):
 
 
 def expected_tags(account, policy, name):
-    thing, kind = account.things[name], KINDS[name.split("-")[0]]
-    tags, ours = {k: v for k, v in thing.tags.items() if k != MARKER}, claimed(thing.tags)
-    instance = thing if kind == "instance" else account.things.get(thing.instance_id)
-    owners = _owners(account, policy, thing, instance, kind)
+    resource, kind = account.resources[name], KINDS[name.split("-")[0]]
+    tags, ours = {k: v for k, v in resource.tags.items() if k != MARKER}, claimed(resource.tags)
+    instance = resource if kind == "instance" else account.resources.get(resource.instance_id)
+    owners = _owners(account, policy, resource, instance, kind)
     group = instance.tags.get(GROUP) if instance else None
     group_is_unknown = not instance or _is_orphan(instance)
 
@@ -87,11 +87,11 @@ def _is_orphan(instance):
     return "group" in origins or ("owner" in origins and TEMPLATE not in instance.tags)
 
 
-def _owners(account, policy, thing, instance, kind):
+def _owners(account, policy, resource, instance, kind):
     if instance is None:
         return [UNKNOWN]
     owners = []
-    if instance is not thing:
+    if instance is not resource:
         after, ours = expected_tags(account, policy, instance.id), claimed(instance.tags)
         tags = instance.tags.items()
         owners.append({k: v for k, v in tags if k not in ours and after.get(k) == v})
@@ -100,7 +100,7 @@ def _owners(account, policy, thing, instance, kind):
     elif _is_orphan(instance):
         owners.append(UNKNOWN)
     if template := account.templates.get(instance.tags.get(TEMPLATE)):
-        parts = template.specifications
+        parts = template.versions[1]
         owners += [parts.get(kind, {}), parts.get("instance", {}), template.tags]
     elif TEMPLATE in instance.tags:
         owners.append(UNKNOWN)

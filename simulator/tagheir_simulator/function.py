@@ -11,7 +11,7 @@ from tagheir.aws.gateway import Aws
 from tagheir.aws.pacing import Clock
 from tagheir.batch import handle
 from tagheir.settings import Settings
-from tagheir_cli.simulator.account import ACCOUNT_ID, REGION
+from tagheir_simulator.account import ACCOUNT_ID, REGION
 
 Backend = Callable[[str, str, dict[str, Any]], dict[str, Any]]
 

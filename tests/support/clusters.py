@@ -1,4 +1,4 @@
-"""A real kube-apiserver and etcd on loopback, with Karpenter's real CRDs."""
+"""Kubernetes clusters on loopback: a stand-in, or a real kube-apiserver with the real CRDs."""
 
 import base64
 import contextlib
@@ -14,6 +14,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
+from tests.support import stand_in_cluster
 from tests.support.offline import ROOT, captured, free_port, require
 from tests.support.servers import eventually, running
 
@@ -45,13 +46,32 @@ def certificate():
     )
 
 
-@contextlib.contextmanager
-def api_server(folder):
-    binaries = Path(os.environ.get("TAGHEIR_TEST_KUBERNETES") or ROOT / ".tools/kubernetes/bin")
-    require(binaries / "kube-apiserver", "kube-apiserver and etcd; run `make kubernetes`")
+def _write_certificate(folder):
     authority, key = certificate()
     (folder / "tls.crt").write_bytes(authority)
     (folder / "tls.key").write_bytes(key)
+
+
+def _group_of(token):
+    if token.startswith("k8s-aws-v1."):
+        return TOKENS["reader"]
+    return next((group for user, group in TOKENS.items() if token == token_of(user)), None)
+
+
+@contextlib.contextmanager
+def stand_in(folder):
+    _write_certificate(folder)
+    with stand_in_cluster.serving(folder, _group_of) as endpoint:
+        cluster = Cluster(endpoint, folder / "tls.crt", _bare_definitions)
+        cluster.apply_shipped_rbac()
+        yield cluster
+
+
+@contextlib.contextmanager
+def real_server(folder):
+    binaries = Path(os.environ.get("TAGHEIR_TEST_KUBERNETES") or ROOT / ".tools/kubernetes/bin")
+    require(binaries / "kube-apiserver", "kube-apiserver and etcd; run `make kubernetes`")
+    _write_certificate(folder)
     users = [f'{token_of(user)},{user},{user},"{group}"\n' for user, group in TOKENS.items()]
     (folder / "tokens.csv").write_text("".join(users))
     client, peer, port = (
@@ -72,16 +92,39 @@ def api_server(folder):
         running([binaries / "etcd", *etcd.split()], folder / "etcd.log", cwd=folder),
         running([binaries / "kube-apiserver", *server.split()], folder / "api.log", cwd=folder),
     ):
-        cluster = Cluster(f"https://127.0.0.1:{port}", folder / "tls.crt")
+        cluster = Cluster(f"https://127.0.0.1:{port}", folder / "tls.crt", _real_definitions)
         eventually(lambda: cluster.send("GET", "/readyz").status == 200)
-        for item in yaml.safe_load_all((ROOT / "kubernetes/rbac.yaml").read_text()):
-            cluster.create(f"/apis/{item['apiVersion']}/{item['kind'].lower()}s", item)
+        cluster.apply_shipped_rbac()
         yield cluster
 
 
+def bare_definition(group, version, kind):
+    """A CRD that has only its names, and takes any content."""
+    plural = kind.lower() + ("es" if kind.endswith("s") else "s")
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    spec = {"group": group, "scope": "Cluster", "names": {"plural": plural, "kind": kind}}
+    spec["versions"] = [{"name": version, "served": True, "storage": True, "schema": schema}]
+    return {"metadata": {"name": f"{plural}.{group}"}, "spec": spec}
+
+
+def _bare_definitions(version):
+    return [
+        bare_definition("karpenter.sh", version, "NodeClaim"),
+        bare_definition("karpenter.k8s.aws", version, "EC2NodeClass"),
+    ]
+
+
+def _real_definitions(version):
+    files = sorted(captured(f"karpenter-crds/{RELEASES[version]}").glob("*.yaml"))
+    return [yaml.safe_load(file.read_text()) for file in files]
+
+
 class Cluster:
-    def __init__(self, endpoint, authority):
+    """An administrator's client for either kind of server."""
+
+    def __init__(self, endpoint, authority, karpenter_definitions):
         self.endpoint, self.version = endpoint, None
+        self._karpenter_definitions = karpenter_definitions
         self.authority = base64.b64encode(authority.read_bytes()).decode()
         self._pool = urllib3.PoolManager(ca_certs=str(authority), retries=False, timeout=30)
 
@@ -98,6 +141,10 @@ class Cluster:
         reply = self.send("POST", path, body)
         assert reply.status == 201, reply.data
 
+    def apply_shipped_rbac(self):
+        for item in yaml.safe_load_all((ROOT / "kubernetes/rbac.yaml").read_text()):
+            self.create(f"/apis/{item['apiVersion']}/{item['kind'].lower()}s", item)
+
     def install(self, definition):
         self.create(CRD_PATH, definition)
         spec = definition["spec"]
@@ -106,8 +153,8 @@ class Cluster:
 
     def install_karpenter(self, version):
         self.version = version
-        for file in sorted(captured(f"karpenter-crds/{RELEASES[version]}").glob("*.yaml")):
-            self.install(yaml.safe_load(file.read_text()))
+        for definition in self._karpenter_definitions(version):
+            self.install(definition)
 
     def node_class(self, name, tags):
         selector = [{"tags": {"a": "b"}}]

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from tagheir.aws.calls import CALLS, GET_CALLER_IDENTITY
 from tagheir.aws.gateway import Aws
 from tagheir.marker import MARKER_KEY
-from tagheir_cli.simulator.account import Account, VirtualClock
-from tagheir_cli.simulator.api import Api
-from tagheir_cli.simulator.function import Session, invoke
-from tests.support.strict import Strict
+from tagheir_simulator.account import Account, VirtualClock
+from tagheir_simulator.api import Api
+from tagheir_simulator.function import Session, invoke
+from tests.support.strict_aws import StrictAws
 
 SWEEP = {"action": "sweep"}
 LISTED_CALLS = {(call.client, call.operation) for call in (*CALLS, GET_CALLER_IDENTITY)}
@@ -36,7 +36,7 @@ class Run:
         }
 
 
-class Harness:
+class FunctionDriver:
     """Subclasses give `strict`, `outbox` and `_invoke`."""
 
     def run(self, *messages):
@@ -68,7 +68,7 @@ class Harness:
         return {k: v for k, v in tags.items() if k != MARKER_KEY and not k.startswith("aws:")}
 
 
-class Simulation(Harness):
+class Simulation(FunctionDriver):
     """The in-memory account behind the strict layer: for large sizes, and for time."""
 
     def __init__(self, policy="version: 1"):
@@ -76,14 +76,14 @@ class Simulation(Harness):
         self.account = Account(self.clock)
         self.account.policies.append(policy)
         self.outbox = self.account.outbox
-        self.strict = Strict(Api(self.account), self._tags_of)
+        self.strict = StrictAws(Api(self.account), self._tags_of)
         self.aws = Aws(Session(self.strict), self.clock)
 
     def set_policy(self, text):
         self.account.policies.append(text)
 
     def family(self, instance_id):
-        return [instance_id, *self.account.things[instance_id].children]
+        return [instance_id, *self.account.resources[instance_id].children]
 
     def fleet(self, size, groups=10, templates=False):
         """Bare instances, each with a volume and an interface, in groups of four tags."""
@@ -95,8 +95,8 @@ class Simulation(Harness):
         return [self.account.launch(*shapes[n % groups], bare=True) for n in range(size)]
 
     def _tags_of(self, resource_id):
-        thing = self.account.things.get(resource_id)
-        return thing.tags if thing else None
+        resource = self.account.resources.get(resource_id)
+        return resource.tags if resource else None
 
     def _invoke(self, messages):
         return invoke(self.aws, messages)

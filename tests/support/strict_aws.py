@@ -12,7 +12,7 @@ import botocore.session
 from botocore.exceptions import ReadTimeoutError
 from botocore.validate import validate_parameters
 
-from tagheir_cli.simulator.api import aws_error
+from tagheir_simulator.replies import aws_error
 
 LISTS = {
     "DescribeVolumes": ("Volumes", "VolumeId"),
@@ -37,7 +37,7 @@ def _service_model(client):
 
 
 @dataclass
-class Failure:
+class InjectedFailure:
     operation: str
     code: str
     message: str = ""
@@ -51,7 +51,7 @@ class Failure:
         return aws_error(self.code, self.message, status)
 
 
-class Strict:
+class StrictAws:
     """`tags_of(id)` gives a resource's tags, or None if there is no such resource."""
 
     def __init__(self, backend, tags_of):
@@ -67,7 +67,7 @@ class Strict:
         self.page_size = None
 
     def fail(self, operation, code, message="", **options):
-        self.failures.append(Failure(operation, code, message, **options))
+        self.failures.append(InjectedFailure(operation, code, message, **options))
 
     def forbid(self, *ids):
         self.fail(

@@ -3,7 +3,7 @@
 import threading
 
 
-class Turns:
+class Interleaver:
     def __init__(self, switches):
         """`switches` says, at each pause, whether another task goes on instead."""
         self._switches = iter(switches)

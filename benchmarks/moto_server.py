@@ -14,14 +14,14 @@ from moto.moto_api._internal import moto_api_backend
 from moto.server import DomainDispatcherApplication, create_backend_app
 from werkzeug.serving import make_server
 
-from tests.support.harness import group_tags
+from tests.support.drivers import group_tags
 from tests.support.offline import ACCOUNT, REGION, offline_environment
 from tests.support.servers import client_for, launch_group, tags_in
 
 GROUPS = 10
 
 
-class MotoAccount:
+class MotoServer:
     def __init__(self) -> None:
         self.calls: Counter[str] = Counter()
         self.endpoint = self._queue = ""
@@ -82,9 +82,9 @@ class MotoAccount:
 
 
 @contextmanager
-def serving() -> Iterator[MotoAccount]:
+def serving() -> Iterator[MotoServer]:
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
-    account = MotoAccount()
+    account = MotoServer()
     server = make_server("127.0.0.1", 0, account, threaded=True)
     account.endpoint = f"http://127.0.0.1:{server.server_port}"
     threading.Thread(target=server.serve_forever, daemon=True).start()

@@ -1,0 +1,64 @@
+"""AWS's API over the simulated account: sends each call to the part that answers it."""
+
+from collections.abc import Callable
+
+from botocore import xform_name
+
+from tagheir_simulator.account import ACCOUNT_ID, Account
+from tagheir_simulator.balancers import Balancers
+from tagheir_simulator.ec2 import Ec2
+from tagheir_simulator.owners import Owners
+from tagheir_simulator.replies import Reply, aws_error, moment
+
+
+class Api:
+    def __init__(self, account: Account) -> None:
+        self._parts = (Ec2(account), Owners(account), _Stack(account))
+        self._balancers = {"elb": Balancers(account, True), "elbv2": Balancers(account, False)}
+
+    def __call__(self, client: str, operation: str, request: Reply) -> Reply:
+        name = xform_name(operation)
+        parts = (self._balancers[client],) if client in self._balancers else self._parts
+        for part in parts:
+            method: Callable[[Reply], Reply] | None = getattr(part, name, None)
+            if method:
+                return method(request)
+        raise aws_error("UnsupportedOperation", f"The simulated account has no {operation}.")
+
+
+class _Stack:
+    """What the stack gives the function: its policy, its queue and its identity."""
+
+    def __init__(self, account: Account) -> None:
+        self._account = account
+
+    def get_parameter(self, request: Reply) -> Reply:
+        if not self._account.policies:
+            raise aws_error("ParameterNotFound")
+        return {"Parameter": self.get_parameter_history(request)["Parameters"][-1]}
+
+    def get_parameter_history(self, request: Reply) -> Reply:
+        modified = moment(self._account.deployed_at)
+        return {
+            "Parameters": [
+                {"Version": number, "Value": text, "LastModifiedDate": modified}
+                for number, text in enumerate(self._account.policies, start=1)
+            ]
+        }
+
+    def put_parameter(self, request: Reply) -> Reply:
+        self._account.policies.append(request["Value"])
+        return {"Version": len(self._account.policies)}
+
+    def send_message(self, request: Reply) -> Reply:
+        self._account.outbox.append((request["MessageBody"], request["DelaySeconds"]))
+        return {}
+
+    def get_queue_attributes(self, request: Reply) -> Reply:
+        return {"Attributes": {"CreatedTimestamp": str(int(self._account.deployed_at))}}
+
+    def get_caller_identity(self, request: Reply) -> Reply:
+        return {"Account": ACCOUNT_ID}
+
+    def list_functions(self, request: Reply) -> Reply:
+        return {"Functions": []}

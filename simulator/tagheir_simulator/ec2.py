@@ -1,0 +1,92 @@
+"""EC2's calls about resources and their tags, with AWS's page sizes."""
+
+import re
+from collections.abc import Callable, Iterable
+
+from tagheir_simulator import replies
+from tagheir_simulator.account import ACCOUNT_ID, Account, SimulatedResource
+from tagheir_simulator.replies import Reply
+
+_PAGE_SIZES = {"vol": 500}
+_FILTERED_FIELDS = {"description": "description", "instance-id": "instance_id"}
+_ID_FILTERS = {
+    "i": "instance-id",
+    "vol": "volume-id",
+    "eni": "network-interface-id",
+    "snap": "snapshot-id",
+    "eipalloc": "allocation-id",
+    "sg": "group-id",
+}
+
+
+class Ec2:
+    def __init__(self, account: Account) -> None:
+        self._account = account
+
+    def describe_instances(self, request: Reply) -> Reply:
+        reply = self._describe("i", "Instances", replies.instance, request)
+        reservation = {"OwnerId": ACCOUNT_ID, "Instances": reply.pop("Instances")}
+        return {"Reservations": [reservation], **reply}
+
+    def describe_volumes(self, request: Reply) -> Reply:
+        return self._describe("vol", "Volumes", replies.volume, request)
+
+    def describe_network_interfaces(self, request: Reply) -> Reply:
+        return self._describe("eni", "NetworkInterfaces", replies.interface, request)
+
+    def describe_snapshots(self, request: Reply) -> Reply:
+        return self._describe("snap", "Snapshots", replies.snapshot, request)
+
+    def describe_addresses(self, request: Reply) -> Reply:
+        return self._describe("eipalloc", "Addresses", replies.address, request)
+
+    def describe_security_groups(self, request: Reply) -> Reply:
+        return self._describe("sg", "SecurityGroups", replies.security_group, request)
+
+    def create_tags(self, request: Reply) -> Reply:
+        for name in request["Resources"]:
+            self._account.resources[name].tags |= {t["Key"]: t["Value"] for t in request["Tags"]}
+        return {}
+
+    def delete_tags(self, request: Reply) -> Reply:
+        for resource in self._existing(request["Resources"]):
+            for tag in request["Tags"]:
+                present = resource.tags.get(tag["Key"])
+                if present is not None and tag.get("Value") in (None, present):
+                    del resource.tags[tag["Key"]]
+        return {}
+
+    def _describe(
+        self, prefix: str, key: str, shape: Callable[[SimulatedResource], Reply], request: Reply
+    ) -> Reply:
+        ids = self._account.made[prefix]
+        for condition in request.get("Filters", []):
+            ids = self._matching(prefix, condition["Name"], _unescaped(condition["Values"]))
+        start = int(request.get("NextToken", 0))
+        end = start + min(request.get("MaxResults", len(ids)), _PAGE_SIZES.get(prefix, 1000))
+        rest = {"NextToken": str(end)} if end < len(ids) else {}
+        return {key: [shape(resource) for resource in self._existing(ids[start:end])], **rest}
+
+    def _matching(self, prefix: str, name: str, values: list[str]) -> list[str]:
+        if name == _ID_FILTERS[prefix]:
+            ids = values
+        elif name in ("attachment.instance-id", "volume-id"):
+            ids = [child for parent in self._existing(values) for child in parent.children]
+        else:
+            wanted, everything = set(values), self._existing(self._account.made[prefix])
+            ids = [resource.id for resource in everything if _field(resource, name) in wanted]
+        return [name for name in ids if name.startswith(f"{prefix}-")]
+
+    def _existing(self, ids: Iterable[str]) -> Iterable[SimulatedResource]:
+        return filter(None, map(self._account.resources.get, ids))
+
+
+def _field(resource: SimulatedResource, filter_name: str) -> str | None:
+    if filter_name.startswith("tag:"):
+        return resource.tags.get(filter_name.removeprefix("tag:"))
+    value: str | None = getattr(resource, _FILTERED_FIELDS[filter_name])
+    return value
+
+
+def _unescaped(values: list[str]) -> list[str]:
+    return [re.sub(r"\\(.)", r"\1", value) for value in values]

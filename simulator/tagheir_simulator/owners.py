@@ -1,0 +1,75 @@
+"""The calls that describe groups, launch templates, clusters and node groups."""
+
+from tagheir_simulator.account import Account, Template
+from tagheir_simulator.replies import Reply, aws_error, tag_list
+
+
+class Owners:
+    def __init__(self, account: Account) -> None:
+        self._account = account
+
+    def describe_auto_scaling_groups(self, request: Reply) -> Reply:
+        groups = self._account.groups
+        names = [name for name in request.get("AutoScalingGroupNames", groups) if name in groups]
+        for condition in request.get("Filters", []):
+            key = condition["Name"].removeprefix("tag:")
+            names = [name for name in names if groups[name].get(key) in condition["Values"]]
+        return {"AutoScalingGroups": [self._group(name) for name in names]}
+
+    def describe_launch_templates(self, request: Reply) -> Reply:
+        return {"LaunchTemplates": [self._summary(name) for name in request["LaunchTemplateIds"]]}
+
+    def describe_launch_template_versions(self, request: Reply) -> Reply:
+        template_id = request["LaunchTemplateId"]
+        numbers = [int(number) for number in request["Versions"]]
+        if not set(numbers) <= self._template(template_id).versions.keys():
+            raise aws_error("InvalidLaunchTemplateId.VersionNotFound", "A version does not exist.")
+        return {"LaunchTemplateVersions": [self._version(template_id, n) for n in numbers]}
+
+    def describe_cluster(self, request: Reply) -> Reply:
+        if (name := request["name"]) not in self._account.clusters:
+            raise aws_error("ResourceNotFoundException", "No cluster found.", 404)
+        details = self._account.cluster_details.get(name, {})
+        return {"cluster": {"tags": dict(self._account.clusters[name]), **details}}
+
+    def describe_nodegroup(self, request: Reply) -> Reply:
+        tags = self._account.nodegroups.get((request["clusterName"], request["nodegroupName"]))
+        if tags is None:
+            raise aws_error("ResourceNotFoundException", "No node group found.", 404)
+        return {"nodegroup": {"tags": dict(tags)}}
+
+    def _group(self, name: str) -> Reply:
+        tags = [
+            *tag_list(self._account.groups[name], PropagateAtLaunch=True),
+            *tag_list(self._account.unpropagated.get(name, {}), PropagateAtLaunch=False),
+        ]
+        return {"AutoScalingGroupName": name, "Tags": tags}
+
+    def _template(self, template_id: str) -> Template:
+        if (template := self._account.templates.get(template_id)) is None:
+            message = f"The specified launch template, with template ID {template_id}, is unknown."
+            raise aws_error("InvalidLaunchTemplateId.NotFound", message)
+        return template
+
+    def _summary(self, template_id: str) -> Reply:
+        template = self._template(template_id)
+        return {
+            "LaunchTemplateId": template_id,
+            "LaunchTemplateName": template.name,
+            "DefaultVersionNumber": min(template.versions),
+            "LatestVersionNumber": max(template.versions),
+            "Tags": tag_list(template.tags),
+        }
+
+    def _version(self, template_id: str, number: int) -> Reply:
+        template = self._template(template_id)
+        specifications = [
+            {"ResourceType": kind, "Tags": tag_list(tags)}
+            for kind, tags in template.versions[number].items()
+        ]
+        return {
+            "LaunchTemplateId": template_id,
+            "LaunchTemplateName": template.name,
+            "VersionNumber": number,
+            "LaunchTemplateData": {"TagSpecifications": specifications},
+        }

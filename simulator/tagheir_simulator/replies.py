@@ -1,0 +1,102 @@
+"""Simulated resources and errors, in the shapes in which boto3 gives them."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from botocore.exceptions import ClientError
+
+from tagheir_simulator.account import REGION, SimulatedResource
+
+Reply = dict[str, Any]
+
+_ZONE = f"{REGION}a"
+
+
+def aws_error(code: str, message: str = "", status: int = 400) -> Exception:
+    reply: Any = {
+        "Error": {"Code": code, "Message": message},
+        "ResponseMetadata": {"HTTPStatusCode": status},
+    }
+    return ClientError(reply, "")
+
+
+def tag_list(tags: Mapping[str, str], **more: Any) -> list[Reply]:
+    return [{"Key": key, "Value": value, **more} for key, value in tags.items()]
+
+
+def moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)
+
+
+def instance(resource: SimulatedResource) -> Reply:
+    volumes = [name for name in resource.children if name.startswith("vol-")]
+    interfaces = [name for name in resource.children if name.startswith("eni-")]
+    since_creation = {"AttachTime": moment(resource.created_at)}
+    return {
+        "InstanceId": resource.id,
+        "InstanceType": "m7g.large",
+        "Architecture": "arm64",
+        "LaunchTime": moment(resource.since),
+        "Placement": {"AvailabilityZone": _ZONE},
+        "State": {"Name": "terminated" if resource.terminated else "running"},
+        "RootDeviceType": "ebs",
+        "BlockDeviceMappings": [{"Ebs": {"VolumeId": name}} for name in volumes],
+        "NetworkInterfaces": [
+            {"NetworkInterfaceId": name, "Attachment": since_creation} for name in interfaces
+        ],
+        "Tags": tag_list(resource.tags),
+    }
+
+
+def volume(resource: SimulatedResource) -> Reply:
+    attachment = {
+        "InstanceId": resource.instance_id,
+        "Device": "/dev/xvda" if resource.dies_with_instance else "/dev/sdf",
+        "AttachTime": moment(resource.since),
+    }
+    return {
+        "VolumeId": resource.id,
+        "OwnerId": resource.owner_id,
+        "Size": resource.size_gib,
+        "AvailabilityZone": _ZONE,
+        "CreateTime": moment(resource.created_at),
+        "Attachments": [attachment] if resource.instance_id else [],
+        "Tags": tag_list(resource.tags),
+    }
+
+
+def interface(resource: SimulatedResource) -> Reply:
+    attachment = {"InstanceId": resource.instance_id, "AttachTime": moment(resource.since)}
+    return {
+        "NetworkInterfaceId": resource.id,
+        "OwnerId": resource.owner_id,
+        "Description": resource.description,
+        "AvailabilityZone": _ZONE,
+        "TagSet": tag_list(resource.tags),
+        **({"Attachment": attachment} if resource.instance_id else {}),
+    }
+
+
+def snapshot(resource: SimulatedResource) -> Reply:
+    return {
+        "SnapshotId": resource.id,
+        "OwnerId": resource.owner_id,
+        "VolumeId": resource.source_id,
+        "VolumeSize": resource.size_gib,
+        "StartTime": moment(resource.created_at),
+        "Tags": tag_list(resource.tags),
+    }
+
+
+def address(resource: SimulatedResource) -> Reply:
+    links = {"InstanceId": resource.instance_id, "NetworkInterfaceId": resource.source_id}
+    return {
+        "AllocationId": resource.id,
+        "Tags": tag_list(resource.tags),
+        **{field: name for field, name in links.items() if name},
+    }
+
+
+def security_group(resource: SimulatedResource) -> Reply:
+    return {"GroupId": resource.id, "OwnerId": resource.owner_id, "Tags": tag_list(resource.tags)}

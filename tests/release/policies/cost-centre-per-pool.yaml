@@ -1,0 +1,14 @@
+# A cost centre for each pool. The first matching rule wins. Needs no cluster access.
+version: 1
+rules:
+  - match: {nodepool: [gpu, "training-*"]}
+    tags: {CostCenter: 0042}
+  - match: {nodepool: "*"}
+    tags:
+      CostCenter: 0100
+      # karpenter.sh/nodepool is protected, so cost reports get the pool under another key.
+      Pool: ${nodepool}
+defaults:
+  CostCenter: unallocated
+enforce: [CostCenter]
+required: [CostCenter]

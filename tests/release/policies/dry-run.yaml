@@ -1,0 +1,2 @@
+mode: dry-run
+defaults: {Contact: ops}

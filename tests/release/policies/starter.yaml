@@ -1,0 +1,18 @@
+# tagheir's policy. Edit it here, or with `tagheir policy push FILE`.
+# Deploys do not overwrite it unless you pass -c policy=FILE.
+version: 1
+mode: apply          # apply | dry-run (only log) | off
+resources: [instance, volume, network-interface]
+
+# Tags for when no owner supplies the key:
+# defaults:
+#   Contact: platform@example.com
+
+# A value that tagheir did not write stays, and that includes the tags that AWS
+# or Karpenter put on an instance at launch. So when a group's value changes,
+# its running instances and their volumes keep the old one, and a conflict is
+# logged, unless you list the key here:
+enforce: []
+
+required: []         # keys to report where nothing supplies them
+backfill: false      # true: also tag what existed before tagheir was deployed

@@ -1,0 +1,79 @@
+"""Today's code against recordings of the first release (1d4b41b). See record.py."""
+
+import json
+
+import pytest
+
+from tests.release import observe
+from tests.release.observe import SWEEP, Observer
+
+
+def recorded(name):
+    return json.loads((observe.FOLDER / f"recorded/{name}.json").read_text())
+
+
+MESSAGES = {
+    f"{name} {number}": (case, work["written"])
+    for name, work in recorded("messages").items()
+    for number, case in enumerate(work["cases"])
+}
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with observe.seeded_cluster() as cluster:
+        yield cluster
+
+
+@pytest.mark.parametrize("policy", observe.POLICIES)
+def test_a_released_policy_gives_the_released_tags_and_markers(cluster, policy):
+    assert observe.policy_results(policy, cluster) == recorded(f"policy-{policy}")
+
+
+@pytest.mark.parametrize("policy", observe.POLICIES)
+def test_an_upgrade_writes_nothing_new(cluster, policy):
+    with Observer(policy, cluster) as estate:
+        estate.change()
+        estate.restore(released := recorded(f"policy-{policy}")["changed"])
+        assert estate.drain(SWEEP) == released
+
+
+def test_a_released_marker_claims_the_same_keys(cluster):
+    cases = recorded("markers")
+    claimed = observe.keys_claimed([case["tags"] for case in cases], cluster)
+    assert claimed == [case["ours"] for case in cases]
+
+
+@pytest.mark.parametrize("name", MESSAGES)
+def test_a_message_that_the_release_queued_finishes_its_work(cluster, name):
+    case, at_the_end = MESSAGES[name]
+    with Observer("every-field", cluster) as estate:
+        estate.restore(recorded("policy-every-field")["first"])
+        estate.change()
+        expected = estate.tags | at_the_end
+        estate.restore(case["written"])
+        assert estate.drain(case["message"]) == expected
+
+
+def test_the_recorded_messages_include_both_passes_in_mid_page():
+    messages = [case["message"] for case, _ in MESSAGES.values()]
+    assert {m["rewriting"] for m in messages if m.get("token")} == {True, False}
+
+
+@pytest.mark.parametrize(
+    ("line", "released"), recorded("commands").items(), ids=recorded("commands")
+)
+def test_a_command_keeps_its_exit_code_fields_and_columns(cluster, line, released):
+    today = observe.command_result(line, cluster)
+    assert today["exit"] == released["exit"]
+    assert set(released.get("fields", ())) <= set(today.get("fields", ()))
+    columns = released.get("columns", [])
+    assert today.get("columns", [])[: len(columns)] == columns
+
+
+def test_every_flag_stays():
+    assert set(recorded("names")["flags"]) <= set(observe.flags())
+
+
+def test_logical_ids_outputs_and_environment_variables_stay():
+    assert set(recorded("names")["stack"]) <= set(observe.stack_names())
