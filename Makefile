@@ -17,6 +17,7 @@ lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 # Installs from a wheel and from git, and a real cdk deploy against emulators.
 test-deploy: .venv/.dev node_modules/.package-lock.json .tools/ministack/.ready

@@ -15,7 +15,7 @@ from typing import Any
 from benchmarks.figure import Figure
 from benchmarks.metered import Meter
 from tagheir.aws.gateway import Aws
-from tagheir.batch import handle
+from tagheir.function.batch import handle
 from tagheir.settings import DEFAULT_CONCURRENCY
 from tagheir_cdk.queueing import BATCH_SIZE, BATCH_WINDOW_SECONDS, TIMEOUT_SECONDS
 from tagheir_simulator import events

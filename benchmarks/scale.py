@@ -13,7 +13,7 @@ from pathlib import Path
 from benchmarks.figure import Figure
 from benchmarks.metered import Meter
 from tagheir.aws.gateway import Aws
-from tagheir.batch import handle
+from tagheir.function.batch import handle
 from tagheir_simulator.function import SETTINGS, Context, Session, sqs_batch
 from tests.support.drivers import SWEEP, Simulation
 

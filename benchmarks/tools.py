@@ -16,7 +16,9 @@ CUSTODIAN_PYTHON = ROOT / ".tools/custodian/bin/python"
 TAGHEIR = """
 import json, sys
 from tagheir.handler import handler
-assert handler(json.load(sys.stdin), None) == {"batchItemFailures": []}
+class Context:
+    invoked_function_arn = "arn:aws:lambda:eu-west-1:123456789012:function:tagheir"
+assert handler(json.load(sys.stdin), Context()) == {"batchItemFailures": []}
 """
 
 # The steps of Cloud Custodian's own Lambda handler, without its AWS-only packaging.

@@ -24,11 +24,11 @@ MUTANTS = {
     ),
     "takes an unreadable group for an empty one": (
         "aws/owners/asg.py",
-        "Owner(kinds.ASG, name, gap=gap)",
-        "Owner(kinds.ASG, name)",
+        "Owner(owner_types.ASG, name, gap=gap)",
+        "Owner(owner_types.ASG, name)",
     ),
-    "fingerprints the key without the value": ("marker.py", ":{key}:{value}", ":{key}"),
-    "copies protected keys": ("protected.py", '    "karpenter.sh/",\n', ""),
+    "fingerprints the key without the value": ("tags/marker.py", ":{key}:{value}", ":{key}"),
+    "copies protected keys": ("tags/protected.py", '    "karpenter.sh/",\n', ""),
     "passes on a value that it is replacing": (
         "planner/planner.py",
         "decision.action is Action.CHANGE or ",
@@ -39,7 +39,7 @@ MUTANTS = {
         "queue.extendleft(_shared_calls(unfinished, deleting=False))",
         "pass",
     ),
-    "sweeps past what is not attached": ("aws/inventory.py", "done and member.attached_to", "done"),
+    "sweeps past what is not attached": ("aws/walk.py", "if not member.attached_to]", "if False]"),
 }
 
 

@@ -1,18 +1,26 @@
 """Finds the deployed function, whatever stack holds it, and reads its log."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tagheir.aws.calls import Call
 from tagheir.aws.gateway import Aws
 from tagheir.settings import HANDLER, Settings, settings_from
 from tagheir_cli.errors import Failure
 
+if TYPE_CHECKING:
+    from types_boto3_lambda.type_defs import FunctionConfigurationTypeDef
+    from types_boto3_logs.type_defs import FilteredLogEventTypeDef
+
 
 @dataclass(frozen=True)
 class Deployment:
+    """The deployed function."""
+
     function: str
     role_arn: str
     log_group: str
@@ -43,7 +51,7 @@ def find_deployment(aws: Aws, name: str | None) -> Deployment | None:
     )
 
 
-def _functions(aws: Aws, name: str | None) -> Iterator[dict[str, Any]]:
+def _functions(aws: Aws, name: str | None) -> Iterator[FunctionConfigurationTypeDef]:
     if name:
         yield aws.call(Call("lambda", "GetFunctionConfiguration"), FunctionName=name)
     else:
@@ -52,7 +60,7 @@ def _functions(aws: Aws, name: str | None) -> Iterator[dict[str, Any]]:
 
 def read_log(aws: Aws, group: str, since: float, pattern: str = "") -> Iterator[LogLine]:
     """Oldest first. Lambda's own lines come as a message alone; metrics are left out."""
-    events = aws.items(
+    events: Iterator[FilteredLogEventTypeDef] = aws.items(
         Call("logs", "FilterLogEvents"),
         "events",
         ("nextToken", "nextToken"),

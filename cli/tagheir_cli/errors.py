@@ -4,7 +4,7 @@ import click
 from botocore import exceptions as boto
 
 from tagheir.aws.errors import AwsError, Fault
-from tagheir_cli.terminal import printable
+from tagheir_cli.views.terminal import printable
 
 _SIGN_IN = "Sign in again (for example `aws sso login`), or choose another --profile."
 _BAD_CREDENTIALS = (

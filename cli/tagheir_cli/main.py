@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from tagheir_cli import options
-from tagheir_cli.options import Common, PolicyChoice, Selection
+from tagheir_cli.options import Common, Narrowing, PolicyChoice
 
 
 class _Group(click.Group):
@@ -52,7 +52,7 @@ def plan(
     """Show what would change, old resources included. Writes nothing."""
     from tagheir_cli.commands.plan import run
 
-    sys.exit(run(_common(), PolicyChoice(file, cluster_access), Selection(**only), check, show_all))
+    sys.exit(run(_common(), PolicyChoice(file, cluster_access), Narrowing(**only), check, show_all))
 
 
 @main.command()
@@ -68,7 +68,7 @@ def apply(
     """Show the plan, ask, and write it against fresh tags."""
     from tagheir_cli.commands.apply import run
 
-    sys.exit(run(_common(), PolicyChoice(file, cluster_access), Selection(**only), yes, show_all))
+    sys.exit(run(_common(), PolicyChoice(file, cluster_access), Narrowing(**only), yes, show_all))
 
 
 @main.command()
@@ -95,7 +95,7 @@ def undo(keys: tuple[str, ...], file: str | None, yes: bool, show_all: bool, **o
     """Remove the tags that tagheir wrote, and nothing else."""
     from tagheir_cli.commands.undo import run
 
-    sys.exit(run(_common(), PolicyChoice(file), Selection(**only), keys, yes, show_all))
+    sys.exit(run(_common(), PolicyChoice(file), Narrowing(**only), keys, yes, show_all))
 
 
 @main.command()
@@ -113,7 +113,7 @@ def report(
     from tagheir_cli.commands.report import run
 
     sys.exit(
-        run(_common("csv", "html"), PolicyChoice(file, cluster_access), Selection(**only), keys)
+        run(_common("csv", "html"), PolicyChoice(file, cluster_access), Narrowing(**only), keys)
     )
 
 

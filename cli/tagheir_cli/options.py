@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
-from tagheir.kinds import KINDS
+from tagheir.model.kinds import in_order
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -23,7 +23,9 @@ class Common:
 
 
 @dataclass(frozen=True)
-class Selection:
+class Narrowing:
+    """The ids and flags that narrow a command to some resources."""
+
     ids: tuple[str, ...] = ()
     kind: tuple[str, ...] = ()
     group: tuple[str, ...] = ()
@@ -89,7 +91,7 @@ def selection(command: Command) -> Command:
 
     return _stack(
         click.argument("ids", nargs=-1, metavar="[ID]..."),
-        narrow("--kind", "this kind of resource", type=click.Choice(list(KINDS)), metavar="KIND"),
+        narrow("--kind", "this kind of resource", type=click.Choice(in_order()), metavar="KIND"),
         narrow("--group", "what belongs to this Auto Scaling group", metavar="NAME"),
         narrow("--cluster", "what belongs to this Kubernetes cluster", metavar="NAME"),
     )(command)

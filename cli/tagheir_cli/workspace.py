@@ -1,40 +1,51 @@
-"""What a command works on: an account, a policy, and the resources that the user picked."""
+"""What a command works on: a policy, a source of resources, and those that the user picked."""
 
 import os
-import re
 from collections.abc import Collection, Iterator
 from functools import cached_property
 
 from botocore.exceptions import NoRegionError
 
-from tagheir import kinds
-from tagheir.aws import inventory
 from tagheir.aws.errors import AwsError
-from tagheir.aws.gateway import Aws, chunks, new_session
-from tagheir.aws.kinds.base import MAX_FILTER_VALUES
+from tagheir.aws.gateway import Aws, new_session
+from tagheir.aws.live_source import LiveSource
 from tagheir.aws.policy_store import load_policy
-from tagheir.events.work import Scope
-from tagheir.model import Lineage, Resource
-from tagheir.planner import Plan
+from tagheir.model import Arn, Lineage, Ref
+from tagheir.model.owner_types import ASG, CLUSTER
+from tagheir.model.selection import LineageSource, NotFound, Scope, Selection
+from tagheir.planner import Plan, Planner
 from tagheir.policy import Policy, parse_policy, starter_text
-from tagheir.reconciler import Reconciler
 from tagheir.settings import Settings, cluster_names, settings_from
-from tagheir_cli import terminal
-from tagheir_cli.commands.policy_file import load
 from tagheir_cli.deployment import Deployment, find_deployment
 from tagheir_cli.errors import Failure, is_about_credentials
-from tagheir_cli.options import Common, PolicyChoice, Selection
+from tagheir_cli.options import Common, Narrowing, PolicyChoice
+from tagheir_cli.policy_file import load
+from tagheir_cli.views import terminal
 
 
 class Workspace:
-    def __init__(self, common: Common, choice: PolicyChoice | None = None) -> None:
-        self._common, self._choice = common, choice or PolicyChoice()
+    """Makes no session, and no call, until a command needs one."""
+
+    def __init__(
+        self,
+        common: Common,
+        choice: PolicyChoice | None = None,
+        source: LineageSource | None = None,
+    ) -> None:
+        self._common, self._choice, self._source = common, choice or PolicyChoice(), source
         # A bad file is reported before any call is made.
         self.policy_from_file = load(self._choice.file)[1] if self._choice.file else None
-        session = new_session(common.profile, common.region)
+
+    @cached_property
+    def aws(self) -> Aws:
+        session = new_session(self._common.profile, self._common.region)
         if not session.region_name:
             raise NoRegionError
-        self.aws = Aws(session)
+        return Aws(session)
+
+    @cached_property
+    def source(self) -> LineageSource:
+        return self._source or LiveSource(self.aws, self.clusters)
 
     @cached_property
     def deployment(self) -> Deployment | None:
@@ -86,61 +97,52 @@ class Workspace:
             terminal.warn(f"{problem} Using version {stored.version}, as the function does.")
         return stored.policy
 
-    def reconciler(self, policy: Policy | None = None) -> Reconciler:
+    @property
+    def clusters(self) -> Collection[str]:
         access = self._choice.cluster_access
-        clusters = self.settings.clusters if access is None else cluster_names(access)
-        return Reconciler(self.aws, policy or self.policy, clusters)
+        return self.settings.clusters if access is None else cluster_names(access)
 
-    def plans(self, selection: Selection) -> list[Plan]:
-        reconciler = self.reconciler()
-        named = [kind for name in selection.ids if (kind := kinds.kind_of(kinds.id_from_arn(name)))]
-        wanted = selection.kind or (*reconciler.policy.resources, *named)
-        return [plan for page in self.lineages(selection, wanted) for plan in reconciler.plan(page)]
+    def plans(self, only: Narrowing, with_heirs: bool = True) -> list[Plan]:
+        planner, refs = Planner(self.policy), self._refs(only.ids)
+        wanted = only.kind or (*self.policy.resources, *(ref.kind for ref in refs))
+        lineages = self.lineages(only, wanted, self.policy.owners_to_read, with_heirs)
+        return [planner.plan(lineage) for lineage in lineages]
 
-    def lineages(self, selection: Selection, wanted: Collection[str]) -> Iterator[list[Lineage]]:
-        scopes = [
-            Scope(owner, names)
-            for owner, names in ((kinds.ASG, selection.group), (kinds.CLUSTER, selection.cluster))
-            if names
-        ]
-        matched = 0
-        with terminal.progress("Reading resources") as advance:
-            for page in self._pages(selection, wanted, scopes[0] if scopes else None):
-                chosen = [line for line in page if all(inventory.in_scope(line, s) for s in scopes)]
-                advance(len(page))
-                matched += len(chosen)
-                yield chosen
+    def lineages(
+        self,
+        only: Narrowing,
+        kinds: Collection[str],
+        owner_types: Collection[str] = (),
+        with_heirs: bool = True,
+    ) -> Iterator[Lineage]:
+        named = ((ASG, only.group), (CLUSTER, only.cluster))
+        scopes = tuple(Scope(owner, names) for owner, names in named if names)
+        selection = Selection(kinds, owner_types, self._refs(only.ids), with_heirs, scopes)
+        region, matched = self.source.region, 0
+        try:
+            with terminal.progress("Reading resources") as advance:
+                for page in self.source.lineages(selection):
+                    advance(len(page))
+                    matched += len(page)
+                    yield from page
+        except NotFound as missing:
+            raise Failure(
+                f"{missing} was not found in {region}, or has been deleted. "
+                "Check the id, --region and --profile."
+            ) from missing
         if scopes and not matched:
             names = " and ".join(f"{scope.owner} {', '.join(scope.names)}" for scope in scopes)
-            raise Failure(f"nothing in {self.aws.region} belongs to {names}. Check the spelling.")
+            raise Failure(f"nothing in {region} belongs to {names}. Check the spelling.")
 
-    def find(self, given: Collection[str]) -> list[Resource]:
-        ids = [kinds.id_from_arn(name.strip()) for name in given]
-        if malformed := [name for name in ids if not kinds.kind_of(name)]:
-            raise Failure(
-                f"{malformed[0]!r} is not a resource's whole id, such as i-0123456789abcdef0, or "
-                "its ARN. Names and files go with --group, --cluster and --policy."
-            )
-        for name in given:
-            found = re.match(r"arn:[^:]*:[^:]*:([^:]+):", name)
-            if found and found[1] != self.aws.region:
-                raise Failure(f"{name} is not in {self.aws.region}. Pass --region {found[1]}.")
-        resources = inventory.by_id(self.aws, ids)
-        if missing := sorted(set(ids) - {r.id for r in resources if not r.ended}):
-            raise Failure(
-                f"{', '.join(missing)} was not found in {self.aws.region}, or has been deleted. "
-                "Check the id, --region and --profile."
-            )
-        return resources
-
-    def _pages(
-        self, selection: Selection, wanted: Collection[str], scope: Scope | None
-    ) -> Iterator[list[Lineage]]:
-        if selection.ids:
-            family = inventory.with_children(self.aws, self.find(selection.ids), wanted, deep=True)
-            yield inventory.chains(self.aws, family, wanted)
-        elif scope:
-            for names in chunks(sorted(set(scope.names)), MAX_FILTER_VALUES):
-                yield from inventory.walk(self.aws, wanted, Scope(scope.owner, tuple(names)))
-        else:
-            yield from inventory.walk(self.aws, wanted)
+    def _refs(self, given: Collection[str]) -> list[Ref]:
+        refs = []
+        for name in map(str.strip, given):
+            if (ref := Ref.parse(name)) is None:
+                raise Failure(
+                    f"{name!r} is not a resource's whole id, such as i-0123456789abcdef0, or "
+                    "its ARN. Names and files go with --group, --cluster and --policy."
+                )
+            if (arn := Arn.parse(name)) and arn.region not in ("", self.source.region):
+                raise Failure(f"{name} is not in {self.source.region}. Pass --region {arn.region}.")
+            refs.append(ref)
+        return refs

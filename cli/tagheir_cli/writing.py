@@ -7,14 +7,16 @@ from typing import Any
 from tagheir.aws.errors import AwsError
 from tagheir.aws.gateway import chunks
 from tagheir.aws.writer import Result
+from tagheir.model import Ref
 from tagheir.planner import Plan
 from tagheir.reconciler import Reconciler
-from tagheir_cli import plan_view, terminal
 from tagheir_cli.errors import Failure, describe
 from tagheir_cli.options import Common
-from tagheir_cli.terminal import counted, text
+from tagheir_cli.views import plan as plan_view
+from tagheir_cli.views import terminal
+from tagheir_cli.views.terminal import counted, text
 
-Planning = Callable[[Reconciler, Sequence[str]], list[Plan]]
+Planning = Callable[[Reconciler, Sequence[Ref]], list[Plan]]
 
 _MOVED_ON = "changed since the plan was shown. Run the command again."
 _IDS_PER_READ = 1000
@@ -64,15 +66,15 @@ class _Run:
     def __init__(self, plans: Sequence[Plan], planning: Planning) -> None:
         # In order of their tags, so that those which can share a call are read together.
         ordered = sorted(plans, key=lambda plan: sorted({**plan.delete, **plan.put}.items()))
-        self.approved = {plan.resource.id: _effects(plan) for plan in ordered}
+        self.approved = {plan.resource.ref: _effects(plan) for plan in ordered}
         self.written: list[str] = []
         self.failed: dict[str, str] = {}
         self._planning = planning
 
     def write(self, reconciler: Reconciler) -> None:
-        def replan(ids: Sequence[str]) -> list[Plan]:
-            fresh = self._planning(reconciler, ids)
-            unseen = {p.resource.id for p in fresh if _effects(p) - self.approved[p.resource.id]}
+        def replan(refs: Sequence[Ref]) -> list[Plan]:
+            fresh = self._planning(reconciler, refs)
+            unseen = {p.resource.id for p in fresh if _effects(p) - self.approved[p.resource.ref]}
             self.failed.update(dict.fromkeys(sorted(unseen), _MOVED_ON))
             for plan in fresh:
                 if plan.waits and not plan.writes:
@@ -80,11 +82,11 @@ class _Run:
             return [plan for plan in fresh if plan.resource.id not in unseen]
 
         with terminal.progress("Writing tags") as advance:
-            for ids in chunks(list(self.approved), _IDS_PER_READ):
+            for refs in chunks(list(self.approved), _IDS_PER_READ):
                 try:
-                    plans = replan(ids)
+                    plans = replan(refs)
                 except AwsError as error:
-                    self.failed.update(dict.fromkeys(ids, describe(error)))
+                    self.failed.update((ref.id, describe(error)) for ref in refs)
                     continue
                 for outcome in reconciler.write_fresh(plans, replan):
                     advance(1)

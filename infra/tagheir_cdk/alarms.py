@@ -8,7 +8,7 @@ from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_sns as sns
 from constructs import Construct
 
-from tagheir.telemetry import NAMESPACE, SERVICE, Metric
+from tagheir.function.telemetry import NAMESPACE, SERVICE, Metric
 from tagheir_cdk.queueing import Queueing
 
 _MISSED_SWEEPS = 3

@@ -1,7 +1,6 @@
 """Builds the function's asset from what is installed: pure Python, with no Docker or network."""
 
 import atexit
-import re
 import shutil
 import subprocess
 import sys
@@ -14,15 +13,16 @@ from pathlib import Path, PurePath
 from aws_cdk import Annotations
 from aws_cdk import aws_lambda as lambda_
 from constructs import Construct
+from packaging.requirements import Requirement
 
 import tagheir
-from tagheir.aws.calls import CALLS, GET_CALLER_IDENTITY
+from tagheir.aws.catalog import all_calls
 
 PYTHON_VERSION = "3.14"
 
 # With all that they require. The runtime's own boto3 may not know IncludeManagedResources.
 _LIBRARIES = ("aws-lambda-powertools", "boto3", "fastjsonschema", "pyyaml", "urllib3")
-_SERVICES = {call.client for call in (*CALLS, GET_CALLER_IDENTITY)}
+_SERVICES = {call.client for call in all_calls()}
 # PyYAML falls back to Python where its C extension, built for this machine, is missing.
 _LEFT_OUT = ("*.pyc", "*.so", "*.pyd", "*.pth", "examples-*.json")
 
@@ -55,22 +55,21 @@ def function_code(scope: Construct) -> lambda_.Code:
 
 
 def _with_requirements(names: Iterable[str]) -> Iterator[metadata.Distribution]:
-    pending, seen = [(name, "") for name in names], set()
+    # Requirements are those of the Lambda's Python, not of the one that runs the CDK.
+    in_lambda = {"python_version": PYTHON_VERSION, "sys_platform": "linux", "extra": ""}
+    pending, seen = list(names), set()
     while pending:
-        name, marker = pending.pop()
+        name = pending.pop()
         try:
             distribution = metadata.distribution(name)
         except metadata.PackageNotFoundError:
-            if marker:
-                continue
             raise ValueError(f"{name} is not installed. Reinstall tagheir with pip.") from None
         if distribution.name not in seen:
             seen.add(distribution.name)
             yield distribution
-            for requirement in distribution.requires or ():
-                wanted, _, condition = requirement.partition(";")
-                if "extra" not in condition:
-                    pending.append((re.split(r"[^\w.-]", wanted)[0], condition))
+            for required in map(Requirement, distribution.requires or ()):
+                if required.marker is None or required.marker.evaluate(in_lambda):
+                    pending.append(required.name)
 
 
 def _copy(source: Path, target: Path, relative: PurePath) -> None:

@@ -7,7 +7,7 @@ from aws_cdk import aws_cloudwatch as cloudwatch
 from aws_cdk import aws_logs as logs
 from constructs import Construct
 
-from tagheir.telemetry import Metric
+from tagheir.function.telemetry import Metric
 from tagheir_cdk.alarms import metric
 
 _QUERIES = {

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from aws_cdk import Acknowledgment, Aws, Validations
 from aws_cdk import aws_iam as iam
 
-from tagheir.aws.calls import CALLS, Target
-from tagheir.kinds import KINDS
-from tagheir.marker import MARKER_KEY
-from tagheir.protected import PROTECTED_KEYS, PROTECTED_PREFIXES
+from tagheir.aws.calls import Call, Target
+from tagheir.aws.catalog import all_calls
+from tagheir.model.kinds import KINDS, in_order
+from tagheir.tags.marker import MARKER_KEY
+from tagheir.tags.protected import PROTECTED_KEYS, PROTECTED_PREFIXES
 
 _TAG_TARGETS = (Target.ADD_TAGS, Target.REMOVE_TAGS)
 _CONDITIONS = {
@@ -32,37 +33,32 @@ def arn(service: str, resource: str, with_account: bool = True) -> str:
     return f"arn:{Aws.PARTITION}:{service}:{Aws.REGION}:{account}:{resource}"
 
 
-_EKS = {
-    Target.EKS_CLUSTERS: arn("eks", "cluster/*"),
-    Target.EKS_NODEGROUPS: arn("eks", "nodegroup/*"),
-}
-
-
 def parameter_arn(name: str) -> str:
     return arn("ssm", f"parameter/{name.removeprefix('/')}")
 
 
 def statements(parameter: str, queue_arn: str, read_only: bool) -> Iterator[iam.PolicyStatement]:
-    grants = defaultdict(set, {(Target.QUEUE, "sqs"): set(_POLLING_ACTIONS)})
-    for call in CALLS:
-        if not (read_only and call.target in _TAG_TARGETS):
-            grants[call.target, call.service].add(call.action)
-    for (target, service), actions in grants.items():
-        resources = {
-            Target.ANYTHING: ["*"],
-            **{eks_target: [resource] for eks_target, resource in _EKS.items()},
-            Target.PARAMETER: [parameter_arn(parameter)],
-            Target.QUEUE: [queue_arn],
-            **dict.fromkeys(_TAG_TARGETS, _taggable(service)),
-        }[target]
+    def resources_for(call: Call) -> tuple[str, ...]:
+        if call.target in _TAG_TARGETS:
+            return tuple(_taggable(call.service))
+        own = {Target.PARAMETER: parameter_arn(parameter), Target.QUEUE: queue_arn}
+        return (own.get(call.target) or _readable(call),)
+
+    grants: dict[tuple[Target, tuple[str, ...]], set[str]] = defaultdict(set)
+    grants[Target.QUEUE, (queue_arn,)].update(_POLLING_ACTIONS)
+    withheld = (Target.NEEDS_NO_PERMISSION, *(_TAG_TARGETS if read_only else ()))
+    for call in all_calls():
+        if call.target not in withheld:
+            grants[call.target, resources_for(call)].add(call.action)
+    for (target, resources), actions in grants.items():
         yield iam.PolicyStatement(
-            actions=sorted(actions), resources=resources, conditions=_CONDITIONS.get(target)
+            actions=sorted(actions), resources=list(resources), conditions=_CONDITIONS.get(target)
         )
     protected = [*PROTECTED_KEYS, *(f"{prefix}*" for prefix in PROTECTED_PREFIXES)]
     yield iam.PolicyStatement(
         sid="NeverProtectedKeys",
         effect=iam.Effect.DENY,
-        actions=sorted({call.action for call in CALLS if call.target in _TAG_TARGETS}),
+        actions=sorted({call.action for call in all_calls() if call.target in _TAG_TARGETS}),
         resources=["*"],
         conditions={"ForAnyValue:StringLike": {"aws:TagKeys": protected}},
     )
@@ -85,10 +81,11 @@ def acknowledge_wildcards(role: iam.Role) -> None:
     taggable = [
         name for service in {k.service for k in KINDS.values()} for name in _taggable(service)
     ]
+    owners = [_readable(call) for call in all_calls() if call.resource]
     reasons = {
         "*": "Describe calls, and Lambda's own calls to join a VPC, take no resource in IAM.",
         **dict.fromkeys(sorted(taggable), "Tagging resources that do not exist yet is the job."),
-        **dict.fromkeys(_EKS.values(), "Any cluster or node group here may own a node; read-only."),
+        **dict.fromkeys(owners, "Any such owner here may own a resource; read-only."),
     }
     for resource, reason in reasons.items():
         for token, name in (
@@ -101,9 +98,13 @@ def acknowledge_wildcards(role: iam.Role) -> None:
         Validations.of(role).acknowledge(Acknowledgment(id=finding, reason=reason))
 
 
+def _readable(call: Call) -> str:
+    return arn(call.service, call.resource) if call.resource else "*"
+
+
 def _taggable(service: str) -> list[str]:
     return [
-        arn(service, f"{kind.arn_type or name}/*", kind.account_in_arn)
-        for name, kind in KINDS.items()
-        if kind.service == service
+        arn(service, f"{KINDS[name].arn_type or name}/*", KINDS[name].account_in_arn)
+        for name in in_order()
+        if KINDS[name].service == service
     ]

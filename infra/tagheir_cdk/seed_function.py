@@ -29,7 +29,7 @@ def handler(event: dict[str, Any], context: Any) -> None:
 
 
 def put_policy(name: str, text: str, overwrite: bool) -> None:
-    ssm = botocore.session.get_session().create_client("ssm")
+    ssm: Any = botocore.session.get_session().create_client("ssm")
     try:
         ssm.put_parameter(
             Name=name, Value=text, Type="String", Tier="Intelligent-Tiering", Overwrite=overwrite

@@ -7,6 +7,7 @@ from aws_cdk import aws_ec2 as ec2
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_sns as sns
 
+from tagheir.model import Arn
 from tagheir.settings import DEFAULT_PARAMETER
 from tagheir_cdk.construct import Tagheir
 from tagheir_cdk.context import read_context
@@ -36,7 +37,7 @@ def _stack(app: App, region: str | None, options: dict[str, Any]) -> Stack:
     )
     _import_network(stack, options)
     if topic := options.get("topic"):
-        if region and topic.split(":")[3] != region:
+        if region and (arn := Arn.parse(topic)) and arn.region != region:
             raise ValueError(
                 f"context topic: alarms cannot notify another Region. Name a topic in {region}."
             )

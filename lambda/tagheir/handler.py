@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from tagheir.aws.gateway import Aws
-from tagheir.batch import handle
+from tagheir.function.batch import handle
 from tagheir.settings import settings_from
 
 

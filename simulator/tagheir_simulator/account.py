@@ -123,8 +123,9 @@ class Account:
 
     def create_address(self, on: str | None = None) -> str:
         """An Elastic IP, associated with an instance, an interface or nothing."""
-        link = "instance_id" if on and on.startswith("i-") else "source_id"
-        return self._add("eipalloc", None, **{link: on}).id
+        if on and on.startswith("i-"):
+            return self._add("eipalloc", None, instance_id=on).id
+        return self._add("eipalloc", None, source_id=on).id
 
     def create_security_group(self, tags: Mapping[str, str] | None = None) -> str:
         return self._add("sg", tags).id

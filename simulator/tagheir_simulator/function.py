@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from tagheir.aws.gateway import Aws
-from tagheir.aws.pacing import Clock
-from tagheir.batch import handle
+from tagheir.aws.pacing import TimeSource
+from tagheir.function.batch import handle
 from tagheir.settings import Settings
 from tagheir_simulator.account import ACCOUNT_ID, REGION
 
@@ -43,7 +43,7 @@ class Context:
     aws_request_id = "simulated"
     invoked_function_arn = f"arn:aws:lambda:{REGION}:{ACCOUNT_ID}:function:tagheir"
 
-    def __init__(self, clock: Clock, timeout: float = 300) -> None:
+    def __init__(self, clock: TimeSource, timeout: float = 300) -> None:
         self._clock, self._ends_at = clock, clock.now() + timeout
 
     def get_remaining_time_in_millis(self) -> int:

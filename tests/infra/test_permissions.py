@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from tagheir.aws.calls import CALLS
-from tagheir.protected import PROTECTED_KEYS, PROTECTED_PREFIXES
+from tagheir.aws.catalog import all_calls
+from tagheir.tags.protected import PROTECTED_KEYS, PROTECTED_PREFIXES
 from tagheir_simulator import events
 from tests.support.drivers import SWEEP
 from tests.support.offline import ACCOUNT, REGION, ROOT, require
@@ -83,7 +83,8 @@ def test_every_call_made_is_allowed_and_nothing_else_is_granted(moto):
     for policy in ("defaults: {a: b}", "prune: true", "mode: broken"):
         moto.set_policy(kinds + policy)
         assert moto.run(SWEEP, events.state_change("i-0123456789abcdef0")).failed == []
-    assert {call[:2] for call in moto.strict.calls} == {(c.client, c.operation) for c in CALLS}
+    listed = {(call.client, call.operation) for call in all_calls() if call.client != "sts"}
+    assert {call[:2] for call in moto.strict.calls} == listed
 
     stack, distinct = (
         synthesized(),

@@ -12,9 +12,9 @@ from aws_cdk import aws_sns as sns
 from cdk_nag import AwsSolutionsChecks
 from cfnlint import ManualArgs, lint_file
 
-from tagheir.aws.calls import CALLS
+from tagheir.aws.catalog import all_calls
+from tagheir.function.telemetry import Metric
 from tagheir.policy import starter_text
-from tagheir.telemetry import Metric
 from tagheir_cdk import Tagheir, bundling
 from tagheir_cdk.stack import add_stacks
 from tests.support.offline import ROOT, dead_endpoint, offline_environment
@@ -85,7 +85,7 @@ sys.path.insert(0, {str(asset)!r})
 import boto3, tagheir.handler, tagheir.policy
 for module in pkgutil.walk_packages(tagheir.__path__, "tagheir."):
     __import__(module.name)
-for name in {sorted({call.client for call in CALLS} | {"sts"})}:
+for name in {sorted({call.client for call in all_calls()})}:
     boto3.client(name)
 tagheir.policy.parse_policy(tagheir.policy.starter_text())
 print(tagheir.handler.handler({{"Records": []}}, None), boto3.__file__)

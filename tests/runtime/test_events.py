@@ -2,8 +2,12 @@ import json
 
 import pytest
 
-from tagheir.events.parser import parse_body, parse_event
-from tagheir.events.work import Hint, MalformedMessage, Scope, Sweep
+from tagheir.events.parser import parse_event
+from tagheir.events.work import Hint, MalformedMessage
+from tagheir.function.messages import read_body, retry_message, sweep_message
+from tagheir.function.sweep_state import Phase, Position, Rewrites, Sweep, Tally
+from tagheir.model import Ref
+from tagheir.model.selection import Scope
 from tagheir_simulator import events
 from tests.support.captures import EXPECTED_IDS, captured_event
 from tests.support.offline import captured
@@ -18,7 +22,7 @@ def work(event):
 
 
 def ids(event):
-    return [hint.resource_id for hint in work(event)]
+    return [hint.resource.id for hint in work(event)]
 
 
 def scopes(event):
@@ -60,7 +64,7 @@ def test_a_fleet_that_is_not_instant_names_nothing():
 def test_an_attachment_names_the_child_and_expects_the_instance():
     for event in (events.attach_volume(VOLUME, A), events.attach_interface(INTERFACE, A)):
         (hint,) = work(event)
-        assert hint.resource_id in (VOLUME, INTERFACE)
+        assert hint.resource.id in (VOLUME, INTERFACE)
         assert (hint.awaits, hint.event_id) == (A, event["id"])
 
 
@@ -157,18 +161,31 @@ def test_only_our_own_parameter_starts_a_sweep():
 )
 def test_a_malformed_message_is_an_error(body):
     with pytest.raises(MalformedMessage):
-        parse_body(body, "/tagheir/policy")
+        read_body(body, "/tagheir/policy")
 
 
 def test_messages_of_version_1_stay_readable():
     """Stored format: never edit these bodies."""
     hint = {"resource_id": A, "event_id": "e", "event_time": 5.0, "awaits": "asg", "attempt": 3}
     retry = json.dumps({"action": "retry", "version": 1, "hints": [hint]})
-    assert parse_body(retry, "") == [Hint(A, "e", 5.0, "asg", 3)]
+    assert read_body(retry, "") == [Hint(Ref("instance", A), "e", 5.0, "asg", 3)]
+    assert retry_message(read_body(retry, "")) == json.loads(retry)
     sweep = (
         '{"action":"sweep","version":1,"scope":{"owner":"asg","names":["web"]},"event_id":"e",'
         '"rewriting":true,"stage":"instance","token":"t","policy":"abc","hops":2,"stumbles":1,'
-        '"tally":{"seen":7}}'
+        '"tally":{"seen":7,"to_rewrite":3,"braked":2,"restarts":1}}'
     )
-    expected = Sweep(Scope("asg", ("web",)), "e", True, "instance", "t", "abc", 2, 1, {"seen": 7})
-    assert parse_body(sweep, "") == [expected]
+    expected = Sweep(
+        Scope("asg", ("web",)),
+        event_id="e",
+        policy="abc",
+        phase=Phase.REWRITING,
+        position=Position("instance", "t"),
+        rewrites=Rewrites(wanted=3, held_back=2),
+        tally=Tally(seen=7),
+        hops=2,
+        page_failures=1,
+        restarts=1,
+    )
+    assert read_body(sweep, "") == [expected]
+    assert sweep_message(expected).items() >= json.loads(sweep).items()

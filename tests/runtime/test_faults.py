@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 
 from tagheir.aws.gateway import Aws
-from tagheir.batch import handle
+from tagheir.function.batch import handle
 from tagheir_simulator import events
 from tagheir_simulator.function import SETTINGS, Context, Session, sqs_batch
 from tagheir_simulator.replies import aws_error

@@ -8,17 +8,18 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tagheir import kinds, marker
-from tagheir.events.messages import retry_message, sweep_message
-from tagheir.events.parser import parse_body
 from tagheir.events.triggers import TRIGGERS
-from tagheir.events.work import Hint, MalformedMessage, Scope, Sweep
-from tagheir.model import Origin
+from tagheir.events.work import Hint, MalformedMessage
+from tagheir.function.messages import read_body, retry_message, sweep_message
+from tagheir.function.sweep_state import Sweep, Tally
+from tagheir.model import Origin, Ref
+from tagheir.model.selection import Scope
 from tagheir.policy import Policy, PolicyError, parse_policy, read_policy_file
 from tagheir.policy.template import Template, parse_template
-from tagheir.protected import is_protected
+from tagheir.tags import marker
 from tagheir_simulator import events
 from tests.runtime.test_policy import VERSION_1
+from tests.support import reference_model
 
 fuzz = settings(max_examples=int(os.environ.get("TAGHEIR_FAULT_EXAMPLES", "300")))
 
@@ -37,8 +38,8 @@ MESSAGES = [
     events.state_change(INSTANCE),
     events.create_tags([INSTANCE], {"a": "b"}),
     events.parameter_changed("p"),
-    json.loads(json.dumps(retry_message([Hint(INSTANCE)]))),
-    json.loads(json.dumps(sweep_message(Sweep(Scope("asg", ("a",)), tally={"seen": 1})))),
+    json.loads(json.dumps(retry_message([Hint(Ref("instance", INSTANCE))]))),
+    json.loads(json.dumps(sweep_message(Sweep(Scope("asg", ("a",)), tally=Tally(seen=1), hops=1)))),
     *(events.api_call(name, {}, {}, t.service) for t in TRIGGERS for name in t.readers),
 ]
 SYNTAX = st.lists(
@@ -71,8 +72,8 @@ def reads_or_refuses(read):
 @given(st.data(), st.sampled_from(MESSAGES))
 def test_events(data, message):
     with contextlib.suppress(MalformedMessage):
-        for work in parse_body(json.dumps(mutated(data, message)), "p"):
-            assert isinstance(work, Sweep) or kinds.kind_of(work.resource_id)
+        for work in read_body(json.dumps(mutated(data, message)), "p"):
+            assert not isinstance(work, Hint) or Ref.checked(*work.resource)
 
 
 @fuzz
@@ -103,11 +104,19 @@ def test_templates(text):
     assert parse_template(text.replace("$", "$$")).literal == text
 
 
+# So few characters that keys and values often differ only in where the colon falls.
+LOOK_ALIKES = st.text("a:1\u00e9\U0001f600", max_size=3)
+
+
 @fuzz
-@given(st.dictionaries(st.text(), st.tuples(st.text(), st.sampled_from(Origin))), st.text())
-def test_markers(ours, noise):
-    tags = {key: value for key, (value, _) in ours.items()}
-    reserved = {key for key in ours if is_protected(key) or marker.is_marker(key)}
-    claimable = {key: origin for key, (_, origin) in ours.items() if key not in reserved}
-    assert marker.written_by_us({**tags, marker.MARKER_KEY: marker.encode(ours)}) == claimable
-    assert marker.written_by_us({**tags, marker.MARKER_KEY: f"1:{noise}"}) == {}
+@given(
+    st.dictionaries(LOOK_ALIKES, st.tuples(LOOK_ALIKES, st.sampled_from(Origin)), min_size=1),
+    st.dictionaries(LOOK_ALIKES, LOOK_ALIKES),
+)
+def test_a_marker_claims_exactly_the_tags_that_nobody_has_edited(ours, edits):
+    written = {key: value for key, (value, _) in ours.items()}
+    # The same text, cut into key and value at another colon.
+    recut = [f"{key}:{value}".rpartition(":")[::2] for key, value in written.items()]
+    tags = {**written, **dict(recut), **edits, marker.MARKER_KEY: marker.encode(ours)}
+    unedited = {key: origin for key, (value, origin) in ours.items() if tags[key] == value}
+    assert marker.written_by_us(tags) == reference_model.claimed(tags) == unedited

@@ -3,7 +3,7 @@
 import pytest
 from moto.ec2.models import instances as moto_instances
 
-from tagheir.batch import EventFailed
+from tagheir.function.batch import EventFailed
 from tagheir.handler import handler
 from tagheir_simulator import events
 from tests.support.captures import EXPECTED_IDS, captured_event

@@ -1,8 +1,8 @@
 import pytest
 
-from tagheir import marker
-from tagheir.marker import MARKER_KEY
 from tagheir.model import Origin
+from tagheir.tags import marker
+from tagheir.tags.marker import MARKER_KEY
 
 OURS = {
     "Team": ("web", Origin.OWNER),

@@ -4,14 +4,15 @@ from dataclasses import replace
 
 import pytest
 
-from tagheir import marker
-from tagheir.marker import MARKER_KEY
 from tagheir.model import Absence, Claim, Gap, Lineage, Origin, Owner, Resource
-from tagheir.planner import Place, Planner
+from tagheir.planner import Planner
 from tagheir.policy import parse_policy
+from tagheir.tags import marker
+from tagheir.tags.marker import MARKER_KEY
 
 GONE = Gap(Absence.GONE, "it is gone")
 UNREADABLE = Gap(Absence.UNREADABLE, "it is unreadable")
+PLACE = ("123", "eu-west-1")
 IN_GROUP = {"aws:autoscaling:groupName": "web"}
 KARPENTER = {"karpenter.sh/nodepool": "gpu", "eks:eks-cluster-name": "prod"}
 NAMED = {**KARPENTER, "karpenter.sh/nodeclaim": "gpu-1", "Name": "ip-10"}
@@ -30,15 +31,15 @@ def owner(owner_type, gap=None, **tags):
 
 def instance(tags=None, *owners, **fields):
     tags = {**(IN_GROUP if any(o.type == "asg" for o in owners) else {}), **(tags or {})}
-    return Lineage(Resource("i-1", "instance", tags, **fields), None, owners)
+    return Lineage(Resource("i-1", "instance", tags, *PLACE, **fields), None, owners)
 
 
 def child(parent, tags=None, *owners, kind="volume"):
-    return Lineage(Resource(f"{kind}-1", kind, tags or {}), parent, owners)
+    return Lineage(Resource(f"{kind}-1", kind, tags or {}, *PLACE), parent, owners)
 
 
 def plan(policy, lineage, **options):
-    return Planner(parse_policy(policy), Place("123", "eu-west-1")).plan(lineage, **options)
+    return Planner(parse_policy(policy)).plan(lineage, **options)
 
 
 def after(policy, lineage):
@@ -360,7 +361,7 @@ def full_node():
     facts = {"instance.id": "i-1", "instance.type": "g5.xlarge", "instance.arch": "arm64"}
     facts |= {"instance.lifecycle": "spot", "zone": "eu-west-1a"}
     owners = Owner("karpenter", "c", claim=claim), owner("asg"), Owner("launch-template", "base")
-    return instance(tags, *owners, facts=facts)
+    return instance(tags, *owners, attributes=facts)
 
 
 @pytest.mark.parametrize(
@@ -421,7 +422,9 @@ def test_every_condition_of_a_match_must_hold():
     }.items(),
 )
 def test_every_variable_has_its_value(variable, expected):
-    volume = Lineage(Resource("v", "volume", {}, facts={"volume.device": "/dev/sdf"}), full_node())
+    volume = Lineage(
+        Resource("v", "volume", {}, *PLACE, attributes={"volume.device": "/dev/sdf"}), full_node()
+    )
     assert after(f"defaults: {{x: '${{{variable}}}'}}", volume)["x"] == expected
 
 

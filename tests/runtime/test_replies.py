@@ -6,23 +6,25 @@ from botocore.exceptions import ClientError
 
 from tagheir.aws.errors import AwsError, Fault
 from tagheir.aws.gateway import Aws
-from tagheir.aws.kinds import instance, network_interface, volume
 from tagheir.aws.owners import asg, launch_template
-from tagheir.aws.owners.lookup import Lookup
+from tagheir.aws.owners.cache import OwnerCache
+from tagheir.aws.resources import instance, network_interface, volume
 from tagheir.model import Absence, Resource
 from tagheir.policy import Policy
 from tagheir_simulator.function import Session
 from tests.support.captures import captured_reply
 
+PLACE = ("123456789012", "eu-west-1")
 
-def answering(policy=None, **replies):
+
+def answering(**replies):
     def backend(client, operation, request):
         reply = captured_reply(replies[operation]) if operation in replies else {}
         if "Error" in reply:
             raise ClientError(reply, operation)
         return reply
 
-    return Lookup(Aws(Session(backend)), policy or Policy())
+    return OwnerCache(Aws(Session(backend)))
 
 
 def launched_from(template_id, version):
@@ -31,14 +33,17 @@ def launched_from(template_id, version):
 
 
 def parents(name):
-    return {r.id: r.parent_id for r in network_interface.parse_reply(captured_reply(name))}
+    return {r.id: r.parent_id for r in network_interface.parse_reply(captured_reply(name), *PLACE)}
 
 
 def test_an_instance_gives_its_children_facts_and_group():
-    (found,) = instance.parse_reply(captured_reply("describe-instances-asg"))
-    assert found.child_ids == ("vol-00b5db3fdf3d79085", "eni-00bd588b106e86f06")
+    (found,) = instance.parse_reply(captured_reply("describe-instances-asg"), *PLACE)
+    assert tuple(child.id for child in found.children) == (
+        "vol-00b5db3fdf3d79085",
+        "eni-00bd588b106e86f06",
+    )
     assert found.active_since == datetime(2020, 10, 29, 19, 8, 2, tzinfo=UTC).timestamp()
-    assert found.facts == {
+    assert found.attributes == {
         "zone": "us-east-1d",
         "instance.id": "i-0cbf71d8ed0854b1b",
         "instance.type": "t3.medium",
@@ -46,8 +51,8 @@ def test_an_instance_gives_its_children_facts_and_group():
         "instance.lifecycle": "on-demand",
     }
     assert not (found.ended or found.awaits_volumes or found.serves_metadata_tags)
-    lookup = answering(DescribeAutoScalingGroups="describe-asgs-launch-template")
-    (group,) = asg.read(lookup, [found])[found.id]
+    cache = answering(DescribeAutoScalingGroups="describe-asgs-launch-template")
+    (group,) = asg.read(cache, [found])[found.id]
     assert (group.name, group.tags) == ("tf-asg-20201029190753469500000003", {"App": "Testing"})
 
 
@@ -56,8 +61,7 @@ def test_a_group_offers_only_propagated_tags_unless_told_otherwise():
     groups = asg.by_name(answering(DescribeAutoScalingGroups="describe-asgs-mixed"), names)
     assert [groups[name].tags for name in names[:3]] == [{"AmazonECSManaged": ""}, {}, {}]
     assert groups["deleted"].gap.absence is Absence.GONE
-    lookup = answering(Policy(unpropagated=True), DescribeAutoScalingGroups="describe-asgs-mixed")
-    assert set(asg.by_name(lookup, names)["public"].tags) == {
+    assert set(Policy(unpropagated=True).tags_offered_by(groups["public"])) == {
         "AmazonECSManaged",
         "custodian-marked",
     }
@@ -65,8 +69,8 @@ def test_a_group_offers_only_propagated_tags_unless_told_otherwise():
 
 def test_a_template_version_may_have_no_tag_specifications():
     instances = [launched_from("lt-00b3b2755218e3fdd", number) for number in "14"]
-    lookup = answering(DescribeLaunchTemplateVersions="describe-lt-versions")
-    owners = launch_template.read(lookup, instances)
+    cache = answering(DescribeLaunchTemplateVersions="describe-lt-versions")
+    owners = launch_template.read(cache, instances)
     assert [owner for owner in owners["i-1"] if owner.only_for] == []
     assert {owner.only_for: owner.tags for owner in owners["i-4"] if owner.only_for} == {
         "instance": {"Env": "Dev"},
@@ -75,8 +79,8 @@ def test_a_template_version_may_have_no_tag_specifications():
 
 
 def test_a_deleted_template_is_gone_and_no_error():
-    lookup = answering(DescribeLaunchTemplateVersions="error-lt-not-found")
-    (owner,) = launch_template.read(lookup, [launched_from("lt-0a49586208137d8de", "1")])["i-1"]
+    cache = answering(DescribeLaunchTemplateVersions="error-lt-not-found")
+    (owner,) = launch_template.read(cache, [launched_from("lt-0a49586208137d8de", "1")])["i-1"]
     assert owner.gap.absence is Absence.GONE
 
 
@@ -109,11 +113,13 @@ def test_a_multi_attach_volume_keeps_one_parent_and_a_managed_attachment_is_none
         {"InstanceId": "i-b", "AttachTime": early},
     ]
     shapes = [attachments, attachments[::-1], [{"InstanceOwningService": "ecs.amazonaws.com"}]]
-    found = volume.parse_reply({"Volumes": [{"VolumeId": "v", "Attachments": a} for a in shapes]})
+    found = volume.parse_reply(
+        {"Volumes": [{"VolumeId": "v", "Attachments": a} for a in shapes]}, *PLACE
+    )
     assert [resource.parent_id for resource in found] == ["i-b", "i-b", None]
 
 
 def test_an_instance_of_another_account_is_not_a_parent():
     attachment = {"InstanceId": "i-0000000a", "InstanceOwnerId": "2"}
     item = {"NetworkInterfaceId": "e", "OwnerId": "1", "Attachment": attachment}
-    assert network_interface.parse_reply({"NetworkInterfaces": [item]})[0].parent_id is None
+    assert network_interface.parse_reply({"NetworkInterfaces": [item]}, *PLACE)[0].parent_id is None

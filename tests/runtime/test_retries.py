@@ -2,7 +2,7 @@
 
 import pytest
 
-from tagheir.marker import written_by_us
+from tagheir.tags.marker import written_by_us
 from tagheir_simulator import events
 from tests.support.drivers import SWEEP, group_tags
 

@@ -2,8 +2,8 @@ import copy
 
 import pytest
 
-from tagheir import sweep as sweep_module
-from tagheir.marker import MARKER_KEY
+from tagheir.function import sweep as sweep_module
+from tagheir.tags.marker import MARKER_KEY
 from tagheir_simulator import events
 from tests.support.drivers import SWEEP, Simulation, group_tags
 from tests.support.moto_account import PARAMETER, client

@@ -3,16 +3,16 @@
 import json
 from dataclasses import dataclass, field
 
-from tagheir.aws.calls import CALLS, GET_CALLER_IDENTITY
+from tagheir.aws.catalog import all_calls
 from tagheir.aws.gateway import Aws
-from tagheir.marker import MARKER_KEY
+from tagheir.tags.marker import MARKER_KEY
 from tagheir_simulator.account import Account, VirtualClock
 from tagheir_simulator.api import Api
 from tagheir_simulator.function import Session, invoke
 from tests.support.strict_aws import StrictAws
 
 SWEEP = {"action": "sweep"}
-LISTED_CALLS = {(call.client, call.operation) for call in (*CALLS, GET_CALLER_IDENTITY)}
+LISTED_CALLS = {(call.client, call.operation) for call in all_calls()}
 
 
 @dataclass

@@ -3,14 +3,14 @@ from collections.abc import Iterator, Sequence
 from tagheir.planner import Action, Plan
 from tagheir.policy import Mode, Policy
 from tagheir.reconciler import Reconciler
-from tagheir_cli import plan_view
 from tagheir_cli.errors import Failure
-from tagheir_cli.options import Common, PolicyChoice, Selection
+from tagheir_cli.options import Common, Narrowing, PolicyChoice
+from tagheir_cli.views import plan as plan_view
 from tagheir_cli.workspace import Workspace
 from tagheir_cli.writing import confirm_and_write
 
 
-def run(common: Common, choice: PolicyChoice, only: Selection, yes: bool, show_all: bool) -> int:
+def run(common: Common, choice: PolicyChoice, only: Narrowing, yes: bool, show_all: bool) -> int:
     workspace = Workspace(common, choice)
     if (mode := workspace.policy.mode) is not Mode.APPLY:
         raise Failure(
@@ -22,7 +22,7 @@ def run(common: Common, choice: PolicyChoice, only: Selection, yes: bool, show_a
     complete = confirm_and_write(
         common,
         plans,
-        workspace.reconciler,
+        lambda: Reconciler(workspace.aws, workspace.policy, workspace.clusters),
         Reconciler.replan,
         yes=yes,
         show_all=show_all,

@@ -6,12 +6,12 @@ from typing import Any
 from rich.text import Text
 
 from tagheir.aws.gateway import Aws
-from tagheir.marker import MARKER_KEY
-from tagheir_cli import terminal
-from tagheir_cli.commands.policy_file import load
+from tagheir.tags.marker import MARKER_KEY
 from tagheir_cli.options import Common
-from tagheir_cli.plan_view import decision_line
-from tagheir_cli.terminal import counted, text
+from tagheir_cli.policy_file import load
+from tagheir_cli.views import terminal
+from tagheir_cli.views.plan import decision_line
+from tagheir_cli.views.terminal import counted, text
 from tagheir_simulator import events
 from tagheir_simulator.account import Account, VirtualClock
 from tagheir_simulator.api import Api
@@ -68,8 +68,8 @@ class _Demo:
         yield self._step(story, [volume], events.attach_volume(volume, server))
 
     def _step(self, story: str, ids: list[str], *batch: events.Event) -> dict[str, Any]:
-        resources = self.account.resources
-        before = {name: dict(resources[name].tags) for name in ids}
+        state = self.account.resources
+        before = {name: dict(state[name].tags) for name in ids}
         _, lines = invoke(self._aws, batch)
         said = defaultdict(list)
         for line in lines:
@@ -79,7 +79,7 @@ class _Demo:
             {
                 "id": name,
                 "before": before[name],
-                "after": dict(resources[name].tags),
+                "after": dict(state[name].tags),
                 "log": said[name],
             }
             for name in ids

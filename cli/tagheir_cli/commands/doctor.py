@@ -1,11 +1,13 @@
 from collections.abc import Iterator
 
 from tagheir.aws.errors import AwsError
-from tagheir_cli import health, terminal
+from tagheir_cli.doctor import account_checks
+from tagheir_cli.doctor.deployment_checks import DeploymentChecks
+from tagheir_cli.doctor.finding import Check, Finding
 from tagheir_cli.errors import is_about_credentials, remedy_for
-from tagheir_cli.health import Check, Finding
 from tagheir_cli.options import Common
-from tagheir_cli.terminal import text
+from tagheir_cli.views import terminal
+from tagheir_cli.views.terminal import text
 from tagheir_cli.workspace import Workspace
 
 
@@ -38,10 +40,10 @@ def _checks(workspace: Workspace) -> Iterator[tuple[str, Check]]:
         remark = " is read-only, so NOTHING IS WRITTEN" if deployment.settings.read_only else ""
         found = Finding(deployment.function + remark)
     yield "function", lambda: found
-    yield "policy", lambda: health.check_policy(aws, workspace.parameter)
-    yield "trail", lambda: health.check_trail(aws)
+    yield "policy", lambda: account_checks.check_policy(aws, workspace.parameter)
+    yield "trail", lambda: account_checks.check_trail(aws)
     if deployment:
-        yield from health.DeploymentChecks(aws, deployment).all()
+        yield from DeploymentChecks(aws, deployment).all()
 
 
 def _attempt(check: Check) -> Finding:

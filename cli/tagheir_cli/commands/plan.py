@@ -1,10 +1,11 @@
 from tagheir.policy import Mode
-from tagheir_cli import plan_view, terminal
-from tagheir_cli.options import Common, PolicyChoice, Selection
+from tagheir_cli.options import Common, Narrowing, PolicyChoice
+from tagheir_cli.views import plan as plan_view
+from tagheir_cli.views import terminal
 from tagheir_cli.workspace import Workspace
 
 
-def run(common: Common, choice: PolicyChoice, only: Selection, check: bool, show_all: bool) -> int:
+def run(common: Common, choice: PolicyChoice, only: Narrowing, check: bool, show_all: bool) -> int:
     workspace = Workspace(common, choice)
     plans = workspace.plans(only)
     if (mode := workspace.policy.mode) is not Mode.APPLY:

@@ -1,25 +1,30 @@
 """`policy show`, `push` and `history`."""
 
+from __future__ import annotations
+
 import difflib
-from typing import Any
+from typing import TYPE_CHECKING
 
 from tagheir.aws.calls import Call
 from tagheir.aws.policy_store import read_history, read_parameter
 from tagheir.policy import PolicyError, check_fits_ssm, parse_policy
 from tagheir.policy.text import SSM_ADVANCED_LIMIT, SSM_STANDARD_LIMIT, tidy
-from tagheir_cli import terminal
-from tagheir_cli.commands.policy_file import lint, load
 from tagheir_cli.errors import Failure
 from tagheir_cli.options import Common
-from tagheir_cli.terminal import printable, text
+from tagheir_cli.policy_file import lint, load
+from tagheir_cli.views import terminal
+from tagheir_cli.views.terminal import printable, text
 from tagheir_cli.workspace import Workspace
+
+if TYPE_CHECKING:
+    from types_boto3_ssm.type_defs import ParameterHistoryTypeDef, ParameterTypeDef
 
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 
 def show(common: Common, version: int | None) -> None:
     workspace = Workspace(common)
-    entry = _current(workspace)
+    entry: ParameterTypeDef | ParameterHistoryTypeDef = _current(workspace)
     if version not in (None, entry["Version"]):
         entries = {old["Version"]: old for old in read_history(workspace.aws, workspace.parameter)}
         if version not in entries:
@@ -69,8 +74,8 @@ def push(common: Common, file: str, advanced: bool, yes: bool) -> None:
     terminal.warn(*lint(policy))
     workspace, as_json = Workspace(common), common.output == "json"
     name = workspace.parameter
-    current = read_parameter(workspace.aws, name) or {"Value": "", "Version": None}
-    old_lines, version = tidy(current["Value"]).splitlines(), current["Version"]
+    current = read_parameter(workspace.aws, name) or {}
+    old_lines, version = tidy(current.get("Value", "")).splitlines(), current.get("Version")
     diff = list(difflib.unified_diff(old_lines, source.splitlines(), name, file, lineterm=""))
     if diff:
         terminal.show(
@@ -97,7 +102,7 @@ def push(common: Common, file: str, advanced: bool, yes: bool) -> None:
         terminal.show(text(f"{name} {news}."))
 
 
-def _current(workspace: Workspace) -> dict[str, Any]:
+def _current(workspace: Workspace) -> ParameterTypeDef:
     if entry := read_parameter(workspace.aws, workspace.parameter):
         return entry
     raise Failure(
@@ -106,7 +111,7 @@ def _current(workspace: Workspace) -> dict[str, Any]:
     )
 
 
-def _error_in(entry: dict[str, Any]) -> str | None:
+def _error_in(entry: ParameterTypeDef | ParameterHistoryTypeDef) -> str | None:
     try:
         parse_policy(entry["Value"])
     except PolicyError as error:

@@ -1,29 +1,16 @@
-import csv
-import io
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict
-from datetime import UTC, datetime
-from typing import Any
-
-import jinja2
-from rich import box
-from rich.console import RenderableType
-from rich.table import Table
+from collections.abc import Sequence
 
 from tagheir.planner import Action, Plan
-from tagheir_cli import plan_view, terminal
-from tagheir_cli.coverage import Coverage, Share, coverage_of
-from tagheir_cli.options import Common, PolicyChoice, Selection
-from tagheir_cli.terminal import counted, printable, text
+from tagheir_cli.options import Common, Narrowing, PolicyChoice
+from tagheir_cli.report import formats
+from tagheir_cli.report.coverage import coverage_of
+from tagheir_cli.views import plan as plan_view
+from tagheir_cli.views import terminal
 from tagheir_cli.workspace import Workspace
 
-_OWNERS_SHOWN = 20
-# With the full-width forms, which some spreadsheets accept too.
-_FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 
-
-def run(common: Common, choice: PolicyChoice, only: Selection, keys: Sequence[str]) -> int:
+def run(common: Common, choice: PolicyChoice, only: Narrowing, keys: Sequence[str]) -> int:
     workspace = Workspace(common, choice)
     plans = workspace.plans(only)
     keys = list(dict.fromkeys(keys or workspace.policy.required))
@@ -43,13 +30,13 @@ def run(common: Common, choice: PolicyChoice, only: Selection, keys: Sequence[st
     terminal.warn(*unreadable)
     match common.output:
         case "json":
-            terminal.show_json({**_as_json(coverage), "warnings": unreadable})
+            terminal.show_json({**formats.as_json(coverage), "warnings": unreadable})
         case "csv":
-            terminal.write_document(_as_csv(coverage))
+            terminal.write_document(formats.as_csv(coverage))
         case "html":
-            terminal.write_document(as_html(coverage, workspace.aws.region, unreadable))
+            terminal.write_document(formats.as_html(coverage, workspace.source.region, unreadable))
         case _:
-            terminal.show(*_as_text(coverage))
+            terminal.show(*formats.as_text(coverage))
     return 1 if unreadable else 0
 
 
@@ -60,103 +47,3 @@ def _most_offered(plans: Sequence[Plan]) -> list[str]:
     ranked = sorted(offered, key=lambda key: (-offered[key], key))
     # All of them are demanded of every resource, so one rare key would make the total zero.
     return [key for key in ranked if offered[key] >= 0.9 * offered[ranked[0]]][:5]
-
-
-def _sections(coverage: Coverage) -> dict[str, list[Share]]:
-    owners = coverage.by_owner
-    more = (
-        f" (the largest {_OWNERS_SHOWN} of {len(owners):,})" if len(owners) > _OWNERS_SHOWN else ""
-    )
-    return {
-        "By kind": coverage.by_kind,
-        "By key": coverage.by_key,
-        f"By owner{more}": owners[:_OWNERS_SHOWN],
-    }
-
-
-def _as_text(coverage: Coverage) -> Iterator[RenderableType]:
-    total = coverage.total
-    if not coverage.keys or not total.resources:
-        yield text("Nothing to measure: there are no resources, or no keys are on offer.")
-        return
-    yield text(
-        (f"{total.percent_now}% now, {total.percent_after}% after the plan", "bold"),
-        f": the share of {counted(total.resources, 'resource')} with {', '.join(coverage.keys)}",
-    )
-    for title, shares in _sections(coverage).items():
-        rows = [
-            (s.name, f"{s.resources:,}", f"{s.percent_now}%", f"{s.percent_after}%") for s in shares
-        ]
-        yield _table((title, "resources", "now", "after"), rows)
-    if coverage.worst:
-        rows_lacking = [
-            (
-                s.name,
-                f"{s.resources - s.covered_now:,}",
-                f"{s.resources - s.covered_after:,}",
-                f"{s.gib_uncovered_now:,}",
-                f"{s.gib_uncovered_after:,}",
-            )
-            for s in coverage.worst
-        ]
-        yield _table(("Worst offenders", "lacking now", "after", "GiB now", "after"), rows_lacking)
-
-
-def _table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
-    for position, heading in enumerate(headings):
-        table.add_column(heading, justify="right" if position else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*map(text, row))
-    return table
-
-
-def _as_json(coverage: Coverage) -> dict[str, Any]:
-    def share(of: Share) -> dict[str, Any]:
-        return asdict(of) | {"percent_now": of.percent_now, "percent_after": of.percent_after}
-
-    lists = ("by_kind", "by_key", "by_owner", "worst")
-    return {
-        "keys": coverage.keys,
-        "total": share(coverage.total),
-        **{name: [share(item) for item in getattr(coverage, name)] for name in lists},
-    }
-
-
-def _as_csv(coverage: Coverage) -> str:
-    output = io.StringIO()
-    # Every cell is quoted, so a ';' in a value cannot start a cell in a European spreadsheet.
-    writer = csv.writer(output, quoting=csv.QUOTE_ALL)
-    tag_columns = [f"tag:{key}" for key in coverage.keys]
-    headings = ["id", "kind", "owner", "gib", "missing_now", "missing_after", *tag_columns]
-    writer.writerow(map(_cell, headings))
-    for row in coverage.rows:
-        missing = [", ".join(keys) for keys in (row.missing_now, row.missing_after)]
-        values = [row.values.get(key, "") for key in coverage.keys]
-        writer.writerow(map(_cell, [row.id, row.kind, row.owner, row.gib, *missing, *values]))
-    return output.getvalue()
-
-
-def _cell(value: object) -> str:
-    cell = printable(value)
-    return f"'{cell}" if cell.lstrip().startswith(_FORMULA_STARTS) else cell
-
-
-def as_html(coverage: Coverage, region: str, warnings: Sequence[str]) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("tagheir_cli", "."),
-        autoescape=True,
-        finalize=lambda value: printable(value) if type(value) is str else value,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["number"] = "{:,}".format
-    return environment.get_template("report.html").render(
-        coverage=coverage,
-        total=coverage.total,
-        sections=_sections(coverage),
-        region=region,
-        warnings=warnings,
-        made=datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
-    )

@@ -2,17 +2,19 @@ import contextlib
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
-from tagheir import kinds, marker
 from tagheir.aws import inventory
+from tagheir.aws.owners import with_owners
+from tagheir.aws.owners.cache import OwnerCache
 from tagheir.aws.policy_store import load_policy, read_history
-from tagheir.marker import MARKER_KEY
-from tagheir.model import Lineage
-from tagheir.planner import Action, Decision, Plan
+from tagheir.model import Lineage, Ref, kinds
+from tagheir.planner import Action, Decision, Plan, Planner
 from tagheir.planner.ancestry import lost_owner
 from tagheir.policy import Mode, Policy, PolicyError, parse_policy
 from tagheir.reconciler import Reconciler
-from tagheir_cli.options import Common, PolicyChoice, Selection
-from tagheir_cli.terminal import counted
+from tagheir.tags import marker
+from tagheir.tags.marker import MARKER_KEY
+from tagheir_cli.options import Common, Narrowing, PolicyChoice
+from tagheir_cli.views.terminal import counted
 from tagheir_cli.workspace import Workspace
 from tagheir_cli.writing import confirm_and_write
 
@@ -20,19 +22,18 @@ from tagheir_cli.writing import confirm_and_write
 def run(
     common: Common,
     choice: PolicyChoice,
-    only: Selection,
+    only: Narrowing,
     keys: Collection[str],
     yes: bool,
     show_all: bool,
 ) -> int:
     workspace = Workspace(common, choice)
     # Every kind, whatever the policy says now: it may have said more before.
-    pages = workspace.lineages(only, only.kind or tuple(kinds.KINDS))
-    plans = [undo_plan(line, keys) for page in pages for line in page]
+    plans = [undo_plan(line, keys) for line in workspace.lineages(only, only.kind or kinds.KINDS)]
     removals = [plan for plan in plans if plan.changes]
 
-    def replan(reconciler: Reconciler, ids: Sequence[str]) -> list[Plan]:
-        return [undo_plan(Lineage(found), keys) for found in inventory.by_id(reconciler.aws, ids)]
+    def replan(reconciler: Reconciler, refs: Sequence[Ref]) -> list[Plan]:
+        return [undo_plan(Lineage(found), keys) for found in inventory.by_ref(reconciler.aws, refs)]
 
     complete = confirm_and_write(
         common,
@@ -89,7 +90,8 @@ def _warnings(workspace: Workspace, plans: list[Plan]) -> Iterator[str]:
             replace(plan.lineage, resource=replace(plan.resource, tags=plan.tags_after))
             for plan in plans
         ]
-        again = workspace.reconciler(deployed).plan(undone)
+        cache = OwnerCache(workspace.aws, workspace.clusters)
+        again = map(Planner(deployed).plan, with_owners(cache, undone, deployed.owners_to_read))
         if back := sum(
             any(change.key in plan.delete for change in redone.changes)
             for plan, redone in zip(plans, again, strict=True)

@@ -1,4 +1,4 @@
-"""The one list of API calls that the function makes. The stack builds the role from it."""
+"""What an API call is, and the calls that belong to no one kind of resource or owner."""
 
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -7,14 +7,13 @@ from enum import Enum, auto
 class Target(Enum):
     """What a call's permission is scoped to."""
 
-    # Describe calls take no resource in IAM.
-    ANYTHING = auto()
+    # Whatever `Call.resource` says. Most Describe calls take no resource in IAM.
+    READ = auto()
     ADD_TAGS = auto()
     REMOVE_TAGS = auto()
-    EKS_CLUSTERS = auto()
-    EKS_NODEGROUPS = auto()
     PARAMETER = auto()
     QUEUE = auto()
+    NEEDS_NO_PERMISSION = auto()
 
 
 @dataclass(frozen=True)
@@ -28,10 +27,14 @@ class Bucket:
 
 @dataclass(frozen=True)
 class Call:
+    """One operation of one boto3 client, with the permission and the rate limit that it needs."""
+
     client: str
     operation: str
-    target: Target = Target.ANYTHING
+    target: Target = Target.READ
     bucket: Bucket | None = None
+    # For a read that IAM can scope: the end of the ARN, such as `cluster/*`.
+    resource: str | None = None
 
     @property
     def service(self) -> str:
@@ -42,37 +45,12 @@ class Call:
         return f"{self.service}:{self.operation}"
 
 
-def _describe(operation: str) -> Call:
+def ec2_read(operation: str) -> Call:
     return Call("ec2", operation, bucket=Bucket(operation, 100, 20))
 
 
-_ELB_READS = Bucket("elb reads", 40, 10)
-_ELB_WRITES = Bucket("elb writes", 20, 3)
-
-DESCRIBE_INSTANCES = _describe("DescribeInstances")
-DESCRIBE_VOLUMES = _describe("DescribeVolumes")
-DESCRIBE_INTERFACES = _describe("DescribeNetworkInterfaces")
-DESCRIBE_SNAPSHOTS = _describe("DescribeSnapshots")
-DESCRIBE_ADDRESSES = _describe("DescribeAddresses")
-DESCRIBE_SECURITY_GROUPS = _describe("DescribeSecurityGroups")
-DESCRIBE_TEMPLATES = _describe("DescribeLaunchTemplates")
-DESCRIBE_TEMPLATE_VERSIONS = _describe("DescribeLaunchTemplateVersions")
 CREATE_TAGS = Call("ec2", "CreateTags", Target.ADD_TAGS, Bucket("CreateTags", 100, 10))
 DELETE_TAGS = Call("ec2", "DeleteTags", Target.REMOVE_TAGS, Bucket("DeleteTags", 100, 10))
-
-DESCRIBE_GROUPS = Call("autoscaling", "DescribeAutoScalingGroups")
-
-DESCRIBE_CLUSTER = Call("eks", "DescribeCluster", Target.EKS_CLUSTERS)
-DESCRIBE_NODEGROUP = Call("eks", "DescribeNodegroup", Target.EKS_NODEGROUPS)
-
-DESCRIBE_CLASSIC_BALANCERS = Call("elb", "DescribeLoadBalancers", bucket=_ELB_READS)
-DESCRIBE_CLASSIC_TAGS = Call("elb", "DescribeTags", bucket=_ELB_READS)
-ADD_CLASSIC_TAGS = Call("elb", "AddTags", Target.ADD_TAGS, _ELB_WRITES)
-REMOVE_CLASSIC_TAGS = Call("elb", "RemoveTags", Target.REMOVE_TAGS, _ELB_WRITES)
-DESCRIBE_BALANCERS = Call("elbv2", "DescribeLoadBalancers", bucket=_ELB_READS)
-DESCRIBE_BALANCER_TAGS = Call("elbv2", "DescribeTags", bucket=_ELB_READS)
-ADD_BALANCER_TAGS = Call("elbv2", "AddTags", Target.ADD_TAGS, _ELB_WRITES)
-REMOVE_BALANCER_TAGS = Call("elbv2", "RemoveTags", Target.REMOVE_TAGS, _ELB_WRITES)
 
 GET_PARAMETER = Call("ssm", "GetParameter", Target.PARAMETER)
 GET_PARAMETER_HISTORY = Call("ssm", "GetParameterHistory", Target.PARAMETER)
@@ -80,7 +58,5 @@ GET_PARAMETER_HISTORY = Call("ssm", "GetParameterHistory", Target.PARAMETER)
 SEND_MESSAGE = Call("sqs", "SendMessage", Target.QUEUE)
 GET_QUEUE_ATTRIBUTES = Call("sqs", "GetQueueAttributes", Target.QUEUE)
 
-CALLS = tuple(value for value in list(vars().values()) if isinstance(value, Call))
-
-# Needs no permission, and is made only where no Lambda context names the account.
-GET_CALLER_IDENTITY = Call("sts", "GetCallerIdentity")
+# Made only where no Lambda context names the account.
+GET_CALLER_IDENTITY = Call("sts", "GetCallerIdentity", Target.NEEDS_NO_PERMISSION)

@@ -1,11 +1,15 @@
 """AWS's error codes, classified in one place."""
 
+import re
+from collections.abc import Iterable
 from enum import Enum, auto
 
 from tagheir.model import Absence, Gap
 
 
 class Fault(Enum):
+    """What an error code means for us."""
+
     THROTTLED = auto()
     # A timeout, a 5xx or a clash with another writer. A write may or may not have happened.
     TRANSIENT = auto()
@@ -34,6 +38,8 @@ _DENIED = {"AccessDenied", "AccessDeniedException", "AuthFailure", "Unauthorized
 
 
 class AwsError(Exception):
+    """Any failed call to AWS."""
+
     def __init__(self, action: str, code: str, message: str, status: int | None) -> None:
         """`status` is None if no reply came."""
         super().__init__(f"{action} failed with {code}: {message}")
@@ -41,8 +47,12 @@ class AwsError(Exception):
         self.fault = _classify(code, status)
 
     @property
-    def passes(self) -> bool:
+    def retryable(self) -> bool:
         return self.fault in (Fault.THROTTLED, Fault.TRANSIENT)
+
+    def named(self, ids: Iterable[str]) -> set[str]:
+        """Those of the ids that the message mentions. EC2 says only there which one is missing."""
+        return set(re.findall(r"[\w-]*-[\w-]+", self.message)).intersection(ids)
 
     def as_gap(self, subject: str) -> Gap:
         """What it means for the planner that `subject` could not be read."""
@@ -51,7 +61,7 @@ class AwsError(Exception):
         reason = f"{subject} could not be read: {self}"
         if self.fault is Fault.DENIED:
             reason += f". Allow {self.action} in the role, its permissions boundary and any SCP"
-        return Gap(Absence.UNREADABLE, reason, self.passes)
+        return Gap(Absence.UNREADABLE, reason, self.retryable)
 
 
 def _classify(code: str, status: int | None) -> Fault:

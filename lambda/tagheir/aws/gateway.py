@@ -1,9 +1,11 @@
 """The one way to call AWS: paced, with short timeouts, and raising only AwsError."""
 
+from __future__ import annotations
+
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import boto3
 from botocore import xform_name
@@ -13,8 +15,11 @@ from botocore.exceptions import ClientError, ConnectionError, HTTPClientError
 from tagheir.aws import calls
 from tagheir.aws.calls import Call
 from tagheir.aws.errors import AwsError
-from tagheir.aws.pacing import Clock, Pacer
+from tagheir.aws.pacing import Clock, Pacer, TimeSource
 from tagheir.settings import DEFAULT_CONCURRENCY
+
+if TYPE_CHECKING:
+    from types_boto3_sts.type_defs import GetCallerIdentityResponseTypeDef
 
 T = TypeVar("T")
 
@@ -35,10 +40,12 @@ def new_session(profile: str | None = None, region: str | None = None) -> Any:
 
 
 class Aws:
+    """One account and Region. Callers annotate each reply with its type from types-boto3."""
+
     def __init__(
         self,
         session: Any = None,
-        clock: Clock | None = None,
+        clock: TimeSource | None = None,
         concurrency: int = DEFAULT_CONCURRENCY,
     ) -> None:
         self.session = session or new_session()
@@ -52,14 +59,16 @@ class Aws:
 
     @cached_property
     def account(self) -> str:
-        return str(self.call(calls.GET_CALLER_IDENTITY)["Account"])
+        """Asked of STS, unless the caller already knows it and has set it."""
+        identity: GetCallerIdentityResponseTypeDef = self.call(calls.GET_CALLER_IDENTITY)
+        return identity["Account"]
 
     def client(self, name: str) -> Any:
         if name not in self._clients:
             self._clients[name] = self.session.client(name, config=_CONFIG)
         return self._clients[name]
 
-    def call(self, call: Call, **parameters: Any) -> dict[str, Any]:
+    def call(self, call: Call, **parameters: Any) -> Any:
         for name, value in parameters.items():
             # boto3 sends [] as if it were left out, which to EC2 means every id, or every tag.
             if value == []:
@@ -68,7 +77,7 @@ class Aws:
             self._pacer.take(call.bucket)
         method = getattr(self.client(call.client), xform_name(call.operation))
         try:
-            reply: dict[str, Any] = method(**parameters)
+            return method(**parameters)
         except ClientError as error:
             body = error.response.get("Error", {})
             status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 400)
@@ -76,7 +85,6 @@ class Aws:
             raise AwsError(call.action, code, message, status) from error
         except (ConnectionError, HTTPClientError) as error:
             raise AwsError(call.action, type(error).__name__, str(error), None) from error
-        return reply
 
     def items(
         self, call: Call, key: str, token: tuple[str, str] = _NEXT_TOKEN, **parameters: Any
@@ -96,5 +104,5 @@ def chunks(items: Sequence[T], size: int) -> Iterator[list[T]]:
         yield list(items[start : start + size])
 
 
-def tags_from(entries: Iterable[dict[str, Any]] | None) -> dict[str, str]:
+def tags_from(entries: Iterable[Mapping[str, Any]] | None) -> dict[str, str]:
     return {entry["Key"]: entry.get("Value") or "" for entry in entries or ()}

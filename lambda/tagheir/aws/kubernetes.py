@@ -1,18 +1,23 @@
 """Read-only calls to an EKS cluster's API. The official client would add 1 s and 96 MB."""
 
+from __future__ import annotations
+
 import base64
 import json
 import re
 import ssl
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 import urllib3
 
 from tagheir.aws.gateway import Aws
 from tagheir.model import Absence, Gap
+
+if TYPE_CHECKING:
+    from types_boto3_eks.type_defs import ClusterTypeDef
 
 # The Kubernetes group that the stack's access entry gives the function's role.
 READER_GROUP = "tagheir"
@@ -46,13 +51,13 @@ def eks_token(aws: Aws, cluster: str) -> str:
     request = AWSRequest("GET", url, headers={"x-k8s-aws-id": cluster})
     credentials = aws.session.get_credentials().get_frozen_credentials()
     SigV4QueryAuth(credentials, "sts", aws.region, expires=60).add_auth(request)
-    return "k8s-aws-v1." + base64.urlsafe_b64encode(request.url.encode()).decode().rstrip("=")
+    return "k8s-aws-v1." + base64.urlsafe_b64encode(str(request.url).encode()).decode().rstrip("=")
 
 
 class ClusterApi:
     """Errors name a cause and a remedy, and never quote the token or a reply's body."""
 
-    def __init__(self, aws: Aws, name: str, description: dict[str, Any]) -> None:
+    def __init__(self, aws: Aws, name: str, description: ClusterTypeDef) -> None:
         self._aws, self._name = aws, name
         self._endpoint = description.get("endpoint") or ""
         self._authority = description.get("certificateAuthority", {}).get("data") or ""
@@ -75,8 +80,8 @@ class ClusterApi:
         first = self._request(path, query)
         return None if first is None else self._items(first, path, query)
 
-    def error(self, cause: str, passes: bool = False) -> ClusterError:
-        return ClusterError(Gap(Absence.UNREADABLE, f"cluster {self._name}: {cause}", passes))
+    def error(self, cause: str, retryable: bool = False) -> ClusterError:
+        return ClusterError(Gap(Absence.UNREADABLE, f"cluster {self._name}: {cause}", retryable))
 
     def _items(
         self, page: dict[str, Any], path: str, query: dict[str, str]
@@ -115,7 +120,7 @@ class ClusterApi:
             raise self.error(
                 f"it is unreachable ({type(error).__name__}). For a private or CIDR-limited "
                 "endpoint, put the function in the cluster's VPC and admit it on port 443",
-                passes=True,
+                retryable=True,
             ) from error
         if reply.status == 404:
             return None
@@ -127,4 +132,4 @@ class ClusterApi:
         except ValueError:
             pass
         cause = f"its API gave no usable answer (HTTP {reply.status}). Check the cluster's health"
-        raise self.error(cause, passes=True)
+        raise self.error(cause, retryable=True)

@@ -1,12 +1,18 @@
 """Keeps tagheir within half of each of the account's token buckets."""
 
 import time
+from typing import Protocol
 
 from tagheir.aws.calls import Bucket
 
 
+class TimeSource(Protocol):
+    def now(self) -> float: ...
+    def sleep(self, seconds: float) -> None: ...
+
+
 class Clock:
-    """Real time. Simulations replace it."""
+    """Real time. Simulations use another `TimeSource`."""
 
     def now(self) -> float:
         return time.time()
@@ -16,7 +22,9 @@ class Clock:
 
 
 class Pacer:
-    def __init__(self, clock: Clock, concurrency: int) -> None:
+    """Makes a call wait until our share of its bucket has a token."""
+
+    def __init__(self, clock: TimeSource, concurrency: int) -> None:
         self._clock = clock
         # Invocations cannot see each other, so each takes its part of the half.
         self._share = 0.5 / concurrency

@@ -1,13 +1,23 @@
 """The policy in its SSM parameter."""
 
+from __future__ import annotations
+
 import hashlib
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 from tagheir.aws import calls
 from tagheir.aws.errors import AwsError, Fault
 from tagheir.aws.gateway import Aws
 from tagheir.policy import Policy, PolicyError, parse_policy
+
+if TYPE_CHECKING:
+    from types_boto3_ssm.type_defs import (
+        GetParameterResultTypeDef,
+        ParameterHistoryTypeDef,
+        ParameterTypeDef,
+    )
 
 
 @dataclass(frozen=True)
@@ -25,18 +35,21 @@ class Stored:
         return hashlib.sha256(self.text.encode()).hexdigest()[:12]
 
 
-def read_parameter(aws: Aws, name: str) -> dict[str, Any] | None:
+def read_parameter(aws: Aws, name: str) -> ParameterTypeDef | None:
     try:
-        return dict(aws.call(calls.GET_PARAMETER, Name=name, WithDecryption=True)["Parameter"])
+        reply: GetParameterResultTypeDef = aws.call(
+            calls.GET_PARAMETER, Name=name, WithDecryption=True
+        )
+        return reply["Parameter"]
     except AwsError as error:
         if error.fault is Fault.NOT_FOUND:
             return None
         raise
 
 
-def read_history(aws: Aws, name: str) -> list[dict[str, Any]]:
+def read_history(aws: Aws, name: str) -> list[ParameterHistoryTypeDef]:
     """Newest first."""
-    versions = aws.items(
+    versions: Iterator[ParameterHistoryTypeDef] = aws.items(
         calls.GET_PARAMETER_HISTORY, "Parameters", Name=name, WithDecryption=True, MaxResults=50
     )
     return sorted(versions, key=lambda entry: entry["Version"], reverse=True)
@@ -59,5 +72,7 @@ def load_policy(aws: Aws, name: str) -> Stored:
         return Stored(error=error)
 
 
-def _parsed(entry: dict[str, Any], error: PolicyError | None = None) -> Stored:
+def _parsed(
+    entry: ParameterTypeDef | ParameterHistoryTypeDef, error: PolicyError | None = None
+) -> Stored:
     return Stored(parse_policy(entry["Value"]), entry["Version"], entry["Value"], error)

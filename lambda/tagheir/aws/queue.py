@@ -1,12 +1,17 @@
 """The function's own queue, which is also its timer and its only record of when it was deployed."""
 
+from __future__ import annotations
+
 import json
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tagheir.aws import calls
 from tagheir.aws.errors import AwsError
 from tagheir.aws.gateway import Aws
+
+if TYPE_CHECKING:
+    from types_boto3_sqs.type_defs import GetQueueAttributesResultTypeDef
 
 
 @dataclass(frozen=True)
@@ -23,7 +28,7 @@ class Queue:
     def created_at(self) -> float:
         if not self.url:
             return self.aws.clock.now()
-        reply = self.aws.call(
+        reply: GetQueueAttributesResultTypeDef = self.aws.call(
             calls.GET_QUEUE_ATTRIBUTES, QueueUrl=self.url, AttributeNames=["CreatedTimestamp"]
         )
         return float(reply["Attributes"]["CreatedTimestamp"])

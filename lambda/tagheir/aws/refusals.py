@@ -11,6 +11,8 @@ _TRIES_FOR_EACH_PAGE = 3
 
 
 class Refusals:
+    """Tells a refusal of a few resources from a refusal of a whole kind, or of everything."""
+
     def __init__(self) -> None:
         # What a tag policy forbids, as (kind, key, value). It is enforced kind by kind.
         self.tags: dict[tuple[str, str, str], AwsError] = {}
@@ -35,7 +37,7 @@ class Refusals:
         self._total = min(self._total, MAX_IN_A_ROW - _TRIES_FOR_EACH_PAGE)
         self._in_a_row.clear()
 
-    def hopeless(self, kinds: Collection[str], narrowing: bool) -> AwsError | None:
+    def assumed_error(self, kinds: Collection[str], narrowing: bool) -> AwsError | None:
         """The error to assume if everything, or every resource of this kind, is being refused."""
         if not self.anything_accepted:
             return self._latest if self._total >= MAX_IN_A_ROW else None

@@ -1,7 +1,6 @@
 """Writes plans in as few calls as possible, and narrows a refused call down to its cause."""
 
 import random
-import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -9,13 +8,13 @@ from enum import Enum, auto
 
 from tagheir.aws.errors import AwsError, Fault
 from tagheir.aws.gateway import Aws, chunks
-from tagheir.aws.kinds import api_for
-from tagheir.aws.kinds.base import Tagger
 from tagheir.aws.refusals import Refusals
-from tagheir.marker import MARKER_KEY
+from tagheir.aws.resources import api_for
+from tagheir.aws.resources.base import Tagger
 from tagheir.model import Tags
 from tagheir.planner import Plan
-from tagheir.protected import is_protected
+from tagheir.tags.marker import MARKER_KEY
+from tagheir.tags.protected import is_protected
 
 
 class Result(Enum):
@@ -34,6 +33,8 @@ class Result(Enum):
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
+    """What became of one plan."""
+
     plan: Plan
     result: Result
     error: AwsError | None = None
@@ -69,17 +70,21 @@ class _Call:
 
 
 class Writer:
+    """Sends plans to AWS. Plans with the same tags share a call."""
+
     def __init__(self, aws: Aws) -> None:
         self._aws = aws
         self.refusals = Refusals()
-        # In a fixed order, the same forbidden resources would hide the same allowed ones each time.
+        # After many refusals we stop trying. Trying in a random order means that the allowed
+        # resources which we did not reach this time may be reached by the next sweep.
         self._random = random.Random(aws.clock.now())
 
     def write(self, plans: Sequence[Plan], out_of_time: Callable[[], bool]) -> Iterator[Outcome]:
         """An outcome for each plan, as soon as it is known. At least one call is always made."""
         yield from (Outcome(plan, Result.UNCHANGED) for plan in plans if not plan.writes)
         queue = deque(_shared_calls([p for p in plans if p.put and not p.delete], deleting=False))
-        # A plan's deletions go before its marker, which must not disown a tag that is still there.
+        # Delete first, then update the marker. The other way round, a failed deletion would leave
+        # a tag of ours that the marker no longer lists, and it would count as somebody else's.
         queue.extend(_shared_calls([plan for plan in plans if plan.delete], deleting=True))
         self.refusals.start_page()
         while queue:
@@ -89,7 +94,7 @@ class Writer:
 
     def _make(self, call: _Call, queue: deque[_Call]) -> list[Outcome]:
         """Returns the outcomes that the call settles, and queues the calls that it leads to."""
-        if assumed := self.refusals.hopeless(call.kinds, call.is_fragment):
+        if assumed := self.refusals.assumed_error(call.kinds, call.is_fragment):
             return call.ends(_result_of(assumed), assumed)
         known = None if call.deleting else self.refusals.of_a_tag(call.kinds, call.tags)
         error = known or self._send(call)
@@ -102,7 +107,7 @@ class Writer:
         if error.fault is Fault.THROTTLED:
             # The bucket is empty, and the autoscalers need it more than we do.
             return call.ends(Result.LATER, error) + _abandon(queue, Result.LATER, error)
-        if error.passes:
+        if error.retryable:
             return call.ends(Result.LATER, error)
         if (key := _forbidden_key(call, error)) is None:
             return self._narrow(call, error, queue)
@@ -124,8 +129,8 @@ class Writer:
 
     def _narrow(self, call: _Call, error: AwsError, queue: deque[_Call]) -> list[Outcome]:
         self.refusals.refused(call.kinds, error)
-        # EC2 names a missing id, though only in the message's text.
-        named = set(re.findall(r"[\w-]+", error.message)) if error.fault is Fault.NOT_FOUND else ()
+        ids = (plan.resource.id for plan in call.plans)
+        named = error.named(ids) if error.fault is Fault.NOT_FOUND else ()
         if missing := [plan for plan in call.plans if plan.resource.id in named]:
             if others := [plan for plan in call.plans if plan.resource.id not in named]:
                 queue.appendleft(call.only(others))

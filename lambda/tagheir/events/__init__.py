@@ -1,1 +1,1 @@
-"""What arrives on the queue: AWS's events, and the messages that tagheir sends itself."""
+"""What AWS sends, and the patterns of the rules that let it through."""

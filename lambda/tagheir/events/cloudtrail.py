@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import unquote
 
-from tagheir import kinds
-from tagheir.events.work import AWAITS_GROUP, Hint, Scope, Sweep, Work
-from tagheir.marker import MARKER_KEY
+from tagheir.events.work import AWAITS_GROUP, Hint, SweepRequest, Work
+from tagheir.model import Arn, Ref, kinds, owner_types
+from tagheir.model.selection import Scope
+from tagheir.tags.marker import MARKER_KEY
 
 Record = Mapping[str, Any]
 
@@ -33,9 +34,8 @@ def is_omitted(record: Record, part: str) -> bool:
 
 def ids_at(record: Record, path: str, awaits: str | None = None) -> list[Work]:
     if is_omitted(record, path.partition(".")[0]):
-        return [Sweep()]
-    ids = [kinds.id_from_arn(text) for text in texts(record, path)]
-    return [Hint(resource_id, awaits=awaits) for resource_id in ids if kinds.kind_of(resource_id)]
+        return [SweepRequest()]
+    return [Hint(ref, awaits=awaits) for ref in map(Ref.parse, texts(record, path)) if ref]
 
 
 def launched(record: Record, path: str) -> list[Work]:
@@ -55,49 +55,50 @@ def address_associated(record: Record) -> list[Work]:
     if texts(record, f"{REQUEST}.allocationId"):
         return attached(record, "allocationId")
     # Named by its public IP, the address can only be found from the other end.
-    return _follow(kinds.INSTANCE, texts(record, f"{REQUEST}.instanceId")) or [Sweep()]
+    return _follow(kinds.INSTANCE, texts(record, f"{REQUEST}.instanceId")) or [SweepRequest()]
 
 
 def balancer_created(record: Record) -> list[Work]:
     # A classic balancer's response holds only its DNS name.
     classic = [f"loadbalancer/{name}" for name in texts(record, f"{REQUEST}.loadBalancerName")]
-    hints: list[Work] = [Hint(name) for name in classic if kinds.kind_of(name)]
+    hints: list[Work] = [Hint(ref) for ref in map(Ref.parse, classic) if ref]
     return hints or ids_at(record, f"{RESPONSE}.loadBalancers.loadBalancerArn")
 
 
 def ec2_tags_changed(record: Record) -> list[Work]:
     if is_omitted(record, REQUEST):
-        return [Sweep()]
+        return [SweepRequest()]
     # The rule drops the function's own calls; this drops those of `tagheir apply` and `undo`.
     if MARKER_KEY in texts(record, f"{REQUEST}.tagSet.items.key"):
         return []
     ids = texts(record, f"{REQUEST}.resourcesSet.items.resourceId")
     return [
-        *_follow(kinds.INSTANCE, [i for i in ids if kinds.kind_of(i) == kinds.INSTANCE]),
-        *_follow(kinds.LAUNCH_TEMPLATE, [i for i in ids if i.startswith("lt-")]),
+        *_follow(kinds.INSTANCE, [i for i in ids if Ref.checked(kinds.INSTANCE, i)]),
+        *_follow(owner_types.LAUNCH_TEMPLATE, [i for i in ids if i.startswith("lt-")]),
     ]
 
 
 def group_tags_changed(record: Record) -> list[Work]:
     if is_omitted(record, REQUEST):
-        return [Sweep()]
-    return _follow(kinds.ASG, texts(record, f"{REQUEST}.tags.resourceId"))
+        return [SweepRequest()]
+    return _follow(owner_types.ASG, texts(record, f"{REQUEST}.tags.resourceId"))
 
 
 def eks_tags_changed(record: Record) -> list[Work]:
-    return [Sweep()] if is_omitted(record, REQUEST) else list(_eks_owners(record))
+    return [SweepRequest()] if is_omitted(record, REQUEST) else list(_eks_owners(record))
 
 
 def _eks_owners(record: Record) -> Iterator[Work]:
-    for arn in texts(record, f"{REQUEST}.resourceArn"):
+    for text in texts(record, f"{REQUEST}.resourceArn"):
         # The ARN travels in the call's URL, so it may be recorded percent-encoded.
-        match unquote(arn).split(":", 5)[-1].split("/"):
+        arn = Arn.parse(unquote(text))
+        match arn.resource.split("/") if arn else None:
             case ["cluster", name]:
-                yield from _follow(kinds.CLUSTER, [name])
+                yield from _follow(owner_types.CLUSTER, [name])
             case ["nodegroup", _, name, _]:
-                yield from _follow(kinds.NODEGROUP, [name])
+                yield from _follow(owner_types.NODEGROUP, [name])
 
 
 def _follow(owner: str, names: list[str]) -> list[Work]:
     unique = tuple(dict.fromkeys(filter(None, names)))
-    return [Sweep(Scope(owner, unique))] if unique else []
+    return [SweepRequest(Scope(owner, unique))] if unique else []

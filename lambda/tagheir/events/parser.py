@@ -1,16 +1,14 @@
-"""Turns one message into the work that it asks for."""
+"""Turns one event into the work that it asks for."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
-from tagheir import kinds
 from tagheir.events import triggers
 from tagheir.events.cloudtrail import texts
-from tagheir.events.messages import read_message
-from tagheir.events.work import Hint, MalformedMessage, Sweep, Work
+from tagheir.events.work import Hint, MalformedMessage, SweepRequest, Work
+from tagheir.model import Ref, kinds
 
 _READERS = {
     (f"{trigger.service}.amazonaws.com", name): reader
@@ -19,18 +17,8 @@ _READERS = {
 }
 
 
-def parse_body(body: Any, parameter_name: str) -> list[Work]:
-    try:
-        message = json.loads(body)
-    except (TypeError, ValueError, RecursionError) as error:
-        raise MalformedMessage("the body is not JSON.") from error
-    return parse_event(message, parameter_name)
-
-
 def parse_event(event: Any, parameter_name: str) -> list[Work]:
     """An event that is none of our business gives no work. Anything else unknown is malformed."""
-    if isinstance(event, Mapping) and "action" in event:
-        return read_message(event)
     if not isinstance(event, Mapping) or not isinstance(event.get("detail"), Mapping):
         raise MalformedMessage(
             'expected an EventBridge event, with a "detail" object, or {"action": "sweep"}.'
@@ -48,12 +36,12 @@ def parse_event(event: Any, parameter_name: str) -> list[Work]:
 def _work_in(event: Mapping[str, Any], parameter_name: str) -> list[Work]:
     detail, detail_type = event["detail"], event.get("detail-type")
     if detail_type == triggers.STATE_CHANGE:
-        instance_id = _text(detail, "instance-id")
+        instance = Ref.checked(kinds.INSTANCE, _text(detail, "instance-id"))
         starting = detail.get("state") in triggers.STATES
-        return [Hint(instance_id)] if starting and kinds.kind_of(instance_id) else []
+        return [Hint(instance)] if starting and instance else []
     if detail_type == triggers.PARAMETER_CHANGE:
         changed = detail.get("operation") in triggers.PARAMETER_OPERATIONS
-        return [Sweep()] if changed and detail.get("name") == parameter_name else []
+        return [SweepRequest()] if changed and detail.get("name") == parameter_name else []
     reader = _READERS.get((_text(detail, "eventSource"), _text(detail, "eventName")))
     return reader(detail) if reader and not detail.get("errorCode") else []
 

@@ -1,7 +1,6 @@
 """The one planner that the function, the sweep and the CLI share. It calls no API."""
 
-from tagheir.planner.facts import Place
 from tagheir.planner.plan import Action, Decision, Offer, Plan
 from tagheir.planner.planner import Planner
 
-__all__ = ["Action", "Decision", "Offer", "Place", "Plan", "Planner"]
+__all__ = ["Action", "Decision", "Offer", "Plan", "Planner"]

@@ -1,84 +1,106 @@
 """Which owners apply to a resource, and what is unknown about them."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import replace
 
-from tagheir import conventions, kinds, marker
-from tagheir.model import Absence, Gap, Lineage, Origin, Owner, Resource
+from tagheir.model import Absence, Gap, Lineage, Origin, Owner, Resource, kinds, naming
+from tagheir.model.owner_types import CLUSTER, DEFAULT_SOURCES, OWNER_TYPES, PARENT
+from tagheir.policy import Policy
+from tagheir.tags import conventions, marker
 
-_UNATTACHED = Gap(Absence.GONE, "it has no owner now, and any former owner's tags are unknown")
-_LEFT_GROUP = Gap(Absence.GONE, "the instance has left its group, whose tags are unknown now")
+_UNATTACHED = Gap(Absence.GONE, "it is attached to nothing, and any former parent is unknown")
+_LOST_OWNERS = {
+    Origin.OWNER: Gap(Absence.GONE, "it has no owner now, and any former owner's tags are unknown"),
+    Origin.GROUP: Gap(Absence.GONE, "the instance has left its group, whose tags are unknown now"),
+}
 
 
-@dataclass(frozen=True)
 class Ancestry:
-    # The resource, then its parents. A persistent volume ends the line: it moves between nodes.
-    line: tuple[Lineage, ...]
-    # What is unknown beyond the end of the line.
-    gap: Gap | None
-    # The topmost member of the nearest cluster named. This does look past a persistent volume.
-    in_cluster: Lineage | None
-    cluster_gap: Gap | None
+    """A lineage as the policy sees it."""
 
-    @property
-    def resource(self) -> Resource:
-        return self.line[0].resource
+    def __init__(self, lineage: Lineage, policy: Policy) -> None:
+        self.resource = lineage.resource
+        self._policy = policy
+        self._chain = list(lineage.upwards())
+        self._beyond_chain = _unknown_above(self._chain[-1], policy)
+        # The resource and the parents that it inherits from, and what is unknown above them.
+        self.line, self.gap = self._chain, self._beyond_chain
+        for length, up in enumerate(self._chain, start=1):
+            # A persistent volume moves between nodes, so it does not inherit from its node.
+            if conventions.is_persistent_volume(up.resource):
+                self.line, self.gap = self._chain[:length], None
+                self._beyond_chain = self._beyond_chain or _UNATTACHED
+                break
+        self.cluster = next(iter(OWNER_TYPES[CLUSTER].names_in(lineage)), None)
 
     @property
     def instance(self) -> Resource | None:
         top = self.line[-1].resource
         return top if top.kind == kinds.INSTANCE else None
 
-    @property
-    def cluster(self) -> str | None:
-        return conventions.cluster_name(self.in_cluster.resource) if self.in_cluster else None
+    def owners(self, owner_type: str) -> list[Owner]:
+        """The owners of one type, from every level of the line, the nearest first."""
+        found: list[Owner] = []
+        for holder in self._holders(owner_type):
+            for owner in holder.owners:
+                if owner.type == owner_type and owner not in found and self._counts(owner, holder):
+                    found.append(owner)
+        # A template's tags for this kind of resource come first, and its own tags last.
+        order = [*(up.resource.kind for up in self.line), None]
+        return [self._offer(owner) for kind in order for owner in found if owner.only_for == kind]
 
-    def owners(self, owner_type: str, as_parent: Callable[[Lineage], Owner]) -> list[Owner]:
-        """The owners of one type. `as_parent` gives what a parent offers."""
-        if owner_type == kinds.PARENT:
-            found = [as_parent(up) for up in self.line[1:]]
-        else:
-            found = self.read(owner_type)
-        gap = self.cluster_gap if owner_type == kinds.CLUSTER else self.gap
-        return [*found, Owner(owner_type, "", gap=gap)] if gap else found
+    def gap_for(self, owner_type: str) -> Gap | None:
+        """What might hide a further owner of this type."""
+        if owner_type != PARENT and OWNER_TYPES[owner_type].is_cluster:
+            return None if self.cluster else self._beyond_chain
+        return self.gap
 
-    def read(self, owner_type: str) -> list[Owner]:
-        """The owners of one type that were looked up for the line."""
-        holder = self.in_cluster if owner_type == kinds.CLUSTER else self.line[-1]
-        owners = [owner for owner in holder.owners if owner.type == owner_type] if holder else []
-        order = [*(lineage.resource.kind for lineage in self.line), None]
-        return [owner for kind in order for owner in owners if owner.only_for == kind]
+    def _holders(self, owner_type: str) -> list[Lineage]:
+        row = OWNER_TYPES[owner_type]
+        if not row.is_cluster:
+            return self.line
+        members = [up for up in self._chain if row.name_for(up.resource) == self.cluster]
+        return members[-1:] if self.cluster else []
+
+    def _counts(self, owner: Owner, holder: Lineage) -> bool:
+        """Tells a deleted cluster, whose tags must stay, from a self-managed one with none."""
+        resource = holder.resource
+        if not owner.unrecognised:
+            return True
+        if naming.GROUP_TAG in resource.tags and not naming.eks_cluster_name(resource):
+            return False
+        # Only our marker shows that the cluster once offered tags, and a kind of resource that we
+        # do not tag has no marker. For that kind, assume that it did.
+        return marker.has_inherited(resource.tags) or resource.kind not in self._policy.resources
+
+    def _offer(self, owner: Owner) -> Owner:
+        if self._policy.unpropagated and owner.unpropagated:
+            return replace(owner, tags=self._policy.tags_offered_by(owner))
+        return owner
 
 
-def ancestry_of(lineage: Lineage) -> Ancestry:
-    chain = list(lineage.upwards())
-    named = [(name, up) for up in chain if (name := conventions.cluster_name(up.resource))]
-    in_cluster = dict(named)[named[0][0]] if named else None
-    beyond = _beyond(chain[-1])
-    for length, up in enumerate(chain, start=1):
-        if conventions.is_persistent_volume(up.resource):
-            cluster_gap = None if in_cluster else beyond or _UNATTACHED
-            return Ancestry(tuple(chain[:length]), None, in_cluster, cluster_gap)
-    return Ancestry(tuple(chain), beyond, in_cluster, None if in_cluster else beyond)
-
-
-def _beyond(top: Lineage) -> Gap | None:
+def _unknown_above(top: Lineage, policy: Policy) -> Gap | None:
     if isinstance(top.parent, Gap):
         return top.parent
-    resource = top.resource
-    if kinds.KINDS[resource.kind].parents:
+    if kinds.KINDS[top.resource.kind].parents:
         return _UNATTACHED
-    if lost := lost_owner(resource):
-        return _LEFT_GROUP if lost is Origin.GROUP else _UNATTACHED
-    return None
+    lost = lost_owner(top.resource, policy.inherit_from)
+    return _LOST_OWNERS[lost] if lost else None
 
 
-def lost_owner(resource: Resource) -> Origin | None:
-    """Most instances without an owner never had one. Only the marker shows that one did."""
-    if kinds.KINDS[resource.kind].parents or conventions.GROUP_TAG in resource.tags:
+def lost_owner(resource: Resource, inherit_from: Iterable[str] = ()) -> Origin | None:
+    """The owner that a resource used to have, going by its marker.
+
+    Most instances with no owner never had one, and nothing about them is unknown. If our marker
+    says that a value was inherited, though, an owner has gone.
+    """
+    if kinds.KINDS[resource.kind].parents or naming.GROUP_TAG in resource.tags:
         return None
     origins = marker.origins(resource.tags)
     if Origin.GROUP in origins:
         return Origin.GROUP
-    orphaned = Origin.OWNER in origins and not conventions.names_an_owner(resource)
-    return Origin.OWNER if orphaned else None
+    if Origin.OWNER not in origins:
+        return None
+    in_use = {*DEFAULT_SOURCES, *inherit_from} - {PARENT}
+    has_owner = any(OWNER_TYPES[name].name_for(resource) for name in in_use)
+    return None if has_owner else Origin.OWNER

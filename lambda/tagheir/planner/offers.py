@@ -3,18 +3,19 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from tagheir import kinds
-from tagheir.marker import is_marker
-from tagheir.model import Gap, Origin
-from tagheir.planner.facts import Facts, worst
+from tagheir.model import Gap, Origin, owner_types
 from tagheir.planner.plan import Offer
+from tagheir.planner.variables import Variables, worst
 from tagheir.policy import Policy, Rule
 from tagheir.policy.model import matches_any
-from tagheir.protected import is_protected
+from tagheir.tags.marker import is_marker
+from tagheir.tags.protected import is_protected
 
 
 @dataclass
 class Offers:
+    """Every source's offers for one resource."""
+
     by_key: dict[str, list[Offer]] = field(default_factory=lambda: defaultdict(list))
     # Owners that are unknown, and so might offer any key.
     unknown: list[Offer] = field(default_factory=list)
@@ -31,12 +32,13 @@ class Offers:
         return [offer.gap for offer in every if offer.gap]
 
 
-def gather_offers(policy: Policy, facts: Facts, ours: dict[str, Origin]) -> Offers:
+def gather_offers(policy: Policy, variables: Variables, ours: dict[str, Origin]) -> Offers:
     offers = Offers()
     for rank, rule in enumerate(policy.rules):
-        _add_rule(offers, rank, rule, facts, ours)
-    for rank, owner in enumerate(facts.owners, start=len(policy.rules)):
-        source, origin = owner.label, Origin.GROUP if owner.type == kinds.ASG else Origin.OWNER
+        _add_rule(offers, rank, rule, variables, ours)
+    for rank, owner in enumerate(variables.owners, start=len(policy.rules)):
+        row = owner_types.OWNER_TYPES.get(owner.type)
+        source, origin = owner.label, row.origin if row else Origin.OWNER
         if owner.gap:
             offers.unknown.append(Offer(origin, source, None, rank, owner.gap))
         for key, value in owner.tags.items():
@@ -45,28 +47,31 @@ def gather_offers(policy: Policy, facts: Facts, ours: dict[str, Origin]) -> Offe
                 offers.barred.setdefault(key, (offer, reason))
             else:
                 offers.by_key[key].append(offer)
-    last = len(policy.rules) + len(facts.owners)
+    last = len(policy.rules) + len(variables.owners)
     for key, template in policy.defaults.items():
-        (text, gap), lack = facts.render(template)
+        (text, gap), lack = variables.render(template)
         offers.by_key[key].append(Offer(Origin.DEFAULT, "default", text, last, gap, lack))
     return offers
 
 
-def _add_rule(offers: Offers, rank: int, rule: Rule, facts: Facts, ours: dict[str, Origin]) -> None:
+def _add_rule(
+    offers: Offers, rank: int, rule: Rule, variables: Variables, ours: dict[str, Origin]
+) -> None:
     if rule.skip:
         return
-    matches, match_gap = facts.matches(rule)
+    matches, match_gap = variables.matches(rule)
     if not matches and not match_gap:
         return
     for key, template in rule.tags.items():
-        (value, gap), lack = facts.render(template)
+        (value, gap), lack = variables.render(template)
         gap = worst([match_gap, gap])
         if not matches:
             value, lack = None, ""
         if gap and not gap.temporary and value is None:
-            # What is gone never comes back, so it would hold the key for ever. Let it hold only
-            # a value that this rule could have given.
-            current = facts.ancestry.resource.tags.get(key)
+            # The rule depends on something that is gone, so we will never know whether it applies.
+            # Waiting would freeze the key for ever. Protect the present value only if this rule
+            # could have written it; otherwise let the other sources decide.
+            current = variables.ancestry.resource.tags.get(key)
             could_be_its = current is not None and template.literal in (None, current)
             if not could_be_its or ours.get(key, Origin.RULE) is not Origin.RULE:
                 gap = None

@@ -29,14 +29,14 @@ _NOTEWORTHY = (Action.CONFLICT, Action.HOLD, Action.SKIP)
 
 @dataclass(frozen=True, slots=True)
 class Offer:
-    """One source's say on one key."""
+    """What one rule, owner or default offers for one key."""
 
     origin: Origin
     source: str
     value: str | None
     # Position among all sources; lower wins.
     rank: int
-    # Set if this source might say otherwise, were everything known.
+    # Set if something unknown might change what this source offers.
     gap: Gap | None = None
     # Why there is no value.
     lack: str = ""
@@ -44,6 +44,8 @@ class Offer:
 
 @dataclass(frozen=True, slots=True)
 class Decision:
+    """What happens to one key of one resource, and why."""
+
     key: str
     action: Action
     reason: str
@@ -77,6 +79,8 @@ class Decision:
 
 @dataclass(frozen=True, slots=True)
 class Plan:
+    """The decisions for one resource, and the calls that carry them out."""
+
     lineage: Lineage
     decisions: tuple[Decision, ...] = ()
     # The owners that were weighed, the strongest first.

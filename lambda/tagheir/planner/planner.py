@@ -1,48 +1,45 @@
 """Turns a resource, its owners and the policy into a decision for every key."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from tagheir import conventions, kinds, marker
-from tagheir.marker import MARKER_KEY
-from tagheir.model import Gap, Lineage, Origin, Owner, Resource, Tags
+from tagheir.model import Gap, Lineage, Origin, Owner, Resource, Tags, kinds, owner_types
 from tagheir.planner import safety
-from tagheir.planner.ancestry import Ancestry, ancestry_of, lost_owner
-from tagheir.planner.facts import NOT_NAMED, Facts, Place
+from tagheir.planner.ancestry import Ancestry, lost_owner
 from tagheir.planner.offers import Offers, gather_offers, why_not_inherited
 from tagheir.planner.plan import REWRITES, Action, Decision, Plan
-from tagheir.planner.precedence import Contest
+from tagheir.planner.precedence import KeyResolver
+from tagheir.planner.variables import NOT_NAMED, Variables
 from tagheir.policy import Policy
-from tagheir.protected import is_protected
+from tagheir.tags import conventions, marker
+from tagheir.tags.marker import MARKER_KEY
+from tagheir.tags.protected import is_protected
 
 _BRAKED = "held back until the number of rewrites is known to be within max_rewrites"
 
 
 @dataclass(frozen=True)
 class Planner:
+    """Applies one policy to lineages. The same lineage always gives the same plan."""
+
     policy: Policy
-    place: Place = Place()  # noqa: RUF009 (frozen)
 
     def plan(
         self, lineage: Lineage, *, rewrite: bool = True, refused: safety.Refused | None = None
     ) -> Plan:
         """With `rewrite` off the plan only adds."""
         policy, resource = self.policy, lineage.resource
-        ancestry = ancestry_of(lineage)
+        ancestry = Ancestry(lineage, policy)
         ours = marker.written_by_us(resource.tags)
-        owners = tuple(
-            owner
-            for owner_type in policy.inherit_from
-            for owner in ancestry.owners(owner_type, self._as_parent)
-        )
-        facts = Facts(self.place, ancestry, _foreign(resource, ours), owners)
-        skipped, skip_gap = self._why_skipped(facts)
+        owners = tuple(self._owners(ancestry))
+        variables = Variables(ancestry, _foreign(resource, ours), owners)
+        skipped, skip_gap = self._why_skipped(variables)
         if skipped:
             return Plan(lineage, (), owners, skipped, (skip_gap,) if skip_gap else ())
 
         tracked = policy.track and not marker.is_from_later_release(resource.tags)
         ours = ours if tracked else {}
-        offers = gather_offers(policy, facts, ours)
+        offers = gather_offers(policy, variables, ours)
         decisions = [
             safety.vet(decision, ancestry, ours.get(decision.key), refused or {})
             for decision in self._decide(resource, offers, ours)
@@ -67,11 +64,24 @@ class Planner:
         waits = self._waits(ancestry, offers)
         return Plan(lineage, tuple(decisions), owners, None, waits, delete, put, wants_rewrite)
 
+    def _owners(self, ancestry: Ancestry) -> Iterator[Owner]:
+        """The strongest first. An owner with no name stands for those that may be hidden."""
+        for owner_type in self.policy.inherit_from:
+            if owner_type == owner_types.PARENT:
+                yield from map(self._as_parent, ancestry.line[1:])
+            else:
+                yield from ancestry.owners(owner_type)
+            if gap := ancestry.gap_for(owner_type):
+                yield Owner(owner_type, "", gap=gap)
+
     def _as_parent(self, parent: Lineage) -> Owner:
-        """What a parent offers: others' tags that its own plan leaves, so order never matters."""
+        """What a parent offers: the tags that we did not write and are not about to replace.
+
+        A child so gets the same tags whether it is written before its parent or after.
+        """
         tags = _foreign(parent.resource, marker.written_by_us(parent.resource.tags))
         unsettled: dict[str, Gap] = {}
-        detached = _detachment(parent)
+        detached = self._detachment(parent)
         if self.policy.enforce or not self.policy.track or detached:
             plan = self.plan(parent)
             if plan.skipped and plan.waits:
@@ -83,9 +93,9 @@ class Planner:
                 elif decision.gap and decision.gap.temporary:
                     unsettled[key] = decision.gap
                 elif detached and origin and origin.inherited and decision.old is not None:
-                    # The chain ends here, so this is all that is left of its former owners.
+                    # The parent is detached, so what it inherited is the only record of its owners.
                     tags[key], unsettled[key] = decision.old, detached
-        return Owner(kinds.PARENT, parent.resource.id, tags, unsettled=unsettled)
+        return Owner(owner_types.PARENT, parent.resource.id, tags, unsettled=unsettled)
 
     def _looks_like_ours(self, decision: Decision) -> bool:
         """With no marker, the policy's own value is the only sign that we wrote a tag."""
@@ -94,13 +104,13 @@ class Planner:
             return False
         return not offer.origin.inherited and offer.value == decision.old
 
-    def _why_skipped(self, facts: Facts) -> tuple[str | None, Gap | None]:
-        resource = facts.ancestry.resource
+    def _why_skipped(self, variables: Variables) -> tuple[str | None, Gap | None]:
+        resource = variables.ancestry.resource
         if resource.kind not in self.policy.resources:
             return f"the policy's `resources` does not list {resource.kind}", None
         if not self.policy.contested and (remedy := conventions.contested_by(resource)):
             return f"{remedy} (or set `contested: true`)", None
-        verdicts = [(rule, *facts.matches(rule)) for rule in self.policy.rules if rule.skip]
+        verdicts = [(rule, *variables.matches(rule)) for rule in self.policy.rules if rule.skip]
         for rule, matches, gap in verdicts:
             if matches and not (gap and gap.temporary):
                 return f"rule {rule.number} skips it", None
@@ -119,8 +129,8 @@ class Planner:
                 decisions.append(Decision(key, Action.IGNORE, reason, resource.tags[key]))
             elif key in resource.tags or key in offers.by_key:
                 old = resource.tags.get(key)
-                contest = Contest(self.policy, key, old, ours.get(key), offers.for_key(key))
-                decisions.append(contest.decide())
+                resolver = KeyResolver(self.policy, key, old, ours.get(key), offers.for_key(key))
+                decisions.append(resolver.decide())
             else:
                 offer, reason = offers.barred[key]
                 decisions.append(Decision(key, Action.IGNORE, reason, offer=offer))
@@ -141,10 +151,10 @@ class Planner:
         # An enforced key is corrected even on a resource that has no room for the marker.
         if not tracked or (MARKER_KEY not in tags and safety.free_slots(resource) < 1):
             return delete, put
-        lost = lost_owner(resource)
+        lost = lost_owner(resource, self.policy.inherit_from)
         value = marker.encode(after, lost)
         unchanged = after == {key: (tags[key], origin) for key, origin in ours.items()}
-        # A fingerprint whose tag is gone could claim the same tag, set by hand, for pruning.
+        # If a tag of ours is deleted and later set by hand, its old fingerprint would make it ours.
         stale = self.policy.prune and tags.get(MARKER_KEY, value) != value
         if unchanged and not stale:
             return {}, {}
@@ -163,11 +173,11 @@ class Planner:
                 gaps.append(NOT_NAMED)
         return tuple(dict.fromkeys(gaps))
 
-
-def _detachment(lineage: Lineage) -> Gap | None:
-    """Set for a volume or an interface whose owners are gone for good."""
-    gap = ancestry_of(lineage).gap if kinds.KINDS[lineage.resource.kind].parents else None
-    return gap if gap and not gap.temporary else None
+    def _detachment(self, lineage: Lineage) -> Gap | None:
+        """Set for a volume or an interface whose owners are gone for good."""
+        can_detach = kinds.KINDS[lineage.resource.kind].parents
+        gap = Ancestry(lineage, self.policy).gap if can_detach else None
+        return gap if gap and not gap.temporary else None
 
 
 def _foreign(resource: Resource, ours: Mapping[str, Origin]) -> dict[str, str]:

@@ -1,17 +1,37 @@
-"""Which value one key gets."""
+"""Which value one key gets.
+
+In this worked table the key is Team, and the only owner is a group.
+
+    on the resource     the group offers   the policy       decision
+    ------------------  -----------------  ---------------  ------------------------------
+    nothing             a                                   add a
+    nothing             (unreadable)       default d        add d; a replaces it later
+    a, written by us    b                                   change to b
+    a, written by us    nothing                             keep a
+    a, written by us    nothing            prune            remove
+    a, written by us    (unreadable)       prune            hold: the group may still offer a
+    a, written by us    (unreadable)       rule r           change to r: rules outrank owners
+    d, our default      (unreadable)       default now e    change to e
+    x, somebody else's  a                                   conflict: x stays
+    x, somebody else's  a                  enforce          change to a
+    x, somebody else's  nothing            enforce, default keep x: a default replaces nothing
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from tagheir.model import Gap, Origin
-from tagheir.planner.facts import worst
 from tagheir.planner.plan import Action, Decision, Offer
+from tagheir.planner.variables import worst
 from tagheir.policy import Policy
 
 
 @dataclass(frozen=True)
-class Contest:
+class KeyResolver:
+    """Decides one key of one resource, from the offers for it, the strongest first."""
+
     policy: Policy
+    # The key, and its value on the resource now.
     key: str
     old: str | None
     # Set if the value on the resource is ours.
@@ -23,7 +43,7 @@ class Contest:
         if self.old is None:
             return self._fill(winner)
         if self.origin is None:
-            return self._face_foreign_value(winner)
+            return self._against_foreign_value(winner)
         return self._update(winner) if winner else self._retire()
 
     @property
@@ -38,8 +58,8 @@ class Contest:
             return self._hold(wanted.gap, wanted)
         return self._decision(Action.SKIP, wanted.lack, wanted)
 
-    def _face_foreign_value(self, winner: Offer | None) -> Decision:
-        if self.key in self.policy.enforce and (late := self._late_challenger(winner)):
+    def _against_foreign_value(self, winner: Offer | None) -> Decision:
+        if self.key in self.policy.enforce and (late := self._late_source_above(winner)):
             return self._hold(late, winner)
         if winner is None:
             return self._decision(Action.KEEP, "set by somebody else")
@@ -58,7 +78,8 @@ class Contest:
     def _update(self, winner: Offer) -> Decision:
         gap = self._gap_above(winner)
         if gap and not self._inherited:
-            # A value from the policy follows the policy, whatever is unknown about owners.
+            # The policy gave this value, not an owner. So an edit of the policy must take effect
+            # even while an owner is unknown, as it is for good on a detached volume.
             own = [offer for offer in self.offers if not offer.origin.inherited]
             first = next((offer for offer in own if offer.gap or offer.value is not None), None)
             if first and not first.gap:
@@ -72,6 +93,7 @@ class Contest:
         return self._decision(Action.CHANGE, reason, winner, winner.origin)
 
     def _retire(self) -> Decision:
+        """For a value of ours that nothing known offers any more."""
         gap = worst([o.gap for o in self.offers if self._inherited or not o.origin.inherited])
         stale = "written by tagheir, and nothing offers it now"
         if gap and self.policy.prune:
@@ -89,7 +111,7 @@ class Contest:
     def _gap_above(self, winner: Offer) -> Gap | None:
         return worst([offer.gap for offer in self.offers if offer.rank <= winner.rank])
 
-    def _late_challenger(self, winner: Offer | None) -> Gap | None:
+    def _late_source_above(self, winner: Offer | None) -> Gap | None:
         """A rule or an owner that may outrank the winner once it can be read."""
         rivals = [o for o in self.offers if winner is None or o.rank <= winner.rank]
         gap = worst([offer.gap for offer in rivals if offer.origin is not Origin.DEFAULT])

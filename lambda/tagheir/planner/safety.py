@@ -3,18 +3,18 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from tagheir import conventions, kinds, limits
-from tagheir.marker import MARKER_KEY
-from tagheir.model import Origin, Resource
+from tagheir.model import Origin, Resource, kinds, naming
 from tagheir.planner.ancestry import Ancestry
-from tagheir.planner.facts import NOT_NAMED
 from tagheir.planner.plan import Action, Decision
+from tagheir.planner.variables import NOT_NAMED
 from tagheir.policy import Policy
+from tagheir.tags import conventions, limits
+from tagheir.tags.marker import MARKER_KEY
 
 # Tags that AWS has just turned down, as (kind, key, value), each with the reason.
 Refused = Mapping[tuple[str, str, str], str]
 
-# For `Name` and the claim's tag.
+# Karpenter adds `Name` and the claim's tag after launch, and fails if there is no room for them.
 _KARPENTER_SLOTS = 2
 
 
@@ -33,7 +33,7 @@ def vet(
     if decision.key == "Name":
         if decision.old is None and conventions.awaits_karpenter_name(resource):
             return withdrawn(decision, Action.HOLD, NOT_NAMED.reason, origin)
-        in_kops = any(conventions.KOPS_CLUSTER_TAG in up.resource.tags for up in ancestry.line)
+        in_kops = any(naming.KOPS_CLUSTER_TAG in up.resource.tags for up in ancestry.line)
         foreign = decision.old is not None and origin is None
         if in_kops and foreign and resource.kind != kinds.INSTANCE:
             reason = "kOps finds its resources by Name, so it is never replaced"
@@ -63,7 +63,7 @@ def fit(
             amended[decision.key] = withdrawn(decision, Action.CONFLICT, reason, None)
 
     free = free_slots(resource) + len(removed) - (tracked and MARKER_KEY not in resource.tags)
-    reason = f"no room: AWS allows {limits.MAX_TAGS} tags"
+    reason = f"no room: AWS allows {kinds.KINDS[resource.kind].limits.tags} tags"
     if conventions.awaits_karpenter_name(resource):
         reason += f", and {_KARPENTER_SLOTS} are kept for Karpenter to name the node"
     candidates.sort(key=lambda decision: decision.key not in policy.required)
@@ -74,4 +74,4 @@ def fit(
 
 def free_slots(resource: Resource) -> int:
     reserved = _KARPENTER_SLOTS if conventions.awaits_karpenter_name(resource) else 0
-    return limits.MAX_TAGS - limits.used_slots(resource) - reserved
+    return limits.free_slots(resource) - reserved

@@ -6,8 +6,9 @@ from enum import StrEnum
 from fnmatch import fnmatchcase
 from functools import cached_property
 
-from tagheir import kinds
-from tagheir.policy.template import CLAIM_FAMILIES, Template
+from tagheir.model import Owner, Tags, kinds, owner_types
+from tagheir.policy.template import Template
+from tagheir.policy.variables import variable_for
 
 
 class Mode(StrEnum):
@@ -22,6 +23,8 @@ def matches_any(text: str, globs: Iterable[str]) -> bool:
 
 @dataclass(frozen=True)
 class Rule:
+    """Sets tags on, or skips, the resources that it matches."""
+
     number: int
     # Variable name to globs: `tags: {Team: a*}` is held as {"tag:Team": ("a*",)}.
     match: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
@@ -31,9 +34,11 @@ class Rule:
 
 @dataclass(frozen=True)
 class Policy:
+    """The user's choices. docs/policy.md describes each field."""
+
     mode: Mode = Mode.APPLY
     resources: tuple[str, ...] = (kinds.INSTANCE, kinds.VOLUME, kinds.INTERFACE)
-    inherit_from: tuple[str, ...] = kinds.OWNERS
+    inherit_from: tuple[str, ...] = owner_types.DEFAULT_SOURCES
     include: tuple[str, ...] = ("*",)
     exclude: tuple[str, ...] = ()
     unpropagated: bool = False
@@ -60,8 +65,9 @@ class Policy:
     @cached_property
     def owners_to_read(self) -> tuple[str, ...]:
         """The owners that offer tags, and those that only a rule or a template asks about."""
-        needed = {*self.inherit_from, *({kinds.LAUNCH_TEMPLATE} & self.variables)}
-        families = {name.partition(":")[0] for name in self.variables}
-        if families & {*CLAIM_FAMILIES, "node", "nodeclaim"}:
-            needed.add(kinds.KARPENTER)
-        return tuple(owner for owner in kinds.OWNERS if owner in needed - {kinds.PARENT})
+        needed = {*self.inherit_from, *(variable_for(v)[0].needs_owner for v in self.variables)}
+        in_use = [name for name in owner_types.EVERY_SOURCE if name in needed]
+        return tuple(name for name in in_use if name != owner_types.PARENT)
+
+    def tags_offered_by(self, owner: Owner) -> Tags:
+        return {**owner.unpropagated, **owner.tags} if self.unpropagated else owner.tags

@@ -3,17 +3,16 @@
 from functools import lru_cache
 from typing import Any
 
-from tagheir import kinds
-from tagheir.marker import is_marker
+from tagheir.model import kinds
 from tagheir.policy.document import Document, Path, load_document
 from tagheir.policy.errors import PolicyError, suggest
 from tagheir.policy.model import Mode, Policy, Rule, matches_any
 from tagheir.policy.template import Template, parse_template
 from tagheir.policy.text import check_size, tidy
 from tagheir.policy.validation import validated
-from tagheir.protected import is_protected
-
-_MATCH_FAMILIES = {"tags": "tag", "labels": "label"}
+from tagheir.policy.variables import BY_MATCH_FIELD, VARIABLES
+from tagheir.tags.marker import is_marker
+from tagheir.tags.protected import is_protected
 
 
 @lru_cache(maxsize=8)
@@ -59,17 +58,17 @@ class _Reader:
 
     def _match(self, path: Path, fields: dict[str, Any]) -> dict[str, tuple[str, ...]]:
         conditions = {}
-        for name, value in fields.items():
-            if name in _MATCH_FAMILIES:
+        for field, value in fields.items():
+            name = BY_MATCH_FIELD[field]
+            if VARIABLES[name].keyed:
                 for key, globs in value.items():
-                    variable = f"{_MATCH_FAMILIES[name]}:{key}"
-                    self._check_not_enforced((*path, name, key), variable)
-                    conditions[variable] = tuple(globs)
+                    self._check_not_enforced((*path, field, key), f"{name}:{key}")
+                    conditions[f"{name}:{key}"] = tuple(globs)
             else:
-                conditions["resource.kind" if name == "resource" else name] = tuple(value)
+                conditions[name] = tuple(value)
         for glob in fields.get("resource", []):
             if not any(matches_any(kind, [glob]) for kind in kinds.KINDS):
-                cause = f"{glob!r} matches no kind of resource. {suggest(glob, kinds.KINDS)}"
+                cause = f"{glob!r} matches no kind of resource. {suggest(glob, kinds.in_order())}"
                 raise self._error((*path, "resource"), cause)
         return conditions
 

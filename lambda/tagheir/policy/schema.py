@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from tagheir import kinds
+from tagheir.model import kinds, owner_types
 from tagheir.policy.model import Mode
+from tagheir.policy.variables import VARIABLES
 
 Schema = dict[str, Any]
 
@@ -40,16 +41,11 @@ def _globs(subject: str) -> Schema:
 _MATCH = _fields(
     "Conditions, all of which must hold.",
     {
-        "resource": _globs("the kind of resource"),
-        "account": _globs("the account id"),
-        "region": _globs("the Region"),
-        "cluster": _globs("the Kubernetes cluster's name"),
-        "nodepool": _globs("the Karpenter pool's name"),
-        "nodegroup": _globs("the EKS node group's name"),
-        "asg": _globs("the Auto Scaling group's name"),
-        "launch-template": _globs("the launch template's name or id"),
-        "tags": _map_of(_globs("the value"), "The resource's own tags, then its owners'."),
-        "labels": _map_of(_globs("the value"), "The NodeClaim's labels."),
+        row.match_field: _map_of(_globs("the value"), row.meaning)
+        if row.keyed
+        else _globs(row.meaning)
+        for row in VARIABLES.values()
+        if row.match_field
     },
 )
 
@@ -65,7 +61,7 @@ _RULE = _fields(
 _INHERIT = _fields(
     "What is taken from owners.",
     {
-        "from": _list_of({"enum": list(kinds.OWNERS)}, "Owners, the strongest first."),
+        "from": _list_of({"enum": list(owner_types.EVERY_SOURCE)}, "Owners, the strongest first."),
         "include": _list_of(_TEXT, "Globs over the owners' keys. Name must be listed literally."),
         "exclude": _list_of(_TEXT, "Globs over keys that are not inherited."),
         "unpropagated": _switch("Also take a group's tags that lack PropagateAtLaunch."),
@@ -80,7 +76,7 @@ SCHEMA: Schema = {
         {
             "version": {"description": "The policy format.", "type": "integer", "enum": [1]},
             "mode": {"description": "Whether to write.", "enum": [mode.value for mode in Mode]},
-            "resources": _list_of({"enum": list(kinds.KINDS)}, "The kinds of resource to tag."),
+            "resources": _list_of({"enum": kinds.in_order()}, "The kinds of resource to tag."),
             "inherit": _INHERIT,
             "defaults": _map_of(_TEXT, "Tags for when nothing else supplies the key."),
             "rules": {"description": "The first match wins.", "type": "array", "items": _RULE},

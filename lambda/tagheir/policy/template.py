@@ -4,46 +4,28 @@ import re
 from dataclasses import dataclass
 
 from tagheir.policy.errors import PolicyError, suggest
-
-VARIABLES = (
-    "account",
-    "region",
-    "zone",
-    "resource.id",
-    "resource.kind",
-    "instance.id",
-    "instance.type",
-    "instance.arch",
-    "instance.lifecycle",
-    "volume.device",
-    "asg",
-    "cluster",
-    "nodegroup",
-    "nodepool",
-    "nodeclaim",
-    "node",
-    "pvc.name",
-    "pvc.namespace",
-)
-CLAIM_FAMILIES = ("label", "annotation", "taint")
-FAMILIES = ("tag", *CLAIM_FAMILIES)
+from tagheir.policy.variables import template_names
 
 _SPECIAL = re.compile(r"\$\$|\$\{([^}]*)(\}?)")
 
 
 @dataclass(frozen=True)
-class Lookup:
+class Placeholder:
+    """One `${...}` in a template."""
+
     name: str
     fallback: str | None = None
 
 
 @dataclass(frozen=True)
 class Template:
-    parts: tuple[str | Lookup, ...]
+    """A tag's value as the policy gives it: text and placeholders."""
+
+    parts: tuple[str | Placeholder, ...]
 
     @property
     def variables(self) -> list[str]:
-        return [part.name for part in self.parts if isinstance(part, Lookup)]
+        return [part.name for part in self.parts if isinstance(part, Placeholder)]
 
     @property
     def literal(self) -> str | None:
@@ -53,17 +35,17 @@ class Template:
 
 
 def parse_template(text: str) -> Template:
-    parts: list[str | Lookup] = []
+    parts: list[str | Placeholder] = []
     position = 0
     for found in _SPECIAL.finditer(text):
         parts.append(text[position : found.start()])
-        parts.append("$" if found[0] == "$$" else _lookup(found[1], closed=bool(found[2])))
+        parts.append("$" if found[0] == "$$" else _placeholder(found[1], closed=bool(found[2])))
         position = found.end()
     parts.append(text[position:])
     return Template(tuple(part for part in parts if part != ""))
 
 
-def _lookup(inside: str, closed: bool) -> Lookup:
+def _placeholder(inside: str, closed: bool) -> Placeholder:
     if not closed or "${" in inside:
         raise PolicyError(
             "a '${' is not closed. End it with '}' (templates do not nest), "
@@ -71,8 +53,7 @@ def _lookup(inside: str, closed: bool) -> Lookup:
         )
     name, has_fallback, fallback = inside.partition("|")
     name = name.strip()
-    family, _, key = name.partition(":")
-    if name not in VARIABLES and not (family in FAMILIES and key):
-        choices = [*VARIABLES, *(f"{known}:{key or 'KEY'}" for known in FAMILIES)]
+    choices = template_names(name.partition(":")[2] or "KEY")
+    if name not in choices:
         raise PolicyError(f"unknown variable {name!r}. {suggest(name, choices)}")
-    return Lookup(name, fallback.replace("$$", "$") if has_fallback else None)
+    return Placeholder(name, fallback.replace("$$", "$") if has_fallback else None)

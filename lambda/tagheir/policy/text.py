@@ -1,6 +1,6 @@
 """Policy text: from a file as people save it, and into SSM."""
 
-import codecs
+import json
 import re
 from pathlib import Path
 
@@ -9,12 +9,6 @@ from tagheir.policy.errors import PolicyError
 MAX_BYTES = 64 * 1024
 SSM_STANDARD_LIMIT = 4096
 SSM_ADVANCED_LIMIT = 8192
-
-# UTF-32 first: its little-endian mark starts with UTF-16's.
-_BYTE_ORDER_MARKS = (
-    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
-    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
-)
 
 
 def starter_text() -> str:
@@ -28,7 +22,7 @@ def read_policy_file(path: str | Path) -> str:
     except OSError as error:
         raise PolicyError(f"cannot read the file ({error.strerror}). Check its path.") from error
     check_size(len(data))
-    encoding = _encoding_of(data)
+    encoding = json.detect_encoding(data)
     try:
         text = tidy(data.decode(encoding))
     except UnicodeDecodeError as error:
@@ -39,14 +33,6 @@ def read_policy_file(path: str | Path) -> str:
         # Likelier a failed export than a wish for the defaults.
         raise PolicyError("the file is empty. For the defaults, write 'version: 1'.")
     return text
-
-
-def _encoding_of(data: bytes) -> str:
-    for marks, encoding in _BYTE_ORDER_MARKS:
-        if data.startswith(marks):
-            return encoding
-    # A policy starts with an ASCII character, whose other byte in UTF-16 is zero.
-    return {0: "utf-16-be", 1: "utf-16-le"}.get(data[:2].find(0), "utf-8")
 
 
 def check_size(size: int) -> None:

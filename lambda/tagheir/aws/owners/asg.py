@@ -1,50 +1,59 @@
 """Auto Scaling groups."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from __future__ import annotations
 
-from tagheir import kinds
-from tagheir.aws import calls
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from tagheir.aws.calls import Call
 from tagheir.aws.errors import AwsError
 from tagheir.aws.gateway import Aws, chunks, tags_from
-from tagheir.aws.owners.lookup import Lookup
-from tagheir.conventions import GROUP_TAG
-from tagheir.model import Absence, Gap, Owner, Resource, Tags
+from tagheir.aws.owners.cache import OwnerCache
+from tagheir.model import Absence, Gap, Owner, Resource, owner_types
+from tagheir.model.naming import GROUP_TAG
+
+if TYPE_CHECKING:
+    from types_boto3_autoscaling.type_defs import AutoScalingGroupTypeDef
+
+DESCRIBE_GROUPS = Call("autoscaling", "DescribeAutoScalingGroups")
 
 _NAMES_PER_CALL = 100
 
 
-def read(lookup: Lookup, instances: Sequence[Resource]) -> dict[str, list[Owner]]:
+def read(cache: OwnerCache, instances: Sequence[Resource]) -> dict[str, list[Owner]]:
     # The tag, unlike a group's list of instances, also covers its warm pool.
-    names = {i.id: i.tags[GROUP_TAG] for i in instances if i.tags.get(GROUP_TAG)}
-    groups = by_name(lookup, names.values())
+    names = {i.id: i.tags[GROUP_TAG] for i in instances}
+    groups = by_name(cache, names.values())
     return {instance_id: [groups[name]] for instance_id, name in names.items()}
 
 
-def by_name(lookup: Lookup, names: Iterable[str]) -> dict[str, Owner]:
-    known: dict[str, Owner] = lookup.memory.setdefault(kinds.ASG, {})
+def by_name(cache: OwnerCache, names: Iterable[str]) -> dict[str, Owner]:
+    known: dict[str, Owner] = cache.memory.setdefault(owner_types.ASG, {})
     for some in chunks(sorted(set(names) - known.keys()), _NAMES_PER_CALL):
         try:
-            for group in describe(lookup.aws, AutoScalingGroupNames=some):
-                name = group["AutoScalingGroupName"]
-                known[name] = Owner(kinds.ASG, name, offered(group, lookup.policy.unpropagated))
+            known.update((g.name, g) for g in describe(cache.aws, AutoScalingGroupNames=some))
             gap = Gap(Absence.GONE, "the Auto Scaling group no longer exists")
         except AwsError as error:
             gap = error.as_gap("the Auto Scaling group")
-        known.update({name: Owner(kinds.ASG, name, gap=gap) for name in some if name not in known})
+        known.update(
+            {name: Owner(owner_types.ASG, name, gap=gap) for name in some if name not in known}
+        )
     return known
 
 
-def describe(aws: Aws, **selection: Any) -> Iterator[dict[str, Any]]:
-    yield from aws.items(
-        calls.DESCRIBE_GROUPS,
+def describe(aws: Aws, **selection: Any) -> Iterator[Owner]:
+    groups: Iterator[AutoScalingGroupTypeDef] = aws.items(
+        DESCRIBE_GROUPS,
         "AutoScalingGroups",
         MaxRecords=_NAMES_PER_CALL,
         IncludeInstances=False,
         **selection,
     )
-
-
-def offered(group: dict[str, Any], unpropagated: bool) -> Tags:
-    tags = group.get("Tags", [])
-    return tags_from(tag for tag in tags if unpropagated or tag.get("PropagateAtLaunch"))
+    for group in groups:
+        tags = group.get("Tags", [])
+        yield Owner(
+            owner_types.ASG,
+            group["AutoScalingGroupName"],
+            tags_from(tag for tag in tags if tag.get("PropagateAtLaunch")),
+            unpropagated=tags_from(tag for tag in tags if not tag.get("PropagateAtLaunch")),
+        )

@@ -1,67 +1,63 @@
 """Kubernetes clusters: EKS's own tags, or for kOps those on which all of its groups agree."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
-from tagheir import conventions, kinds, marker
-from tagheir.aws import calls
-from tagheir.aws.gateway import Aws, tags_from
+from tagheir.aws.calls import Call
+from tagheir.aws.gateway import Aws
 from tagheir.aws.owners import asg
-from tagheir.aws.owners.lookup import Lookup
-from tagheir.model import Absence, Gap, Owner, Resource, Tags
-from tagheir.policy import Policy
+from tagheir.aws.owners.cache import OwnerCache
+from tagheir.model import Absence, Gap, Owner, Resource, naming
+from tagheir.model.owner_types import CLUSTER
+
+if TYPE_CHECKING:
+    from types_boto3_eks.type_defs import ClusterTypeDef, DescribeClusterResponseTypeDef
+
+DESCRIBE_CLUSTER = Call("eks", "DescribeCluster", resource="cluster/*")
 
 # A kOps name has dots, so asking EKS about it would waste a call.
 EKS_NAME = re.compile(r"[0-9A-Za-z][A-Za-z0-9_-]{0,99}")
 
 
-def read(lookup: Lookup, resources: Sequence[Resource]) -> dict[str, list[Owner]]:
-    owners = {}
-    for resource in resources:
-        if name := conventions.cluster_name(resource):
-            found = _tags_of(lookup, name)
-            if found is None and _may_be_deleted(resource, lookup.policy):
-                found = Gap(Absence.GONE, f"neither EKS nor kOps has a cluster {name} now")
-            if isinstance(found, Gap):
-                owners[resource.id] = [Owner(kinds.CLUSTER, name, gap=found)]
-            elif found is not None:
-                owners[resource.id] = [Owner(kinds.CLUSTER, name, found)]
-    return owners
+def read(cache: OwnerCache, resources: Sequence[Resource]) -> dict[str, list[Owner]]:
+    names = {resource.id: naming.cluster_name(resource) or "" for resource in resources}
+    clusters = {name: _cluster(cache, name) for name in sorted(set(names.values()))}
+    return {resource_id: [clusters[name]] for resource_id, name in names.items()}
 
 
-def eks_cluster(lookup: Lookup, name: str) -> dict[str, Any] | Gap:
-    return lookup.once(f"the EKS cluster {name}", _describe, name)
+def eks_cluster(cache: OwnerCache, name: str) -> ClusterTypeDef | Gap:
+    return cache.once(f"the EKS cluster {name}", _describe, name)
 
 
-def _tags_of(lookup: Lookup, name: str) -> Tags | Gap | None:
-    """None if neither EKS nor kOps knows the cluster."""
+def _cluster(cache: OwnerCache, name: str) -> Owner:
     if EKS_NAME.fullmatch(name):
-        cluster = eks_cluster(lookup, name)
+        cluster = eks_cluster(cache, name)
         if not isinstance(cluster, Gap):
-            return cluster.get("tags") or {}
+            return Owner(CLUSTER, name, cluster.get("tags") or {})
         if cluster.temporary:
-            return cluster
-    return lookup.once(f"the groups of {name}", _kops_tags, name, lookup.policy.unpropagated)
+            return Owner(CLUSTER, name, gap=cluster)
+    found = cache.once(f"the groups of {name}", _kops_cluster, name)
+    return Owner(CLUSTER, name, gap=found) if isinstance(found, Gap) else found
 
 
-def _describe(aws: Aws, name: str) -> dict[str, Any]:
-    return dict(aws.call(calls.DESCRIBE_CLUSTER, name=name)["cluster"])
+def _describe(aws: Aws, name: str) -> ClusterTypeDef:
+    reply: DescribeClusterResponseTypeDef = aws.call(DESCRIBE_CLUSTER, name=name)
+    return reply["cluster"]
 
 
-def _kops_tags(aws: Aws, name: str, unpropagated: bool) -> Tags | None:
-    key = conventions.KOPS_CLUSTER_TAG
+def _kops_cluster(aws: Aws, name: str) -> Owner:
+    key = naming.KOPS_CLUSTER_TAG
+    listed = asg.describe(aws, Filters=[{"Name": f"tag:{key}", "Values": [name]}])
     groups = [
-        set(asg.offered(group, unpropagated).items())
-        for group in asg.describe(aws, Filters=[{"Name": f"tag:{key}", "Values": [name]}])
-        if tags_from(group.get("Tags")).get(key) == name
+        group for group in listed if name in (group.tags.get(key), group.unpropagated.get(key))
     ]
-    return dict(sorted(set.intersection(*groups))) if groups else None
-
-
-def _may_be_deleted(resource: Resource, policy: Policy) -> bool:
-    """Tells a deleted cluster, whose tags must stay, from a self-managed one, which had none."""
-    if conventions.GROUP_TAG in resource.tags and not conventions.names_eks_cluster(resource):
-        return False
-    # A resource that we do not tag cannot show whether its cluster ever offered anything.
-    return marker.has_inherited(resource.tags) or resource.kind not in policy.resources
+    if not groups:
+        gone = Gap(Absence.GONE, f"neither EKS nor kOps has a cluster {name} now")
+        return Owner(CLUSTER, name, gap=gone, unrecognised=True)
+    propagated = set.intersection(*({*group.tags.items()} for group in groups))
+    agreed = set.intersection(*({*g.tags.items(), *g.unpropagated.items()} for g in groups))
+    unpropagated = dict(sorted(agreed - propagated))
+    return Owner(CLUSTER, name, dict(sorted(propagated)), unpropagated=unpropagated)

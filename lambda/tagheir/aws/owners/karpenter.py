@@ -9,11 +9,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tagheir import conventions, kinds
 from tagheir.aws.kubernetes import ClusterApi, ClusterError
+from tagheir.aws.owners.cache import OwnerCache
 from tagheir.aws.owners.cluster import eks_cluster
-from tagheir.aws.owners.lookup import Lookup
-from tagheir.model import Absence, Claim, Gap, Owner, Resource, Tags
+from tagheir.model import Absence, Claim, Gap, Owner, Resource, Tags, naming, owner_types
+from tagheir.tags import conventions
 
 _VERSIONS = ("v1", "v1beta1")
 _DEFAULT_CLASS = ("karpenter.k8s.aws", "EC2NodeClass")
@@ -25,18 +25,18 @@ _CLASS_PLURALS = {
 _FETCH_BY_NAME = 2
 
 
-def read(lookup: Lookup, instances: Sequence[Resource]) -> dict[str, list[Owner]]:
+def read(cache: OwnerCache, instances: Sequence[Resource]) -> dict[str, list[Owner]]:
     pools = defaultdict(list)
     for instance in instances:
-        tags, cluster = instance.tags, conventions.cluster_name(instance)
+        tags, cluster = instance.tags, naming.cluster_name(instance)
         # Provisioners, from before NodeClaims, have another tag and nothing to read.
-        pool = tags.get(conventions.NODEPOOL_TAG) or tags.get(conventions.AUTO_MODE_POOL_TAG)
-        if pool and cluster and cluster in lookup.clusters:
+        pool = tags.get(naming.NODEPOOL_TAG) or tags.get(naming.AUTO_MODE_POOL_TAG)
+        if pool and cluster and cluster in cache.clusters:
             pools[cluster, pool].append(instance)
     owners = {}
     for (cluster, pool), nodes in pools.items():
-        key = (kinds.KARPENTER, cluster)
-        reader = lookup.memory[key] = lookup.memory.get(key) or _ClusterReader(lookup, cluster)
+        key = (owner_types.KARPENTER, cluster)
+        reader = cache.memory[key] = cache.memory.get(key) or _ClusterReader(cache, cluster)
         owners.update({node: [owner] for node, owner in reader.owners(pool, nodes).items()})
     return owners
 
@@ -53,13 +53,13 @@ class _Found:
 
 
 class _ClusterReader:
-    def __init__(self, lookup: Lookup, name: str) -> None:
+    def __init__(self, cache: OwnerCache, name: str) -> None:
         self._name = name
         self._versions: tuple[str, ...] = _VERSIONS
         self._pools: dict[str, dict[str, _Found]] = {}
         self._classes: dict[tuple[str, ...], Tags | Gap] = {}
-        cluster = eks_cluster(lookup, name)
-        self._api = ClusterApi(lookup.aws, name, {} if isinstance(cluster, Gap) else cluster)
+        cluster = eks_cluster(cache, name)
+        self._api = ClusterApi(cache.aws, name, {} if isinstance(cluster, Gap) else cluster)
         # Once the cluster has failed, no other pool waits on it too.
         self._failure = cluster if isinstance(cluster, Gap) else None
         if self._failure and not self._failure.temporary:
@@ -73,7 +73,7 @@ class _ClusterReader:
         except ClusterError as error:
             claims, self._failure = {}, error.gap
         waiting = Gap(Absence.NOT_YET, f"cluster {self._name} has no NodeClaim for the node yet")
-        unknown = Owner(kinds.KARPENTER, pool, gap=self._failure or waiting)
+        unknown = Owner(owner_types.KARPENTER, pool, gap=self._failure or waiting)
         return {n.id: self._owner(claims[n.id]) if n.id in claims else unknown for n in nodes}
 
     def _claims(self, pool: str, nodes: Sequence[Resource]) -> dict[str, _Found]:
@@ -89,9 +89,7 @@ class _ClusterReader:
                 return found
         for version in self._versions:
             # No field selector can match a providerID.
-            items = self._api.list(
-                "karpenter.sh", version, "nodeclaims", conventions.NODEPOOL_TAG, pool
-            )
+            items = self._api.list("karpenter.sh", version, "nodeclaims", naming.NODEPOOL_TAG, pool)
             if items is not None:
                 self._versions = (version,)
                 self._pools[pool] = _by_instance([_trimmed(item, version) for item in items])
@@ -107,8 +105,8 @@ class _ClusterReader:
             self._classes[key] = self._class_tags(found)
         tags = self._classes[key]
         if isinstance(tags, Gap):
-            return Owner(kinds.KARPENTER, found.class_name, gap=tags, claim=found.claim)
-        return Owner(kinds.KARPENTER, found.class_name, tags, claim=found.claim)
+            return Owner(owner_types.KARPENTER, found.class_name, gap=tags, claim=found.claim)
+        return Owner(owner_types.KARPENTER, found.class_name, tags, claim=found.claim)
 
     def _class_tags(self, found: _Found) -> Tags | Gap:
         group, kind = found.class_type

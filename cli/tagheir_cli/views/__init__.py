@@ -1,0 +1,1 @@
+"""How plans, explanations and log lines are shown."""

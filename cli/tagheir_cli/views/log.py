@@ -1,0 +1,34 @@
+"""A line of the function's log, as text."""
+
+import json
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from rich.text import Text
+
+from tagheir_cli.deployment import LogLine
+from tagheir_cli.views.plan import decision_line
+from tagheir_cli.views.terminal import text
+
+_LEVEL_STYLES = {"ERROR": "bold red", "WARNING": "yellow"}
+_SHOWN_APART = {"level", "location", "message", "timestamp", "service", "type", "request_id"}
+_SHOWN_APART |= {"resource_id", "resource_ids", "kind", "changes", "notes", "xray_trace_id"}
+
+
+def render(line: LogLine, about: str | None) -> Iterator[Text]:
+    fields = line.fields
+    ids = fields.get("resource_ids") or [fields.get("resource_id") or ""]
+    subject = about if about in ids else ", ".join(ids[:3]) + (" ..." if len(ids) > 3 else "")
+    rest = " ".join(
+        f"{name}={value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
+        for name, value in fields.items()
+        if name not in _SHOWN_APART and value not in (None, "", {}, [])
+    )
+    yield text(
+        (f"{datetime.fromtimestamp(line.time, UTC):%Y-%m-%d %H:%M:%S}Z ", "dim"),
+        (fields.get("message", ""), _LEVEL_STYLES.get(fields.get("level", ""), "")),
+        (f" {subject}" if subject else "", "bold"),
+        (f"  {rest}" if rest else "", "dim"),
+    )
+    for decision in (*fields.get("changes", ()), *fields.get("notes", ())):
+        yield Text("    ") + decision_line(decision)

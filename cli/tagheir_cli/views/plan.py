@@ -1,0 +1,141 @@
+"""A set of plans, as text grouped like a Terraform plan and as JSON."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import Any
+
+from rich.text import Text
+
+from tagheir.model import Absence, kinds, owner_types
+from tagheir.planner import Action, Decision, Plan
+from tagheir_cli.views.terminal import counted, quoted, text
+
+_SIGNS = {
+    Action.ADD: ("+", "green"),
+    Action.CHANGE: ("~", "yellow"),
+    Action.REMOVE: ("-", "red"),
+    Action.CONFLICT: ("!", "magenta"),
+    Action.HOLD: ("?", "cyan"),
+    Action.SKIP: ("x", "cyan"),
+    Action.KEEP: ("=", ""),
+    Action.IGNORE: (".", "dim"),
+}
+_EXAMPLE_IDS = 3
+# More sets of values than this, from the same sources, are shown by one example.
+_MAX_VARIANTS = 10
+
+
+def totals(plans: Sequence[Plan]) -> dict[str, int]:
+    actions = Counter(decision.action for plan in plans for decision in plan.decisions)
+    return {
+        "resources": len(plans),
+        "resources_to_change": sum(plan.writes for plan in plans),
+        "resources_skipped": sum(plan.skipped is not None for plan in plans),
+        "add": actions[Action.ADD],
+        "change": actions[Action.CHANGE],
+        "remove": actions[Action.REMOVE],
+        "conflicts": actions[Action.CONFLICT],
+    }
+
+
+def unreadable(plans: Sequence[Plan]) -> list[str]:
+    """The cause of each read that failed, and so left the plans partial."""
+    return sorted(
+        {gap.reason for p in plans for gap in p.waits if gap.absence is Absence.UNREADABLE}
+    )
+
+
+def as_json(plans: Sequence[Plan]) -> dict[str, Any]:
+    resources = [
+        {
+            "id": plan.resource.id,
+            "kind": plan.resource.kind,
+            "writes": plan.writes,
+            "skipped": plan.skipped,
+            "changes": [decision.as_json() for decision in plan.changes],
+            "notes": [decision.as_json() for decision in plan.notes],
+        }
+        for plan in _worth_showing(plans)
+    ]
+    return {"summary": totals(plans), "resources": resources}
+
+
+def as_text(plans: Sequence[Plan], show_all: bool) -> Iterator[Text]:
+    by_shape: dict[Hashable, dict[Hashable, list[Plan]]] = defaultdict(lambda: defaultdict(list))
+    for plan in _worth_showing(plans):
+        decisions = [*plan.changes, *plan.notes]
+        shape = tuple((d.key, d.action, _source(d), d.reason) for d in decisions)
+        values = tuple((d.old, d.offer and d.offer.value) for d in decisions)
+        by_shape[not plan.writes, plan.skipped or "", shape][values].append(plan)
+    for _, variants in sorted(by_shape.items(), key=lambda item: repr(item[0])):
+        if len(variants) > _MAX_VARIANTS and not show_all:
+            yield from _group([plan for some in variants.values() for plan in some], show_all)
+        else:
+            for some in variants.values():
+                yield from _group(some, show_all)
+    yield _summary(totals(plans))
+
+
+def decision_line(decision: Mapping[str, Any], varies: bool = False) -> Text:
+    """Takes a decision as JSON, the form that plans and log lines share."""
+    action, source, why = Action(decision["action"]), decision["source"], decision["reason"]
+    offered = quoted(decision["offered"])
+    value = "(not set)" if decision["old"] is None else quoted(decision["old"])
+    if action is Action.ADD:
+        value, why = offered, f"from {source}"
+    elif action is Action.CHANGE:
+        value, why = f"{value} -> {offered}", f"from {source}; {why}"
+    elif decision["offered"] is not None:
+        stance = "agrees" if decision["offered"] == decision["old"] else f"offers {offered}"
+        why = f"{source} {stance}; {why}"
+    sign, style = _SIGNS[action]
+    example = " (varies; one example)" if varies else ""
+    return text((f"{sign} {decision['key']} = {value}", style), (f"{example}  {why}", "dim"))
+
+
+def _worth_showing(plans: Sequence[Plan]) -> list[Plan]:
+    shown = [plan for plan in plans if plan.writes or plan.notes or plan.skipped]
+    return sorted(
+        shown, key=lambda plan: (kinds.KINDS[plan.resource.kind].position, plan.resource.id)
+    )
+
+
+def _source(decision: Decision) -> str:
+    source = decision.offer.source if decision.offer else ""
+    # Each has a different parent, and naming it would keep identical changes apart.
+    return "its parent" if source.startswith(f"{owner_types.PARENT} ") else source
+
+
+def _group(plans: list[Plan], show_all: bool) -> Iterator[Text]:
+    by_kind = Counter(plan.resource.kind for plan in plans)
+    ids = [plan.resource.id for plan in plans]
+    shown = ids if show_all else ids[:_EXAMPLE_IDS]
+    more = f" and {len(ids) - len(shown):,} more" if len(ids) > len(shown) else ""
+    yield text((", ".join(counted(number, kind) for kind, number in by_kind.items()), "bold"))
+    yield text(("  " + ", ".join(shown) + more, "dim"))
+    first = plans[0]
+    if first.skipped:
+        yield text((f"  x skipped: {first.skipped}", "cyan"))
+    elif first.writes and not first.changes:
+        yield text(("  ~ only the tagheir:managed marker changes", "yellow"))
+    for column in zip(*([*plan.changes, *plan.notes] for plan in plans), strict=True):
+        varies = len({(d.old, d.offer and d.offer.value) for d in column}) > 1
+        yield Text("  ") + decision_line(
+            column[0].as_json() | {"source": _source(column[0])}, varies
+        )
+    yield Text()
+
+
+def _summary(count: dict[str, int]) -> Text:
+    resources = counted(count["resources"], "resource")
+    line = f"No changes to {resources}."
+    if count["resources_to_change"]:
+        line = (
+            f"Plan: {count['add']:,} to add, {count['change']:,} to change, {count['remove']:,} to "
+            f"remove, on {count['resources_to_change']:,} of {resources}."
+        )
+    if count["conflicts"]:
+        line += f" {counted(count['conflicts'], 'conflict')}."
+    if count["resources_skipped"]:
+        line += f" {counted(count['resources_skipped'], 'resource')} skipped."
+    return text((line, "bold"))

@@ -1,0 +1,81 @@
+"""EC2 instances."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from tagheir.aws import calls
+from tagheir.aws.gateway import tags_from
+from tagheir.aws.resources.base import WITH_MANAGED, Ec2Kind, latest, present
+from tagheir.model import Ref, Resource, kinds
+
+if TYPE_CHECKING:
+    from types_boto3_ec2.type_defs import (
+        DescribeInstancesResultTypeDef,
+        EbsInstanceBlockDeviceTypeDef,
+        InstanceNetworkInterfaceAttachmentTypeDef,
+        InstanceTypeDef,
+    )
+
+DESCRIBE = calls.ec2_read("DescribeInstances")
+
+
+def parse_reply(
+    reply: DescribeInstancesResultTypeDef, account: str, region: str
+) -> Iterator[Resource]:
+    for reservation in reply.get("Reservations", []):
+        for item in reservation.get("Instances", []):
+            yield _instance(item, reservation.get("OwnerId") or account, region)
+
+
+def _instance(item: InstanceTypeDef, account: str, region: str) -> Resource:
+    state = item.get("State", {}).get("Name")
+    disks = [mapping.get("Ebs", {}) for mapping in item.get("BlockDeviceMappings", [])]
+    volumes = [
+        Ref(kinds.VOLUME, disk["VolumeId"])
+        for disk in disks
+        if disk.get("VolumeId") and _stays(disk)
+    ]
+    interfaces = [
+        Ref(kinds.INTERFACE, interface["NetworkInterfaceId"])
+        for interface in item.get("NetworkInterfaces", [])
+        if _stays(interface.get("Attachment", {}))
+        # Another account's interface can be attached here, and is not ours to see.
+        and interface.get("OwnerId", account) == account
+    ]
+    return Resource(
+        id=item["InstanceId"],
+        kind=kinds.INSTANCE,
+        tags=tags_from(item.get("Tags")),
+        account=account,
+        region=region,
+        children=(*volumes, *interfaces),
+        # EC2 moves the launch time on at each start.
+        active_since=latest(item.get("LaunchTime")),
+        attributes=present(
+            {
+                "zone": item.get("Placement", {}).get("AvailabilityZone"),
+                "instance.id": item["InstanceId"],
+                "instance.type": item.get("InstanceType"),
+                "instance.arch": item.get("Architecture"),
+                "instance.lifecycle": item.get("InstanceLifecycle") or "on-demand",
+            }
+        ),
+        ended=state in ("shutting-down", "terminated"),
+        # For its first seconds an instance shows no volumes, even one that boots from EBS.
+        awaits_volumes=state in ("pending", "running")
+        and item.get("RootDeviceType") != "instance-store"
+        and not volumes,
+        serves_metadata_tags=item.get("MetadataOptions", {}).get("InstanceMetadataTags")
+        == "enabled",
+    )
+
+
+def _stays(
+    attachment: EbsInstanceBlockDeviceTypeDef | InstanceNetworkInterfaceAttachmentTypeDef,
+) -> bool:
+    return attachment.get("Status") not in ("detaching", "detached")
+
+
+API = Ec2Kind(DESCRIBE, "instance-id", parse_reply, parameters=WITH_MANAGED)

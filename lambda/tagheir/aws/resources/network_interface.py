@@ -1,0 +1,83 @@
+"""Network interfaces."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from tagheir.aws import calls
+from tagheir.aws.gateway import tags_from
+from tagheir.aws.resources.base import WITH_MANAGED, Ec2Kind, Link, latest, present
+from tagheir.model import Ref, Resource, Tags, kinds, naming
+from tagheir.tags import conventions
+
+if TYPE_CHECKING:
+    from types_boto3_ec2.type_defs import (
+        DescribeNetworkInterfacesResultTypeDef,
+        NetworkInterfaceTypeDef,
+    )
+
+_CNI_DESCRIPTION = "aws-K8S-"
+_BALANCER_DESCRIPTION = "ELB "
+_BALANCER_ID = "loadbalancer/"
+
+DESCRIBE = calls.ec2_read("DescribeNetworkInterfaces")
+
+
+def parse_reply(
+    reply: DescribeNetworkInterfacesResultTypeDef, account: str, region: str
+) -> list[Resource]:
+    return [_interface(item, account, region) for item in reply.get("NetworkInterfaces", [])]
+
+
+def _interface(item: NetworkInterfaceTypeDef, account: str, region: str) -> Resource:
+    tags = tags_from(item.get("TagSet"))
+    attachment = item.get("Attachment") or {}
+    owners = {attachment.get("InstanceOwnerId"), item.get("OwnerId")} - {None}
+    # An instance in another account is never going to be visible here.
+    ours = len(owners) < 2 and attachment.get("Status") != "detached"
+    instance_id = attachment.get("InstanceId") if ours else None
+    return Resource(
+        id=item["NetworkInterfaceId"],
+        kind=kinds.INTERFACE,
+        tags=tags,
+        account=account,
+        region=region,
+        parent=Ref(kinds.INSTANCE, instance_id)
+        if instance_id
+        else _named_parent(tags, item.get("Description") or ""),
+        attached_to=(instance_id,) if instance_id else (),
+        active_since=latest(attachment.get("AttachTime")),
+        attributes=present({"zone": item.get("AvailabilityZone")}),
+    )
+
+
+def _named_parent(tags: Tags, description: str) -> Ref | None:
+    """CNI interfaces name their instance before they are attached; branches never are."""
+    if description.startswith(_BALANCER_DESCRIPTION):
+        name = description.removeprefix(_BALANCER_DESCRIPTION)
+        return Ref.checked(kinds.LOAD_BALANCER, _BALANCER_ID + name)
+    tagged = Ref.checked(kinds.INSTANCE, tags.get(conventions.CNI_INSTANCE_TAG))
+    if not tagged and description.startswith(_CNI_DESCRIPTION):
+        return Ref.checked(kinds.INSTANCE, description.removeprefix(_CNI_DESCRIPTION))
+    return tagged
+
+
+def _if_node(instance: Resource) -> str | None:
+    return instance.id if naming.cluster_name(instance) else None
+
+
+def _description_for(balancer: Resource) -> str:
+    return _BALANCER_DESCRIPTION + balancer.id.removeprefix(_BALANCER_ID)
+
+
+API = Ec2Kind(
+    DESCRIBE,
+    "network-interface-id",
+    parse_reply,
+    links=(
+        Link(kinds.INSTANCE, "attachment.instance-id"),
+        Link(kinds.INSTANCE, f"tag:{conventions.CNI_INSTANCE_TAG}", _if_node, deep_only=True),
+        Link(kinds.LOAD_BALANCER, "description", _description_for),
+    ),
+    parameters=WITH_MANAGED,
+)

@@ -1,0 +1,45 @@
+"""EBS snapshots."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from tagheir.aws import calls
+from tagheir.aws.gateway import tags_from
+from tagheir.aws.resources.base import PAGE_SIZE, Ec2Kind, Link, latest
+from tagheir.model import Ref, Resource, kinds
+
+if TYPE_CHECKING:
+    from types_boto3_ec2.type_defs import DescribeSnapshotsResultTypeDef, SnapshotTypeDef
+
+# What a copied snapshot has in place of a volume.
+_NO_VOLUME = "vol-ffffffff"
+
+DESCRIBE = calls.ec2_read("DescribeSnapshots")
+
+
+def parse_reply(reply: DescribeSnapshotsResultTypeDef, account: str, region: str) -> list[Resource]:
+    return [_snapshot(item, account, region) for item in reply.get("Snapshots", [])]
+
+
+def _snapshot(item: SnapshotTypeDef, account: str, region: str) -> Resource:
+    volume_id = item.get("VolumeId")
+    return Resource(
+        id=item["SnapshotId"],
+        kind=kinds.SNAPSHOT,
+        tags=tags_from(item.get("Tags")),
+        account=item.get("OwnerId") or account,
+        region=region,
+        parent=None if volume_id == _NO_VOLUME else Ref.checked(kinds.VOLUME, volume_id),
+        active_since=latest(item.get("StartTime")),
+    )
+
+
+API = Ec2Kind(
+    DESCRIBE,
+    "snapshot-id",
+    parse_reply,
+    links=(Link(kinds.VOLUME, "volume-id", deep_only=True),),
+    # Without an owner EC2 lists every public snapshot too.
+    parameters={"MaxResults": PAGE_SIZE, "OwnerIds": ["self"]},
+)

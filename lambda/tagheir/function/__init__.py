@@ -1,0 +1,1 @@
+"""What only the deployed function does: batches, retries, sweeps, its messages and its log."""

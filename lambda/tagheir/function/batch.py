@@ -1,0 +1,171 @@
+"""One invocation: messages in, and out the ids of those that must be delivered again."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from tagheir.aws.errors import AwsError
+from tagheir.aws.gateway import Aws, chunks
+from tagheir.aws.policy_store import load_policy
+from tagheir.aws.queue import Queue
+from tagheir.aws.resources.base import MAX_FILTER_VALUES
+from tagheir.events.work import Hint, MalformedMessage, SweepRequest
+from tagheir.function.hints import HINTS_PER_MESSAGE, MAX_ATTEMPTS, follow_hints
+from tagheir.function.invocation import Deadline, Invocation, retry_delay
+from tagheir.function.messages import Job, read_body, read_message, retry_message, sweep_message
+from tagheir.function.sweep import Sweeper
+from tagheir.function.sweep_state import Sweep
+from tagheir.function.telemetry import Metric, Telemetry
+from tagheir.model import Arn
+from tagheir.model.selection import Scope
+from tagheir.policy import Mode
+from tagheir.reconciler import Reconciler
+from tagheir.settings import Settings
+
+
+class EventFailed(RuntimeError):
+    """A bare event has no partial failure to report, so its caller gets an error."""
+
+
+def handle(event: Any, context: Any, aws: Aws, settings: Settings) -> dict[str, Any]:
+    batch = _Batch(context, aws, settings)
+    records = event.get("Records") if isinstance(event, Mapping) else None
+    try:
+        if records is None:
+            batch.receive("event", read_message, event)
+        for record in records or ():
+            batch.receive(record["messageId"], read_body, record.get("body"))
+        batch.process()
+    finally:
+        batch.finish()
+    if records is None and batch.failed:
+        raise EventFailed("the event was not handled; the log lines before this give the cause")
+    return {"batchItemFailures": [{"itemIdentifier": name} for name in sorted(batch.failed)]}
+
+
+class _Batch:
+    """The messages of one invocation, and which of them have failed."""
+
+    def __init__(self, context: Any, aws: Aws, settings: Settings) -> None:
+        self._context, self._aws, self._settings = context, aws, settings
+        self._deadline = Deadline(context)
+        self._queue = Queue(aws, settings.queue_url)
+        self._work: list[tuple[str, Job]] = []
+        self._telemetry = Telemetry(getattr(context, "aws_request_id", None))
+        self.failed: set[str] = set()
+
+    def receive(
+        self, message_id: str, parse: Callable[[Any, str], Sequence[Job]], body: Any
+    ) -> None:
+        self._telemetry.count("messages")
+        with self._on_behalf_of([message_id]):
+            work = parse(body, self._settings.parameter)
+            self._telemetry.count("ignored", not work)
+            self._work += [(message_id, item) for item in work]
+
+    def process(self) -> None:
+        invocation = None
+        with self._on_behalf_of([message_id for message_id, _ in self._work]):
+            invocation = self._begin() if self._work else None
+        if invocation is None:
+            return
+        # Fresh events go first; sweeps get the time that is left.
+        hints = [(name, work) for name, work in self._work if isinstance(work, Hint)]
+        with self._on_behalf_of([name for name, _ in hints]):
+            failed_ids = follow_hints(invocation, [hint for _, hint in hints])
+            self.failed.update(name for name, hint in hints if hint.resource.id in failed_ids)
+        sweeper = Sweeper(invocation)
+        for sweep, message_ids in _merged(self._sweeps):
+            with self._on_behalf_of(message_ids):
+                sweeper.advance(sweep)
+
+    def finish(self) -> None:
+        self._telemetry.count("failed_messages", len(self.failed))
+        times = [work.event_time for _, work in self._work if isinstance(work, Hint)]
+        self._telemetry.finish(newest_event=max(filter(None, times), default=None))
+
+    def _begin(self) -> Invocation | None:
+        try:
+            stored = load_policy(self._aws, self._settings.parameter)
+        except AwsError as error:
+            self._postpone(error)
+            return None
+        if stored.error:
+            self._telemetry.count(Metric.INVALID_POLICY)
+            meanwhile = "nothing is written, and messages stay on the queue"
+            if stored.policy:
+                meanwhile = f"version {stored.version}, the last valid one, serves meanwhile"
+            message = f"Invalid policy; {meanwhile}"
+            self._telemetry.log("error", "invalid-policy", message, error=str(stored.error))
+        if (policy := stored.policy) is None:
+            self.failed.update(message_id for message_id, _ in self._work)
+            return None
+        if policy.mode is Mode.OFF:
+            self._telemetry.log("info", "off", "The policy's mode is off; events are dropped")
+            # The sweep counts as done, or switching off would raise the SweepStopped alarm.
+            self._telemetry.count(Metric.SWEEPS, bool(self._sweeps))
+            return None
+        if self._settings.read_only:
+            policy = replace(policy, mode=Mode.DRY_RUN)
+        if arn := Arn.parse(str(getattr(self._context, "invoked_function_arn", ""))):
+            self._aws.account = arn.account
+        reconciler = Reconciler(self._aws, policy, self._settings.clusters)
+        return Invocation(reconciler, stored.digest, self._queue, self._deadline, self._telemetry)
+
+    def _postpone(self, error: AwsError) -> None:
+        """Queues the work again, as a failed message would not come back for half an hour."""
+        hints = [work for _, work in self._work if isinstance(work, Hint)]
+        sweeps = [sweep for sweep, _ in _merged(self._sweeps)]
+        attempt = max([*(hint.attempt for hint in hints), *(s.page_failures + 1 for s in sweeps)])
+        if not error.retryable or attempt >= MAX_ATTEMPTS:
+            raise error
+        for some in chunks(hints, HINTS_PER_MESSAGE):
+            again = [replace(hint, attempt=hint.attempt + 1) for hint in some]
+            self._queue.send(retry_message(again), retry_delay(attempt))
+        for sweep in sweeps:
+            later = replace(sweep, hops=sweep.hops + 1, page_failures=sweep.page_failures + 1)
+            self._queue.send(sweep_message(later), retry_delay(attempt))
+        self._telemetry.count(Metric.RETRIES, len(hints) + len(sweeps))
+        self._telemetry.log("warning", "retry", "The policy could not be read", error=str(error))
+
+    @property
+    def _sweeps(self) -> list[tuple[str, SweepRequest | Sweep]]:
+        return [(name, work) for name, work in self._work if not isinstance(work, Hint)]
+
+    @contextmanager
+    def _on_behalf_of(self, message_ids: Sequence[str]) -> Iterator[None]:
+        """Whatever goes wrong inside fails these messages and no others."""
+        try:
+            yield
+        except Exception as error:
+            self.failed.update(message_ids)
+            malformed = isinstance(error, MalformedMessage)
+            self._telemetry.failure(
+                "Malformed message" if malformed else "Messages will be delivered again",
+                level="error" if malformed else "exception",
+                message_ids=sorted(set(message_ids))[:20],
+                error=str(error),
+            )
+
+
+def _merged(
+    sweeps: Sequence[tuple[str, SweepRequest | Sweep]],
+) -> Iterator[tuple[Sweep, list[str]]]:
+    """New requests become one sweep, or one for each type of owner. Those under way go on."""
+    new = [(name, sweep) for name, sweep in sweeps if isinstance(sweep, SweepRequest)]
+    owners: dict[str, set[str]] = defaultdict(set)
+    requests = defaultdict(list)
+    for name, sweep in new:
+        requests[sweep.scope.owner if sweep.scope else None].append((name, sweep.event_id))
+        if sweep.scope:
+            owners[sweep.scope.owner].update(sweep.scope.names)
+    # Split over several sweeps, a change to many owners would slip under max_rewrites.
+    if None in requests or any(len(names) > MAX_FILTER_VALUES for names in owners.values()):
+        yield Sweep(event_id=new[0][1].event_id), [name for name, _ in new]
+    else:
+        for owner, names in owners.items():
+            message_ids, event_ids = zip(*requests[owner], strict=True)
+            yield Sweep(Scope(owner, tuple(sorted(names))), event_ids[0]), list(message_ids)
+    yield from ((sweep, [name]) for name, sweep in sweeps if isinstance(sweep, Sweep))

@@ -1,0 +1,162 @@
+"""Reads what is on the queue, and writes the messages that tagheir sends itself.
+
+Those are a stored format (docs/formats.md). Each field's name is spelt out here, so that renaming
+an attribute in the code cannot change it.
+"""
+
+import json
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
+
+from tagheir.events.parser import parse_event
+from tagheir.events.work import Hint, MalformedMessage, SweepRequest
+from tagheir.function.sweep_state import Phase, Position, Rewrites, Sweep, Tally
+from tagheir.model import Ref, kinds
+from tagheir.model.owner_types import OWNER_TYPES
+from tagheir.model.selection import Scope
+
+VERSION = 1
+
+Job = Hint | SweepRequest | Sweep
+Message = Mapping[str, Any]
+T = TypeVar("T")
+
+_MISSING = "missing:"
+
+
+def read_body(body: Any, parameter_name: str) -> Sequence[Job]:
+    try:
+        message = json.loads(body)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise MalformedMessage("the body is not JSON.") from error
+    return read_message(message, parameter_name)
+
+
+def read_message(message: Any, parameter_name: str) -> Sequence[Job]:
+    """The jobs in one of AWS's events, or in one of our own messages."""
+    if not isinstance(message, Mapping) or "action" not in message:
+        return parse_event(message, parameter_name)
+    if (version := message.get("version", VERSION)) != VERSION:
+        raise MalformedMessage(
+            f"this release reads messages of version {VERSION}, not {version!r:.20}. "
+            "Upgrade tagheir, then redrive the message."
+        )
+    if message["action"] == "sweep":
+        sweep = _read_sweep(message)
+        return [sweep if sweep.hops else SweepRequest(sweep.scope, sweep.event_id)]
+    if message["action"] == "retry" and isinstance(message.get("hints"), list):
+        return [_read_hint(_object(entry)) for entry in message["hints"]]
+    raise MalformedMessage('not a known action. To start a sweep, send {"action": "sweep"}.')
+
+
+def retry_message(hints: Sequence[Hint]) -> dict[str, Any]:
+    entries = [
+        {
+            "resource_id": hint.resource.id,
+            "event_id": hint.event_id,
+            "event_time": hint.event_time,
+            "awaits": hint.awaits,
+            "attempt": hint.attempt,
+        }
+        for hint in hints
+    ]
+    return {"action": "retry", "version": VERSION, "hints": entries}
+
+
+def _read_hint(entry: Message) -> Hint:
+    if (resource := Ref.parse(_field(entry, "resource_id", str, ""))) is None:
+        raise MalformedMessage("a retry does not name a resource.")
+    return Hint(
+        resource,
+        event_id=_field(entry, "event_id", str, ""),
+        event_time=_field(entry, "event_time", int | float | None, None),
+        awaits=_field(entry, "awaits", str | None, None),
+        attempt=_field(entry, "attempt", int, 1),
+    )
+
+
+def sweep_message(sweep: Sweep) -> dict[str, Any]:
+    scope, tally = sweep.scope, sweep.tally
+    counts = {
+        "seen": tally.seen,
+        "left_for_backfill": tally.left_for_backfill,
+        "tagged": tally.tagged,
+        "would_tag": tally.would_tag,
+        "rewritten": tally.rewritten,
+        "unwritten": tally.unwritten,
+        "unread_pages": tally.unread_pages,
+        "covered": tally.covered,
+        **{_MISSING + key: count for key, count in tally.missing.items()},
+        "to_rewrite": sweep.rewrites.wanted,
+        "braked": sweep.rewrites.held_back,
+        "restarts": sweep.restarts,
+    }
+    return {
+        "action": "sweep",
+        "version": VERSION,
+        "scope": scope and {"owner": scope.owner, "names": list(scope.names)},
+        "event_id": sweep.event_id,
+        "rewriting": sweep.phase is Phase.REWRITING,
+        "stage": sweep.position.stage,
+        "token": sweep.position.token,
+        "policy": sweep.policy,
+        "hops": sweep.hops,
+        "stumbles": sweep.page_failures,
+        "tally": {name: count for name, count in counts.items() if count},
+    }
+
+
+def _read_sweep(message: Message) -> Sweep:
+    stored = _object(message.get("tally", {}))
+    counts = Counter({name: _field(stored, name, int, 0) for name in stored})
+    missing = {n.removeprefix(_MISSING): c for n, c in counts.items() if n.startswith(_MISSING)}
+    return Sweep(
+        scope=None if message.get("scope") is None else _read_scope(_object(message["scope"])),
+        event_id=_field(message, "event_id", str, ""),
+        policy=_field(message, "policy", str | None, None),
+        phase=Phase.REWRITING if _field(message, "rewriting", bool, False) else Phase.ADDING,
+        position=Position(
+            stage=_field(message, "stage", str | None, None),
+            token=_field(message, "token", str | None, None),
+        ),
+        rewrites=Rewrites(wanted=counts["to_rewrite"], held_back=counts["braked"]),
+        tally=Tally(
+            seen=counts["seen"],
+            left_for_backfill=counts["left_for_backfill"],
+            tagged=counts["tagged"],
+            would_tag=counts["would_tag"],
+            rewritten=counts["rewritten"],
+            unwritten=counts["unwritten"],
+            unread_pages=counts["unread_pages"],
+            covered=counts["covered"],
+            missing=Counter(missing),
+        ),
+        hops=_field(message, "hops", int, 0),
+        page_failures=_field(message, "stumbles", int, 0),
+        restarts=counts["restarts"],
+    )
+
+
+def _read_scope(scope: Message) -> Scope:
+    owner, owners = _field(scope, "owner", str, ""), (kinds.INSTANCE, *sorted(OWNER_TYPES))
+    names: list[Any] = _field(scope, "names", list, [])
+    if owner not in owners or not names:
+        raise MalformedMessage(f"a sweep's scope needs names and one of {owners}.")
+    if not all(isinstance(name, str) and name for name in names):
+        raise MalformedMessage("a sweep's scope has a name that is not text.")
+    return Scope(owner, tuple(names))
+
+
+def _object(entry: Any) -> Message:
+    if not isinstance(entry, Mapping):
+        raise MalformedMessage("expected a JSON object.")
+    return entry
+
+
+def _field(entry: Message, name: str, expected: Any, default: T) -> T:
+    value: T = entry.get(name, default)
+    out_of_range = isinstance(value, int | float) and not 0 <= value < 2**53
+    if not isinstance(value, expected) or out_of_range:
+        raise MalformedMessage(f"the field {name!r:.40} has a value of the wrong kind.")
+    return value

@@ -1,0 +1,49 @@
+"""What a sweep says when it ends."""
+
+from tagheir.function.sweep_state import Sweep
+from tagheir.function.telemetry import Metric, Telemetry
+from tagheir.policy import Policy
+
+_REPORTED = ("seen", "tagged", "would_tag", "rewritten", "unwritten", "left_for_backfill")
+
+
+def brake(telemetry: Telemetry, policy: Policy, count: int) -> None:
+    telemetry.count(Metric.BRAKE)
+    telemetry.log(
+        "error",
+        "brake",
+        f"Rewrites held back: values would be changed or removed on {count} resources, and "
+        f"max_rewrites is {policy.max_rewrites}. Missing tags are still added. Review them with "
+        f"`tagheir plan`, then set max_rewrites to {count} or more, or run `tagheir apply`.",
+        rewrites=count,
+        max_rewrites=policy.max_rewrites,
+    )
+
+
+def summarise(telemetry: Telemetry, policy: Policy, sweep: Sweep) -> None:
+    tally = sweep.tally
+    message = "Owner change followed" if sweep.scope else "Sweep finished"
+    if left := tally.left_for_backfill:
+        message += (
+            f"; {left} resources from before the deployment were left alone. "
+            "Set `backfill: true` to tag them too"
+        )
+    coverage = None
+    if policy.required and tally.seen:
+        coverage = round(100 * tally.covered / tally.seen, 2)
+    complete = not tally.unread_pages
+    telemetry.log(
+        "info",
+        "follow" if sweep.scope else "sweep",
+        message,
+        event_id=sweep.event_id,
+        scope=sweep.scope and {"owner": sweep.scope.owner, "names": sweep.scope.names},
+        complete=complete,
+        coverage_percent=coverage,
+        missing_required={key: tally.missing[key] for key in policy.required},
+        **{name: getattr(tally, name) for name in _REPORTED},
+    )
+    if complete and not sweep.scope:
+        telemetry.count(Metric.SWEEPS)
+        if coverage is not None:
+            telemetry.measure(Metric.COVERAGE, "Percent", coverage)

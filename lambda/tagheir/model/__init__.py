@@ -1,0 +1,18 @@
+"""What tagheir knows about resources and their owners, as plain values."""
+
+from tagheir.model.arn import Arn
+from tagheir.model.lineage import Absence, Claim, Gap, Lineage, Origin, Owner
+from tagheir.model.resource import Ref, Resource, Tags
+
+__all__ = [
+    "Absence",
+    "Arn",
+    "Claim",
+    "Gap",
+    "Lineage",
+    "Origin",
+    "Owner",
+    "Ref",
+    "Resource",
+    "Tags",
+]

@@ -1,0 +1,17 @@
+"""Amazon Resource Names."""
+
+from typing import NamedTuple
+
+
+class Arn(NamedTuple):
+    partition: str
+    service: str
+    region: str
+    account: str
+    # All that follows the account, such as `instance/i-0abc1234`. It may hold colons.
+    resource: str
+
+    @classmethod
+    def parse(cls, text: str) -> "Arn | None":
+        scheme, *parts = text.split(":", 5)
+        return cls(*parts) if scheme == "arn" and len(parts) == 5 else None

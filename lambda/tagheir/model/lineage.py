@@ -1,0 +1,94 @@
+"""A resource's owners and parents, and what is unknown about them."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from tagheir.model.resource import Resource, Tags
+
+
+class Origin(StrEnum):
+    """Where one of our values came from. The words are part of the marker's stored format."""
+
+    RULE = "rule"
+    OWNER = "owner"
+    # Kept apart from other owners, since nothing else shows that an instance has left a group.
+    GROUP = "group"
+    DEFAULT = "default"
+
+    @property
+    def inherited(self) -> bool:
+        return self in (Origin.OWNER, Origin.GROUP)
+
+
+class Absence(StrEnum):
+    """Why something is unknown."""
+
+    GONE = "gone"
+    NOT_YET = "not-yet"
+    UNREADABLE = "unreadable"
+
+
+@dataclass(frozen=True, slots=True)
+class Gap:
+    """Something that might offer tags and is unknown. Having no owner at all is `None` instead."""
+
+    absence: Absence
+    reason: str
+    # False where asking again will not help until somebody acts, as with a denied read.
+    retryable: bool = True
+
+    @property
+    def temporary(self) -> bool:
+        return self.absence is not Absence.GONE
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    """What a Karpenter NodeClaim says about its node."""
+
+    name: str
+    node: str | None = None
+    labels: Tags = field(default_factory=dict)
+    annotations: Tags = field(default_factory=dict)
+    taints: Tags = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Owner:
+    """One set of tags on offer, or the gap where it should be."""
+
+    type: str
+    name: str
+    tags: Tags = field(default_factory=dict)
+    gap: Gap | None = None
+    # A group's tags that lack PropagateAtLaunch. The policy says whether they are on offer.
+    unpropagated: Tags = field(default_factory=dict)
+    # AWS knows nothing of this name. It may be deleted, or never have been AWS's to know.
+    unrecognised: bool = False
+    # A launch template has several sets; `part` tells them apart and `only_for` limits one.
+    part: str = ""
+    only_for: str | None = None
+    claim: Claim | None = None
+    # A parent's tags that may fill a missing key but replace nothing, each with what is unknown.
+    unsettled: Mapping[str, Gap] = field(default_factory=dict)
+
+    @property
+    def label(self) -> str:
+        return " ".join(filter(None, (self.type, self.name, self.part and f"({self.part})")))
+
+
+@dataclass(frozen=True, slots=True)
+class Lineage:
+    """A resource, its own owners, and the same again for what it is attached to or made from."""
+
+    resource: Resource
+    parent: "Lineage | Gap | None" = None
+    owners: tuple[Owner, ...] = ()
+
+    def upwards(self) -> Iterator["Lineage"]:
+        """This lineage, then its parent's, and so on."""
+        level: Lineage | Gap | None = self
+        while isinstance(level, Lineage):
+            yield level
+            level = level.parent

@@ -1,0 +1,72 @@
+"""The table of the types of owner that offer tags.
+
+Each row has a module of the same name in `aws/owners`, which reads such owners.
+"""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+from tagheir.model import kinds, naming
+from tagheir.model.lineage import Lineage, Origin
+from tagheir.model.resource import Resource
+
+# What a resource is attached to or made from. It is read as a resource, and so has no row.
+PARENT = "parent"
+KARPENTER = "karpenter"
+ASG = "asg"
+LAUNCH_TEMPLATE = "launch-template"
+NODEGROUP = "nodegroup"
+CLUSTER = "cluster"
+
+
+@dataclass(frozen=True)
+class OwnerType:
+    """One type of owner."""
+
+    # Its place in the default order of precedence, which starts with `parent`. Lower wins.
+    rank: int
+    # The kinds of resource that it owns directly. What is attached to them inherits through them.
+    owns: Collection[str]
+    # The name of a resource's owner of this type, if it has one.
+    named_by: Callable[[Resource], str | None]
+    # A sweep of one owner's resources has EC2 filter on this tag. Without it, the sweep lists
+    # every resource and keeps those that name the owner.
+    scope_tag: str | None = None
+    # Whether a policy with no `inherit.from` inherits from it. A new type must leave this off, or
+    # an upgrade would write new tags.
+    by_default: bool = False
+    origin: Origin = Origin.OWNER
+    # A resource and its parents belong to one such owner only: the nearest that is named. It also
+    # owns a node's persistent volumes, which take nothing else from their node.
+    is_cluster: bool = False
+
+    def name_for(self, resource: Resource) -> str | None:
+        return self.named_by(resource) if resource.kind in self.owns else None
+
+    def names_in(self, lineage: Lineage) -> list[str]:
+        """The owners that a resource and its parents name, nearest first."""
+        names = [name for up in lineage.upwards() if (name := self.name_for(up.resource))]
+        return names[:1] if self.is_cluster else names
+
+
+def _of_instances(rank: int, tag: str, origin: Origin = Origin.OWNER) -> OwnerType:
+    named_by = naming.first_tag(tag)
+    return OwnerType(rank, {kinds.INSTANCE}, named_by, tag, by_default=True, origin=origin)
+
+
+OWNER_TYPES = {
+    KARPENTER: OwnerType(10, {kinds.INSTANCE}, naming.nodepool_name, by_default=True),
+    ASG: _of_instances(20, naming.GROUP_TAG, Origin.GROUP),
+    LAUNCH_TEMPLATE: _of_instances(30, naming.TEMPLATE_TAG),
+    NODEGROUP: _of_instances(40, naming.NODEGROUP_TAG),
+    CLUSTER: OwnerType(50, kinds.KINDS, naming.cluster_name, by_default=True, is_cluster=True),
+}
+
+_BY_RANK = sorted(OWNER_TYPES, key=lambda name: OWNER_TYPES[name].rank)
+# What `inherit.from` may list, and what it lists if it is left out.
+EVERY_SOURCE = (PARENT, *_BY_RANK)
+DEFAULT_SOURCES = (PARENT, *(name for name in _BY_RANK if OWNER_TYPES[name].by_default))
+
+
+def nearest_cluster(lineage: Lineage) -> str | None:
+    return next(iter(OWNER_TYPES[CLUSTER].names_in(lineage)), None)

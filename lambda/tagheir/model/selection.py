@@ -1,0 +1,60 @@
+"""Which resources to plan, and where their lineages come from."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+from tagheir.model import kinds
+from tagheir.model.lineage import Lineage
+from tagheir.model.owner_types import OWNER_TYPES
+from tagheir.model.resource import Ref
+
+
+@dataclass(frozen=True)
+class Scope:
+    """All that inherits from these owners. `owner` is a type of owner, or `instance` with ids."""
+
+    owner: str
+    names: tuple[str, ...]
+
+    def member_of(self, lineage: Lineage) -> Lineage | None:
+        """The topmost resource of the lineage that puts it in this scope, if any does."""
+        chain = list(lineage.upwards())
+        if self.owner == kinds.INSTANCE:
+            return chain[-1] if chain[-1].resource.id in self.names else None
+        owner_type = OWNER_TYPES[self.owner]
+        names = [name for name in owner_type.names_in(lineage) if name in self.names]
+        return next((up for up in chain[::-1] if owner_type.name_for(up.resource) in names), None)
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The resources of these kinds that are in every scope."""
+
+    kinds: Collection[str]
+    # The types of owner to attach to them.
+    owner_types: Collection[str] = ()
+    # If given, only these resources, and with `with_heirs` all that inherits from them.
+    refs: Collection[Ref] = ()
+    with_heirs: bool = True
+    scopes: tuple[Scope, ...] = ()
+
+    def in_scope(self, lineage: Lineage) -> bool:
+        return all(scope.member_of(lineage) for scope in self.scopes)
+
+
+class NotFound(LookupError):
+    """Resources that a selection names do not exist, or have ended."""
+
+    def __init__(self, refs: Collection[Ref]) -> None:
+        super().__init__(", ".join(sorted(ref.id for ref in refs)))
+
+
+class LineageSource(Protocol):
+    """All that planning needs of an account. It could as well be a file as AWS."""
+
+    @property
+    def region(self) -> str: ...
+
+    def lineages(self, selection: Selection) -> Iterator[list[Lineage]]:
+        """Each selected resource once, a page at a time, with its parents and owners."""

@@ -1,0 +1,139 @@
+"""Works out the variables of `policy/variables.py` for one resource."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from tagheir.model import Absence, Claim, Gap, Owner, Resource, Tags, kinds, naming
+from tagheir.model.owner_types import CLUSTER, KARPENTER, LAUNCH_TEMPLATE
+from tagheir.planner.ancestry import Ancestry
+from tagheir.policy import Rule
+from tagheir.policy.model import matches_any
+from tagheir.policy.template import Template
+from tagheir.policy.variables import Answer, Verdict, variable_for
+from tagheir.tags import conventions
+
+NOT_NAMED = Gap(Absence.NOT_YET, "Karpenter has not named the node yet")
+
+
+def worst(gaps: Sequence[Gap | None]) -> Gap | None:
+    """The gap to act on: one that may clear up is worth waiting for, so it comes first."""
+    known = [gap for gap in gaps if gap]
+    return next((gap for gap in known if gap.temporary), known[0] if known else None)
+
+
+@dataclass(frozen=True)
+class Variables:
+    """What rules and templates see of one resource."""
+
+    ancestry: Ancestry
+    # The resource's tags that tagheir did not write.
+    foreign_tags: Tags
+    # The owners that the policy inherits from, the strongest first.
+    owners: Sequence[Owner]
+
+    def matches(self, rule: Rule) -> Verdict:
+        verdicts = [self._holds(name, globs) for name, globs in rule.match.items()]
+        if Verdict(False) in verdicts:
+            return Verdict(False)
+        return Verdict(all(v.holds for v in verdicts), worst([v.gap for v in verdicts]))
+
+    def render(self, template: Template) -> tuple[Answer, str]:
+        """The template's value and, if it has none, why."""
+        text, gaps = "", []
+        for part in template.parts:
+            if isinstance(part, str):
+                text += part
+                continue
+            value, gap = self.value_of(part.name)
+            gaps.append(gap)
+            # A fallback stands in for a value that does not exist, not for one that is late.
+            if value is None and not (gap and gap.temporary):
+                value = part.fallback
+            if value is None:
+                return Answer(None, gap), f"${{{part.name}}} has no value and no fallback"
+            text += value
+        return Answer(text, worst(gaps)), ""
+
+    def value_of(self, name: str) -> Answer:
+        variable, key = variable_for(name)
+        return variable.read(self, key) if variable.read else Answer(None)
+
+    @property
+    def resource(self) -> Resource:
+        return self.ancestry.resource
+
+    def attribute(self, name: str) -> Answer:
+        """From the resource, or else from the nearest parent that has it."""
+        found = (up.resource.attributes.get(name) for up in self.ancestry.line)
+        return self._or_unknown(next(filter(None, found), None))
+
+    def of_instance(self, read: Callable[[Resource], str | None]) -> Answer:
+        instance = self.ancestry.instance
+        return self._or_unknown(read(instance) if instance else None)
+
+    def of_claim(self, read: Callable[[Claim], str | None]) -> Answer:
+        if (owner := self._karpenter) and owner.claim:
+            return self._or_unknown(read(owner.claim))
+        return self._or_unknown(None, owner.gap if owner else None)
+
+    def of_persistent_volume(self, key: str) -> Answer:
+        top = self.ancestry.line[-1].resource
+        return Answer(top.tags.get(key), self.ancestry.gap if top.kind == kinds.SNAPSHOT else None)
+
+    def cluster(self) -> Answer:
+        return Answer(self.ancestry.cluster, self.ancestry.gap_for(CLUSTER))
+
+    def node(self) -> Answer:
+        if (owner := self._karpenter) and owner.claim and not owner.claim.node:
+            return Answer(None, NOT_NAMED)
+        return self.of_claim(lambda claim: claim.node)
+
+    def nodeclaim(self) -> Answer:
+        instance = self.ancestry.instance
+        if instance and conventions.NODECLAIM_TAG in instance.tags:
+            return Answer(instance.tags[conventions.NODECLAIM_TAG])
+        if not self._karpenter and self._awaits_name:
+            return Answer(None, NOT_NAMED)
+        return self.of_claim(lambda claim: claim.name)
+
+    def tag(self, key: str) -> Answer:
+        if key in self.foreign_tags:
+            return Answer(self.foreign_tags[key])
+        gaps: list[Gap | None] = []
+        for owner in self.owners:
+            if key in owner.tags:
+                return Answer(owner.tags[key], worst(gaps))
+            gaps.append(owner.gap)
+        if key in ("Name", conventions.NODECLAIM_TAG) and self._awaits_name:
+            return Answer(None, NOT_NAMED)
+        return Answer(None, worst(gaps))
+
+    def template_matches(self, globs: Sequence[str]) -> Verdict:
+        """The instance knows its template's id. The name is known only if the template was read."""
+        template_id, gap = self.of_instance(lambda i: i.tags.get(naming.TEMPLATE_TAG))
+        if template_id is None:
+            return Verdict(False, gap)
+        owners = self.ancestry.owners(LAUNCH_TEMPLATE)
+        names = {template_id, *(owner.name for owner in owners)}
+        if any(matches_any(name, globs) for name in names):
+            return Verdict(True)
+        return Verdict(False, None if len(names) > 1 else worst([owner.gap for owner in owners]))
+
+    @property
+    def _karpenter(self) -> Owner | None:
+        return next(iter(self.ancestry.owners(KARPENTER)), None)
+
+    @property
+    def _awaits_name(self) -> bool:
+        instance = self.ancestry.instance
+        return instance is not None and conventions.awaits_karpenter_name(instance)
+
+    def _or_unknown(self, value: str | None, gap: Gap | None = None) -> Answer:
+        """A value that is missing may be hidden by whatever is unknown about the parents."""
+        return Answer(value, (gap or self.ancestry.gap) if value is None else None)
+
+    def _holds(self, name: str, globs: Sequence[str]) -> Verdict:
+        if matches := variable_for(name)[0].matches:
+            return matches(self, globs)
+        value, gap = self.value_of(name)
+        return Verdict(value is not None and matches_any(value, globs), gap)

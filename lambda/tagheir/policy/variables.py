@@ -1,0 +1,140 @@
+"""The table of variables: what a template may read, and what a rule may match on."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from tagheir.model import Claim, Gap, Resource, naming
+from tagheir.model.owner_types import KARPENTER, LAUNCH_TEMPLATE
+from tagheir.tags import conventions
+
+
+class Answer(NamedTuple):
+    """The best value known, and the gap that might hide a better one."""
+
+    value: str | None
+    gap: Gap | None = None
+
+
+class Verdict(NamedTuple):
+    """Whether a condition holds on what is known, and the gap that might change that."""
+
+    holds: bool
+    gap: Gap | None = None
+
+
+class Subject(Protocol):
+    """The questions that a variable can ask about the resource being planned."""
+
+    @property
+    def resource(self) -> Resource: ...
+    def attribute(self, name: str) -> Answer: ...
+    def of_instance(self, read: Callable[[Resource], str | None]) -> Answer: ...
+    def of_claim(self, read: Callable[[Claim], str | None]) -> Answer: ...
+    def of_persistent_volume(self, key: str) -> Answer: ...
+    def cluster(self) -> Answer: ...
+    def node(self) -> Answer: ...
+    def nodeclaim(self) -> Answer: ...
+    def tag(self, key: str) -> Answer: ...
+    def template_matches(self, globs: Sequence[str]) -> Verdict: ...
+
+
+@dataclass(frozen=True)
+class Variable:
+    """One variable, or with `keyed` a family of them, such as `tag:KEY`."""
+
+    # Gives its value, from the subject and the key. None for one that only `match` may use.
+    read: Callable[[Subject, str], Answer] | None
+    keyed: bool = False
+    # Its field in `match`, and what an editor says of that.
+    match_field: str | None = None
+    meaning: str = ""
+    # Decides a match, where comparing the value with the globs is not enough.
+    matches: Callable[[Subject, Sequence[str]], Verdict] | None = None
+    # An owner that has to be read for it, whether or not the policy inherits from that owner.
+    needs_owner: str | None = None
+
+
+def _attribute(name: str) -> Variable:
+    return Variable(lambda of, _: of.attribute(name))
+
+
+def _matchable(field: str, meaning: str, read: Callable[[Subject], Answer]) -> Variable:
+    return Variable(lambda of, _: read(of), match_field=field, meaning=meaning)
+
+
+VARIABLES = {
+    "account": _matchable("account", "the account id", lambda of: Answer(of.resource.account)),
+    "region": _matchable("region", "the Region", lambda of: Answer(of.resource.region)),
+    "zone": _attribute("zone"),
+    "resource.id": Variable(lambda of, _: Answer(of.resource.id)),
+    "resource.kind": _matchable(
+        "resource", "the kind of resource", lambda of: Answer(of.resource.kind)
+    ),
+    "instance.id": _attribute("instance.id"),
+    "instance.type": _attribute("instance.type"),
+    "instance.arch": _attribute("instance.arch"),
+    "instance.lifecycle": _attribute("instance.lifecycle"),
+    "volume.device": _attribute("volume.device"),
+    "asg": _matchable(
+        "asg",
+        "the Auto Scaling group's name",
+        lambda of: of.of_instance(lambda instance: instance.tags.get(naming.GROUP_TAG)),
+    ),
+    "cluster": _matchable("cluster", "the Kubernetes cluster's name", lambda of: of.cluster()),
+    "nodegroup": _matchable(
+        "nodegroup",
+        "the EKS node group's name",
+        lambda of: of.of_instance(lambda instance: instance.tags.get(naming.NODEGROUP_TAG)),
+    ),
+    "nodepool": _matchable(
+        "nodepool", "the Karpenter pool's name", lambda of: of.of_instance(naming.nodepool_name)
+    ),
+    "launch-template": Variable(
+        None,
+        match_field="launch-template",
+        meaning="the launch template's name or id",
+        matches=lambda of, globs: of.template_matches(globs),
+        needs_owner=LAUNCH_TEMPLATE,
+    ),
+    "nodeclaim": Variable(lambda of, _: of.nodeclaim(), needs_owner=KARPENTER),
+    "node": Variable(lambda of, _: of.node(), needs_owner=KARPENTER),
+    "pvc.name": Variable(lambda of, _: of.of_persistent_volume(conventions.PVC_NAME_TAG)),
+    "pvc.namespace": Variable(lambda of, _: of.of_persistent_volume(conventions.PVC_NAMESPACE_TAG)),
+    "tag": Variable(
+        lambda of, key: of.tag(key),
+        keyed=True,
+        match_field="tags",
+        meaning="The resource's own tags, then its owners'.",
+    ),
+    "label": Variable(
+        lambda of, key: of.of_claim(lambda claim: claim.labels.get(key)),
+        keyed=True,
+        match_field="labels",
+        meaning="The NodeClaim's labels.",
+        needs_owner=KARPENTER,
+    ),
+    "annotation": Variable(
+        lambda of, key: of.of_claim(lambda claim: claim.annotations.get(key)),
+        keyed=True,
+        needs_owner=KARPENTER,
+    ),
+    "taint": Variable(
+        lambda of, key: of.of_claim(lambda claim: claim.taints.get(key)),
+        keyed=True,
+        needs_owner=KARPENTER,
+    ),
+}
+
+BY_MATCH_FIELD = {row.match_field: name for name, row in VARIABLES.items() if row.match_field}
+
+
+def variable_for(name: str) -> tuple[Variable, str]:
+    """The row and the key of a valid name, such as `region` or `tag:Team`."""
+    family, _, key = name.partition(":")
+    return VARIABLES[family], key
+
+
+def template_names(key: str = "KEY") -> list[str]:
+    """Every name that a template may use, with this key in those that take one."""
+    return [f"{name}:{key}" if row.keyed else name for name, row in VARIABLES.items() if row.read]

@@ -1,0 +1,80 @@
+"""The marker tag, which records the tags on a resource that tagheir wrote.
+
+This is a stored format (docs/formats.md): later releases must read what this one writes.
+"""
+
+import base64
+import hashlib
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+
+from tagheir.model import Origin, Tags
+from tagheir.tags.protected import is_protected
+
+MARKER_KEY = "tagheir:managed"
+
+_WIDTH = 5
+_FORMAT = re.compile(rf"1:((?:[A-Za-z0-9_-]{{{_WIDTH}}})*)")
+_LATER_FORMAT = re.compile(r"(?!1:)[1-9][0-9]*:")
+
+
+@lru_cache(maxsize=16384)
+def fingerprint(key: str, value: str, origin: Origin) -> str:
+    # The key's length keeps ("a", "b:c") apart from ("a:b", "c").
+    text = f"{origin}:{len(key)}:{key}:{value}".encode(errors="surrogatepass")
+    return base64.urlsafe_b64encode(hashlib.sha256(text).digest())[:_WIDTH].decode()
+
+
+def encode(ours: Mapping[str, tuple[str, Origin]], lost: Origin | None = None) -> str:
+    """The marker's value for these tags, each given as key: (value, origin).
+
+    When an instance leaves its group, only the marker records that it had one. If none of the
+    group's values is left, `lost` keeps that record as an extra fingerprint, called the trace.
+    Without it, `prune` would strip the group's tags from the instance's volumes.
+    """
+    entries = dict(ours)
+    if lost and all(origin is not lost for _, origin in ours.values()):
+        entries[MARKER_KEY] = ("", lost)
+    return "1:" + "".join(sorted(fingerprint(key, *entry) for key, entry in entries.items()))
+
+
+def written_by_us(tags: Tags) -> dict[str, Origin]:
+    """The keys whose values match the marker."""
+    if not (prints := _fingerprints(tags)):
+        return {}
+    return {
+        key: origin
+        for key, value in tags.items()
+        # Anybody who can tag can forge a marker, so it never gives us a protected key.
+        if not is_marker(key) and not is_protected(key)
+        for origin in Origin
+        if fingerprint(key, value, origin) in prints
+    }
+
+
+def origins(tags: Tags) -> set[Origin]:
+    """Where our values came from, and any lost owner that the marker has a trace of."""
+    prints = _fingerprints(tags)
+    traces = (origin for origin in Origin if fingerprint(MARKER_KEY, "", origin) in prints)
+    return {*written_by_us(tags).values(), *traces}
+
+
+def has_inherited(tags: Tags) -> bool:
+    return any(origin.inherited for origin in origins(tags))
+
+
+def is_marker(key: str) -> bool:
+    return key.lower() == MARKER_KEY
+
+
+def is_from_later_release(tags: Tags) -> bool:
+    """Such a marker is left as it is, so that a rollback loses nothing."""
+    return bool(_LATER_FORMAT.match(tags.get(MARKER_KEY, "")))
+
+
+def _fingerprints(tags: Tags) -> set[str]:
+    """The marker's fingerprints. A damaged marker has none, so no tag counts as ours."""
+    found = _FORMAT.fullmatch(tags.get(MARKER_KEY, ""))
+    body = found[1] if found else ""
+    return {body[start : start + _WIDTH] for start in range(0, len(body), _WIDTH)}
