@@ -77,5 +77,5 @@ tests/iam/node_modules/.package-lock.json: tests/iam/package-lock.json
 .tools/lambda-python/.ready: pyproject.toml requirements-dev.txt
 	$(CONDA) $(CURDIR)/$(@D) python=$(LAMBDA_PYTHON) pip
 	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check \
-		--constraint requirements-dev.txt --editable . hypothesis 'moto[ssm]' pytest pytest-xdist
+		--constraint requirements-dev.txt --editable . hypothesis 'moto[dynamodb,ssm]' pytest pytest-xdist
 	@touch $@

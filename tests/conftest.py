@@ -13,6 +13,11 @@ os.environ.update(_offline)
 
 
 @pytest.fixture(scope="session", autouse=True)
+def _journals_stay_out_of_the_home_folder(tmp_path_factory):
+    os.environ["XDG_CONFIG_HOME"] = str(tmp_path_factory.mktemp("config"))
+
+
+@pytest.fixture(scope="session", autouse=True)
 def _one_loader():
     """Each new boto3 session would otherwise spend a second reading the same service models."""
     import botocore.session

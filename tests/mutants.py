@@ -24,8 +24,8 @@ MUTANTS = {
     ),
     "takes an unreadable group for an empty one": (
         "aws/owners/asg.py",
-        "Owner(owner_types.ASG, name, gap=gap)",
-        "Owner(owner_types.ASG, name)",
+        "Owner(ASG, name, gap=gap)",
+        "Owner(ASG, name)",
     ),
     "fingerprints the key without the value": ("tags/marker.py", ":{key}:{value}", ":{key}"),
     "copies protected keys": ("tags/protected.py", '    "karpenter.sh/",\n', ""),
@@ -40,6 +40,18 @@ MUTANTS = {
         "pass",
     ),
     "sweeps past what is not attached": ("aws/walk.py", "if not member.attached_to]", "if False]"),
+    "replaces a value on what it remembers": (
+        "reconciler/reconciler.py",
+        "if lineage.is_fresh or not self._needs_fresh_owners(plan):",
+        "if True:",
+    ),
+    "fights for ever": ("function/put_backs.py", "MAX_PER_DAY = 2", "MAX_PER_DAY = 99"),
+    "keeps the fingerprint of an edited value": (
+        "planner/planner.py",
+        "unchanged and not stale",
+        "unchanged",
+    ),
+    "tags other accounts' resources": ("aws/inventory.py", " and r.account == aws.account", ""),
 }
 
 

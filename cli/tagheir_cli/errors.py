@@ -6,7 +6,7 @@ from botocore import exceptions as boto
 from tagheir.aws.errors import AwsError, Fault
 from tagheir_cli.views.terminal import printable
 
-_SIGN_IN = "Sign in again (for example `aws sso login`), or choose another --profile."
+_SIGN_IN = "Sign in again (`aws login`, or `aws sso login`), or choose another --profile."
 _BAD_CREDENTIALS = (
     "AuthFailure",
     "ExpiredToken",
@@ -33,7 +33,10 @@ def explained(error: Exception) -> Failure:
         return Failure("no valid Region is set. Pass --region, or set AWS_REGION.")
     if isinstance(error, boto.ProfileNotFound):
         return Failure(f"{error}. List your profiles with `aws configure list-profiles`.")
-    if isinstance(error, boto.SSOError | boto.TokenRetrievalError | boto.CredentialRetrievalError):
+    if isinstance(
+        error,
+        boto.SSOError | boto.LoginError | boto.TokenRetrievalError | boto.CredentialRetrievalError,
+    ):
         return Failure(f"your AWS session has expired or cannot be loaded ({error}). {_SIGN_IN}")
     if isinstance(error, boto.BotoCoreError):
         return Failure(f"{error}. Check your AWS configuration and the values that you passed.")

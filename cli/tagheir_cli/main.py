@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from tagheir_cli import options
-from tagheir_cli.options import Common, Narrowing, PolicyChoice
+from tagheir_cli.options import Common, Narrowing, PolicyChoice, Writing
 
 
 class _Group(click.Group):
@@ -60,15 +60,22 @@ def plan(
 @options.policy_choice
 @options.yes
 @options.show_all
+@click.option("--journal", metavar="FILE", help="Keep this run's journal here.")
 @options.account
 @options.output()
 def apply(
-    file: str | None, cluster_access: str | None, yes: bool, show_all: bool, **only: Any
+    file: str | None,
+    cluster_access: str | None,
+    yes: bool,
+    show_all: bool,
+    journal: str | None,
+    **only: Any,
 ) -> None:
     """Show the plan, ask, and write it against fresh tags."""
     from tagheir_cli.commands.apply import run
 
-    sys.exit(run(_common(), PolicyChoice(file, cluster_access), Narrowing(**only), yes, show_all))
+    choice, how = PolicyChoice(file, cluster_access), Writing(yes, show_all, journal)
+    sys.exit(run(_common(), choice, Narrowing(**only), how))
 
 
 @main.command()
@@ -86,16 +93,29 @@ def explain(resource_id: str, file: str | None, cluster_access: str | None) -> N
 @main.command()
 @options.selection
 @click.option("--key", "keys", multiple=True, metavar="KEY", help="Only this key. Repeatable.")
+@click.option("--withheld", is_flag=True, help="Only copies of tags that make other tools act.")
+@click.option("--journal", metavar="FILE", help="Restore exactly what this journal's run changed.")
+@click.option("--new-journal", metavar="FILE", help="Keep this run's own journal here.")
 @options.policy_file
 @options.yes
 @options.show_all
 @options.account
 @options.output()
-def undo(keys: tuple[str, ...], file: str | None, yes: bool, show_all: bool, **only: Any) -> None:
-    """Remove the tags that tagheir wrote, and nothing else."""
-    from tagheir_cli.commands.undo import run
+def undo(
+    keys: tuple[str, ...],
+    withheld: bool,
+    journal: str | None,
+    new_journal: str | None,
+    file: str | None,
+    yes: bool,
+    show_all: bool,
+    **only: Any,
+) -> None:
+    """Remove the tags that tagheir wrote, or take back one run."""
+    from tagheir_cli.commands.undo import What, run
 
-    sys.exit(run(_common(), PolicyChoice(file), Narrowing(**only), keys, yes, show_all))
+    what, how = What(keys, withheld, journal), Writing(yes, show_all, new_journal)
+    sys.exit(run(_common(), PolicyChoice(file), Narrowing(**only), what, how))
 
 
 @main.command()

@@ -38,6 +38,16 @@ class PolicyChoice:
     cluster_access: str | None = None
 
 
+@dataclass(frozen=True)
+class Writing:
+    """The flags of a command that writes tags."""
+
+    yes: bool = False
+    show_all: bool = False
+    # Where to keep this run's journal.
+    journal: str | None = None
+
+
 def _remember(context: click.Context, option: click.Parameter, value: str | None) -> None:
     common = context.find_root().ensure_object(Common)
     if value is not None and option.name:

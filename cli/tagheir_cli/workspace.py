@@ -9,10 +9,11 @@ from botocore.exceptions import NoRegionError
 from tagheir.aws.errors import AwsError
 from tagheir.aws.gateway import Aws, new_session
 from tagheir.aws.live_source import LiveSource
-from tagheir.aws.policy_store import load_policy
+from tagheir.aws.policy_store import Stored, load_policy
+from tagheir.aws.queue import Queue
 from tagheir.model import Arn, Lineage, Ref
 from tagheir.model.owner_types import ASG, CLUSTER
-from tagheir.model.selection import LineageSource, NotFound, Scope, Selection
+from tagheir.model.selection import LineageSource, NotFound, NotOurs, Scope, Selection
 from tagheir.planner import Plan, Planner
 from tagheir.policy import Policy, parse_policy, starter_text
 from tagheir.settings import Settings, cluster_names, settings_from
@@ -32,13 +33,13 @@ class Workspace:
         choice: PolicyChoice | None = None,
         source: LineageSource | None = None,
     ) -> None:
-        self._common, self._choice, self._source = common, choice or PolicyChoice(), source
+        self.common, self._choice, self._source = common, choice or PolicyChoice(), source
         # A bad file is reported before any call is made.
         self.policy_from_file = load(self._choice.file)[1] if self._choice.file else None
 
     @cached_property
     def aws(self) -> Aws:
-        session = new_session(self._common.profile, self._common.region)
+        session = new_session(self.common.profile, self.common.region)
         if not session.region_name:
             raise NoRegionError
         return Aws(session)
@@ -49,7 +50,7 @@ class Workspace:
 
     @cached_property
     def deployment(self) -> Deployment | None:
-        return find_deployment(self.aws, self._common.function)
+        return find_deployment(self.aws, self.common.function)
 
     def require_deployment(self) -> Deployment:
         if self.deployment is None:
@@ -66,21 +67,36 @@ class Workspace:
             if self.deployment:
                 return self.deployment.settings
         except AwsError as error:
-            if self._common.function or is_about_credentials(error):
+            if self.common.function or is_about_credentials(error):
                 raise
             terminal.note(f"Could not look for a deployment ({error.code}); assuming none.")
         return settings_from(os.environ)
 
     @property
     def parameter(self) -> str:
-        return self._common.parameter or self.settings.parameter
+        return self.common.parameter or self.settings.parameter
+
+    @cached_property
+    def deployed_at(self) -> float:
+        """When tagheir was first deployed here; if it has not been, or cannot be seen, now."""
+        try:
+            return Queue(self.aws, self.settings.queue_url).created_at()
+        except AwsError as error:
+            terminal.note(
+                f"Could not read when tagheir was deployed ({error.code}); assuming today."
+            )
+            return self.aws.clock.now()
+
+    @cached_property
+    def stored(self) -> Stored:
+        return load_policy(self.aws, self.parameter)
 
     @cached_property
     def policy(self) -> Policy:
         if self.policy_from_file:
             return self.policy_from_file
-        stored = load_policy(self.aws, self.parameter)
-        if not stored.exists and self._common.parameter:
+        stored = self.stored
+        if not stored.exists and self.common.parameter:
             raise Failure(
                 f"there is no parameter {self.parameter}. Check --parameter and --region."
             )
@@ -116,7 +132,7 @@ class Workspace:
         with_heirs: bool = True,
     ) -> Iterator[Lineage]:
         named = ((ASG, only.group), (CLUSTER, only.cluster))
-        scopes = tuple(Scope(owner, names) for owner, names in named if names)
+        scopes = tuple(Scope(owner, tuple(sorted(set(names)))) for owner, names in named if names)
         selection = Selection(kinds, owner_types, self._refs(only.ids), with_heirs, scopes)
         region, matched = self.source.region, 0
         try:
@@ -130,6 +146,10 @@ class Workspace:
                 f"{missing} was not found in {region}, or has been deleted. "
                 "Check the id, --region and --profile."
             ) from missing
+        except NotOurs as foreign:
+            raise Failure(
+                f"{foreign}. Run tagheir there, with that account's --profile."
+            ) from foreign
         if scopes and not matched:
             names = " and ".join(f"{scope.owner} {', '.join(scope.names)}" for scope in scopes)
             raise Failure(f"nothing in {region} belongs to {names}. Check the spelling.")

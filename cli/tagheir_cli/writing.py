@@ -1,103 +1,158 @@
 """What `apply` and `undo` share: show, ask, read again, and write only what was shown."""
 
+import shlex
+import signal
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, Protocol
 
 from tagheir.aws.errors import AwsError
-from tagheir.aws.gateway import chunks
-from tagheir.aws.writer import Result
+from tagheir.aws.writer import Outcome, Result, Writer
 from tagheir.model import Ref
 from tagheir.planner import Plan
-from tagheir.reconciler import Reconciler
-from tagheir_cli.errors import Failure, describe
-from tagheir_cli.options import Common
+from tagheir.reconciler import Backlog, Round
+from tagheir_cli.errors import Failure, describe, explained, is_about_credentials
+from tagheir_cli.journal import JournalWriter
+from tagheir_cli.options import Writing
 from tagheir_cli.views import plan as plan_view
 from tagheir_cli.views import terminal
 from tagheir_cli.views.terminal import counted, text
-
-Planning = Callable[[Reconciler, Sequence[Ref]], list[Plan]]
+from tagheir_cli.workspace import Workspace
 
 _MOVED_ON = "changed since the plan was shown. Run the command again."
-_IDS_PER_READ = 1000
+_INTERRUPTED = "the run was interrupted. Run the command again to finish."
+
+
+class Job(Protocol):
+    """How a command plans resources afresh, and writes those plans."""
+
+    writer: Writer
+
+    def reread(self, refs: Sequence[Ref]) -> Round: ...
+
+    def write(self, planned: Round) -> Iterator[Outcome]: ...
 
 
 def confirm_and_write(
-    common: Common,
+    workspace: Workspace,
+    command: str,
     plans: Sequence[Plan],
-    new_reconciler: Callable[[], Reconciler],
-    planning: Planning,
-    *,
-    yes: bool,
-    show_all: bool,
-    warnings: Sequence[str] = (),
+    job: Job,
+    how: Writing,
+    warnings: Sequence[str],
 ) -> bool:
     """Returns whether everything was written."""
-    as_json = common.output == "json"
-    if not (as_json and yes):
+    as_json = workspace.common.output == "json"
+    if not (as_json and how.yes):
         try:
-            terminal.show(*plan_view.as_text(plans, show_all), stderr=as_json)
+            terminal.show(*plan_view.as_text(plans, how.show_all), stderr=as_json)
         except (BrokenPipeError, SystemExit) as error:
             # rich exits when its reader has gone, as `head` does.
             raise Failure(
                 "the output was cut off, so nothing was written. Drop the pipe."
             ) from error
     terminal.warn(*warnings)
-    run = _Run([plan for plan in plans if plan.writes], planning)
+    run, journal = _Run([plan for plan in plans if plan.writes], job), None
     if run.approved:
-        terminal.confirm(f"Write to {counted(len(run.approved), 'resource')}?", yes)
-        # A new reconciler, so that owners are read again too.
-        run.write(new_reconciler())
+        aws = workspace.aws
+        terminal.show(
+            text((f"In account {aws.account}, Region {aws.region}.", "bold")), stderr=True
+        )
+        terminal.confirm(f"Write to {counted(len(run.approved), 'resource')}?", how.yes)
+        journal = JournalWriter(how.journal, command, aws.account, aws.region)
+        terminal.note(
+            f"To take this run back: tagheir undo --journal {shlex.quote(str(journal.path))}"
+        )
+        job.writer.before_call = journal.before_call
+        run.write()
     if as_json:
-        terminal.show_json({**plan_view.as_json(plans), **run.as_json(), "warnings": warnings})
+        result = run.as_json() | {"journal": journal and str(journal.path), "warnings": warnings}
+        terminal.show_json({**plan_view.as_json(plans), **result})
     elif run.approved:
         terminal.show(text((f"Wrote to {counted(len(run.written), 'resource')}.", "bold")))
+    _show_failures(run.failed)
+    return not run.failed
+
+
+def _show_failures(failed: dict[str, str]) -> None:
     by_cause = defaultdict(list)
-    for resource_id, cause in run.failed.items():
+    for resource_id, cause in failed.items():
         by_cause[cause].append(resource_id)
     for cause, ids in by_cause.items():
         examples = ", ".join(ids[:5]) + (" ..." if len(ids) > 5 else "")
         failure = f"{counted(len(ids), 'resource')} not fully written ({examples}): {cause}"
         terminal.show(text(("Error: ", "bold red"), failure), stderr=True)
-    return not run.failed
 
 
 class _Run:
-    def __init__(self, plans: Sequence[Plan], planning: Planning) -> None:
-        # In order of their tags, so that those which can share a call are read together.
-        ordered = sorted(plans, key=lambda plan: sorted({**plan.delete, **plan.put}.items()))
-        self.approved = {plan.resource.ref: _effects(plan) for plan in ordered}
+    """Writes the approved plans, and can say at any moment what has become of each."""
+
+    def __init__(self, plans: Sequence[Plan], job: Job) -> None:
+        self.approved = {plan.resource.ref: _effects(plan) for plan in plans}
         self.written: list[str] = []
         self.failed: dict[str, str] = {}
-        self._planning = planning
+        self._job, self._backlog = job, Backlog()
+        self._unsettled = set(self.approved)
+        for plan in plans:
+            self._backlog.add(plan)
 
-    def write(self, reconciler: Reconciler) -> None:
-        def replan(refs: Sequence[Ref]) -> list[Plan]:
-            fresh = self._planning(reconciler, refs)
-            unseen = {p.resource.id for p in fresh if _effects(p) - self.approved[p.resource.ref]}
-            self.failed.update(dict.fromkeys(sorted(unseen), _MOVED_ON))
-            for plan in fresh:
-                if plan.waits and not plan.writes:
-                    self.failed[plan.resource.id] = plan.waits[0].reason
-            return [plan for plan in fresh if plan.resource.id not in unseen]
+    def write(self) -> None:
+        """Does not raise: whatever stops it, the caller still has a summary to give."""
+        try:
+            with _terminating_like_ctrl_c(), terminal.progress("Writing tags") as advance:
+                while self._backlog:
+                    before = len(self._unsettled)
+                    self._round(self._backlog.take().refs)
+                    advance(before - len(self._unsettled))
+        except (KeyboardInterrupt, Exception) as error:
+            cause = explained(error).message if isinstance(error, Exception) else _INTERRUPTED
+            self.failed |= {ref.id: cause for ref in sorted(self._unsettled)}
 
-        with terminal.progress("Writing tags") as advance:
-            for refs in chunks(list(self.approved), _IDS_PER_READ):
-                try:
-                    plans = replan(refs)
-                except AwsError as error:
-                    self.failed.update((ref.id, describe(error)) for ref in refs)
-                    continue
-                for outcome in reconciler.write_fresh(plans, replan):
-                    advance(1)
-                    if outcome.result is Result.WRITTEN:
-                        self.written.append(outcome.plan.resource.id)
-                    elif outcome.error:
-                        self.failed[outcome.plan.resource.id] = describe(outcome.error)
+    def _round(self, refs: Sequence[Ref]) -> None:
+        planned, again = self._job.reread(refs), set()
+        for ref in refs:
+            if error := planned.failures.get(ref.kind):
+                self._fail(ref, error)
+        shown = []
+        for plan in planned.plans:
+            if _effects(plan) - self.approved[plan.resource.ref]:
+                self.failed[plan.resource.id] = _MOVED_ON
+            elif plan.waits and not plan.writes:
+                self.failed[plan.resource.id] = plan.waits[0].reason
+            else:
+                shown.append(plan)
+        for outcome in self._job.write(replace(planned, plans=shown)):
+            ref = outcome.plan.resource.ref
+            if outcome.result is Result.UNTRIED:
+                self._backlog.add(outcome.plan)
+                again.add(ref)
+            elif outcome.result is Result.WRITTEN:
+                self.written.append(ref.id)
+                self._unsettled.discard(ref)
+            elif outcome.error:
+                self._fail(ref, outcome.error)
+        self._unsettled -= set(refs) - again
+
+    def _fail(self, ref: Ref, error: AwsError) -> None:
+        if is_about_credentials(error):
+            raise error
+        self.failed[ref.id] = describe(error)
 
     def as_json(self) -> dict[str, Any]:
         failed = [{"id": name, "cause": cause} for name, cause in sorted(self.failed.items())]
         return {"written": sorted(self.written), "failed": failed}
+
+
+@contextmanager
+def _terminating_like_ctrl_c() -> Iterator[None]:
+    """A pipeline that is cancelled sends SIGTERM."""
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 def _effects(plan: Plan) -> set[tuple[str, str | None, str | None]]:

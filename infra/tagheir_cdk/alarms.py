@@ -54,6 +54,7 @@ class Alarms(Construct):
             (Metric.INVALID_POLICY, "The policy in SSM is missing or invalid."),
             (Metric.DENIED, "IAM, an SCP or a tag policy is refusing writes."),
             (Metric.BRAKE, "A sweep would rewrite more resources than max_rewrites."),
+            (Metric.FIGHTS, "Something keeps removing or resetting a tag that tagheir writes."),
         ):
             self._above(name.value, meaning, metric(name, sweep_rate), periods=2)
         stopped = metric(Metric.SWEEPS, sweep_rate).create_alarm(

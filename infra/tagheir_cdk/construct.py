@@ -22,6 +22,7 @@ from tagheir_cdk.options import check_options
 from tagheir_cdk.policy_parameter import PolicyParameter
 from tagheir_cdk.queueing import BATCH_SIZE, BATCH_WINDOW_SECONDS, TIMEOUT_SECONDS, Queueing
 from tagheir_cdk.runtime import RUNTIME, role_with_logs
+from tagheir_cdk.state_table import state_table
 from tagheir_cdk.trail import WriteEventsTrail
 
 
@@ -69,8 +70,11 @@ class Tagheir(Construct):
         )
         queueing = Queueing(self, "Queue", self.role.role_arn, parameter_name, sweep_rate)
         self.queue, self.dead_letter_queue = queueing.queue, queueing.dead_letters
+        table = state_table(self)
         for statement in (
-            *permissions.statements(parameter_name, self.queue.queue_arn, read_only),
+            *permissions.statements(
+                parameter_name, self.queue.queue_arn, table.table_arn, read_only
+            ),
             *(permissions.vpc_statements() if vpc else ()),
         ):
             self.role.add_to_policy(statement)
@@ -91,6 +95,7 @@ class Tagheir(Construct):
             environment={
                 "TAGHEIR_POLICY_PARAMETER": parameter_name,
                 "TAGHEIR_QUEUE_URL": self.queue.queue_url,
+                "TAGHEIR_STATE_TABLE": table.table_name,
                 "TAGHEIR_CLUSTERS": ",".join(clusters),
                 "TAGHEIR_CONCURRENCY": str(concurrency),
                 "TAGHEIR_READ_ONLY": str(read_only).lower(),
@@ -109,9 +114,7 @@ class Tagheir(Construct):
             max_concurrency=concurrency,
             report_batch_item_failures=True,
         )
-        parameter = PolicyParameter(self, "Policy", parameter_name, policy, log_retention)
-        # Its change starts the first sweep, and EventBridge does not retry a refused delivery.
-        parameter.node.add_dependency(queueing)
+        parameter = PolicyParameter(self, "Policy", parameter_name, policy, log_retention, queueing)
         # An event that came before the policy would wait out the visibility timeout.
         self.function.node.add_dependency(parameter)
 

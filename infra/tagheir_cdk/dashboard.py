@@ -50,7 +50,14 @@ class Dashboard(Construct):
                 metric(m, hour) for m in (Metric.CONFLICTS, Metric.MISSING_REQUIRED)
             ],
             "Trouble": [
-                metric(m, period) for m in (Metric.FAILURES, Metric.GAVE_UP, Metric.UNREADABLE)
+                metric(m, period)
+                for m in (
+                    Metric.FAILURES,
+                    Metric.GAVE_UP,
+                    Metric.UNREADABLE,
+                    Metric.FIGHTS,
+                    Metric.LEFT_UNDONE,
+                )
             ],
         }
         # Dashboards are global, so the name holds the Region.

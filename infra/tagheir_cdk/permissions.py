@@ -37,11 +37,17 @@ def parameter_arn(name: str) -> str:
     return arn("ssm", f"parameter/{name.removeprefix('/')}")
 
 
-def statements(parameter: str, queue_arn: str, read_only: bool) -> Iterator[iam.PolicyStatement]:
+def statements(
+    parameter: str, queue_arn: str, table_arn: str, read_only: bool
+) -> Iterator[iam.PolicyStatement]:
     def resources_for(call: Call) -> tuple[str, ...]:
         if call.target in _TAG_TARGETS:
             return tuple(_taggable(call.service))
-        own = {Target.PARAMETER: parameter_arn(parameter), Target.QUEUE: queue_arn}
+        own = {
+            Target.PARAMETER: parameter_arn(parameter),
+            Target.QUEUE: queue_arn,
+            Target.STATE_TABLE: table_arn,
+        }
         return (own.get(call.target) or _readable(call),)
 
     grants: dict[tuple[Target, tuple[str, ...]], set[str]] = defaultdict(set)

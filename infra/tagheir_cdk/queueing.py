@@ -1,12 +1,16 @@
 """The queue, its dead-letter queue, and the rules that feed it."""
 
+from functools import cached_property
+
 from aws_cdk import Duration
 from aws_cdk import aws_events as events
 from aws_cdk import aws_events_targets as targets
+from aws_cdk import aws_iam as iam
 from aws_cdk import aws_sqs as sqs
 from constructs import Construct
 
 from tagheir.events.triggers import SWEEP_RULE, event_patterns, rule_description
+from tagheir_cdk.permissions import arn
 
 TIMEOUT_SECONDS = 300
 BATCH_SIZE = 500
@@ -40,6 +44,8 @@ class Queueing(Construct):
             visibility_timeout=Duration.seconds(6 * TIMEOUT_SECONDS + BATCH_WINDOW_SECONDS),
             dead_letter_queue=sqs.DeadLetterQueue(queue=self.dead_letters, max_receive_count=5),
         )
+        for queue in (self.queue, self.dead_letters):
+            queue.add_to_resource_policy(_from_eventbridge(queue))
         self.rules = [
             events.Rule(
                 self,
@@ -65,4 +71,27 @@ class Queueing(Construct):
         )
 
     def _target(self, message: events.RuleTargetInput | None) -> targets.SqsQueue:
-        return targets.SqsQueue(self.queue, message=message, dead_letter_queue=self.dead_letters)
+        queue, dead_letters = self._without_grants
+        return targets.SqsQueue(queue, message=message, dead_letter_queue=dead_letters)
+
+    @cached_property
+    def _without_grants(self) -> list[sqs.IQueue]:
+        """Given the queues themselves, the CDK would name each rule in their policies."""
+        return [
+            sqs.Queue.from_queue_arn(self, f"{queue.node.id}Target", queue.queue_arn)
+            for queue in (self.queue, self.dead_letters)
+        ]
+
+
+def _from_eventbridge(queue: sqs.IQueue) -> iam.PolicyStatement:
+    """Admits this account's and Region's rules.
+
+    Naming our rules would mean creating them first, so that they would go live before they may
+    send. It would also take a condition for each, and a queue's policy may have only ten.
+    """
+    return iam.PolicyStatement(
+        principals=[iam.ServicePrincipal("events.amazonaws.com")],
+        actions=["sqs:SendMessage"],
+        resources=[queue.queue_arn],
+        conditions={"ArnLike": {"aws:SourceArn": arn("events", "rule/*")}},
+    )

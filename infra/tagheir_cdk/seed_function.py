@@ -2,22 +2,21 @@
 
 import base64
 import json
+import time
 import urllib.request
 from typing import Any
 
 import botocore.session
 from botocore.exceptions import ClientError
 
+Properties = dict[str, Any]
+
 
 def handler(event: dict[str, Any], context: Any) -> None:
-    properties = event["ResourceProperties"]
     reply = {name: event[name] for name in ("StackId", "RequestId", "LogicalResourceId")}
     reply["PhysicalResourceId"] = event.get("PhysicalResourceId", "tagheir-policy")
     try:
-        # The parameter is the user's work, so it outlives the stack.
-        if event["RequestType"] != "Delete":
-            text = base64.b64decode(properties["Policy"]).decode()
-            put_policy(properties["Name"], text, properties["Overwrite"] == "true")
+        act(event)
         reply["Status"] = "SUCCESS"
     except Exception as error:
         # Without an answer CloudFormation would wait for an hour.
@@ -28,13 +27,77 @@ def handler(event: dict[str, Any], context: Any) -> None:
     urllib.request.urlopen(request, timeout=20).close()
 
 
-def put_policy(name: str, text: str, overwrite: bool) -> None:
-    ssm: Any = botocore.session.get_session().create_client("ssm")
-    try:
-        ssm.put_parameter(
-            Name=name, Value=text, Type="String", Tier="Intelligent-Tiering", Overwrite=overwrite
-        )
-    except ClientError as error:
-        if error.response["Error"]["Code"] != "ParameterAlreadyExists":
-            raise
+def act(event: dict[str, Any]) -> None:
+    request, stack = event["RequestType"], event["StackId"]
+    new, old = event["ResourceProperties"], event.get("OldResourceProperties", {})
+    if "PauseSeconds" in new:
+        time.sleep(int(new["PauseSeconds"]) if request == "Create" else 0)
+    elif request != "Create" and is_rolling_back(stack):
+        # A failed update is rolled back by an Update whose "old" properties are the failed ones,
+        # and a failed create by a Delete. Any other Delete leaves the policy: it is the user's.
+        take_back(old if request == "Update" else new, stack)
+    elif request != "Delete" and any(new[n] != old.get(n) for n in ("Name", "Policy", "Overwrite")):
+        put_policy(new, stack)
+
+
+def is_rolling_back(stack: str) -> bool:
+    status = client("cloudformation").describe_stacks(StackName=stack)["Stacks"][0]["StackStatus"]
+    return "ROLLBACK" in status and status.endswith("IN_PROGRESS")
+
+
+def put_policy(properties: Properties, stack: str) -> None:
+    name, versions = properties["Name"], history(properties["Name"])
+    if versions and properties["Overwrite"] != "true":
         print(f"{name} already holds a policy, which is left as it is")
+        return
+    number = versions[-1]["Version"] + 1 if versions else 1
+    write(name, text_in(properties), signature(stack, number), overwrite=bool(versions))
+
+
+def take_back(failed: Properties, stack: str) -> None:
+    """Undoes the failed deploy's write, if that is still the latest version."""
+    name, versions = failed["Name"], history(failed["Name"])
+    latest = versions[-1] if versions else {"Version": 0}
+    is_ours = latest.get("Description") == signature(stack, latest["Version"])
+    if not is_ours or latest["Value"] != text_in(failed):
+        print(f"{name} does not hold the failed deploy's policy, and is left as it is")
+    elif len(versions) > 1:
+        write(name, versions[-2]["Value"], "Put back after a failed deploy", overwrite=True)
+    else:
+        client("ssm").delete_parameter(Name=name)
+
+
+def signature(stack: str, version: int) -> str:
+    """A later edit may carry the description over, so it names the version that it is about."""
+    return f"Version {version} was set by a deploy of {stack}"
+
+
+def text_in(properties: Properties) -> str:
+    return base64.b64decode(properties["Policy"]).decode()
+
+
+def history(name: str) -> list[dict[str, Any]]:
+    """Oldest first."""
+    pages = client("ssm").get_paginator("get_parameter_history")
+    try:
+        found = pages.paginate(Name=name, WithDecryption=True).build_full_result()["Parameters"]
+    except ClientError as error:
+        if error.response["Error"]["Code"] != "ParameterNotFound":
+            raise
+        return []
+    return sorted(found, key=lambda entry: entry["Version"])
+
+
+def write(name: str, text: str, description: str, overwrite: bool) -> None:
+    client("ssm").put_parameter(
+        Name=name,
+        Value=text,
+        Description=description,
+        Type="String",
+        Tier="Intelligent-Tiering",
+        Overwrite=overwrite,
+    )
+
+
+def client(service: str) -> Any:
+    return botocore.session.get_session().create_client(service)

@@ -6,17 +6,17 @@ from typing import Any
 
 from tagheir.aws.gateway import Aws
 from tagheir.function.batch import handle
-from tagheir.settings import settings_from
+from tagheir.function.container import Container
+from tagheir.settings import Settings, settings_from
 
 
 def handler(event: Any, context: Any) -> dict[str, Any]:
     """Takes an SQS batch of EventBridge events, or one bare event."""
-    settings = settings_from(os.environ)
     aws_settings = frozenset(item for item in os.environ.items() if item[0].startswith("AWS_"))
-    return handle(event, context, _connection(settings.concurrency, aws_settings), settings)
+    return handle(event, context, _container(settings_from(os.environ), aws_settings))
 
 
 @lru_cache(maxsize=1)
-def _connection(concurrency: int, aws_settings: frozenset[tuple[str, str]]) -> Aws:
+def _container(settings: Settings, aws_settings: frozenset[tuple[str, str]]) -> Container:
     """Clients are slow to make, and pacing needs a memory: keep both while the settings hold."""
-    return Aws(concurrency=concurrency)
+    return Container(Aws(concurrency=settings.concurrency), settings)

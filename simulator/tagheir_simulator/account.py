@@ -70,6 +70,8 @@ class Account:
         # By the cluster's name and the node group's.
         self.nodegroups: dict[tuple[str, str], Tags] = {}
         self.policies: list[str] = []
+        # The state table's items, by id.
+        self.state: dict[str, dict[str, Any]] = {}
         # Each message that the function has sent, with its delay.
         self.outbox: list[tuple[str, int]] = []
         # Ids of each prefix in the order of their making, which page tokens index.

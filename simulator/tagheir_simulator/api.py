@@ -9,14 +9,26 @@ from tagheir_simulator.balancers import Balancers
 from tagheir_simulator.ec2 import Ec2
 from tagheir_simulator.owners import Owners
 from tagheir_simulator.replies import Reply, aws_error, moment
+from tagheir_simulator.state_table import StateTable
+
+# The account has no functions, backup plans, lifecycle policies, retention rules or associations.
+_ALWAYS_EMPTY = (
+    "ListFunctions",
+    "ListBackupPlans",
+    "GetLifecyclePolicies",
+    "ListRules",
+    "ListAssociations",
+)
 
 
 class Api:
     def __init__(self, account: Account) -> None:
-        self._parts = (Ec2(account), Owners(account), _Stack(account))
+        self._parts = (Ec2(account), Owners(account), StateTable(account), _Stack(account))
         self._balancers = {"elb": Balancers(account, True), "elbv2": Balancers(account, False)}
 
     def __call__(self, client: str, operation: str, request: Reply) -> Reply:
+        if operation in _ALWAYS_EMPTY:
+            return {}
         name = xform_name(operation)
         parts = (self._balancers[client],) if client in self._balancers else self._parts
         for part in parts:
@@ -59,6 +71,3 @@ class _Stack:
 
     def get_caller_identity(self, request: Reply) -> Reply:
         return {"Account": ACCOUNT_ID}
-
-    def list_functions(self, request: Reply) -> Reply:
-        return {"Functions": []}

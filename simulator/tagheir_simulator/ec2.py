@@ -1,14 +1,16 @@
 """EC2's calls about resources and their tags, with AWS's page sizes."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from tagheir_simulator import replies
 from tagheir_simulator.account import ACCOUNT_ID, Account, SimulatedResource
-from tagheir_simulator.replies import Reply
+from tagheir_simulator.replies import Reply, aws_error, paged
 
 _PAGE_SIZES = {"vol": 500}
 _FILTERED_FIELDS = {"description": "description", "instance-id": "instance_id"}
+# Of the filters that tagheir uses on interfaces, the one that a large account takes without pages.
+_INDEXED = {"attachment.instance-id"}
 _ID_FILTERS = {
     "i": "instance-id",
     "vol": "volume-id",
@@ -45,6 +47,9 @@ class Ec2:
 
     def create_tags(self, request: Reply) -> Reply:
         for name in request["Resources"]:
+            if name not in self._account.resources:
+                raise aws_error("InvalidID.NotFound", f"The ID '{name}' does not exist")
+        for name in request["Resources"]:
             self._account.resources[name].tags |= {t["Key"]: t["Value"] for t in request["Tags"]}
         return {}
 
@@ -59,23 +64,35 @@ class Ec2:
     def _describe(
         self, prefix: str, key: str, shape: Callable[[SimulatedResource], Reply], request: Reply
     ) -> Reply:
-        ids = self._account.made[prefix]
-        for condition in request.get("Filters", []):
-            ids = self._matching(prefix, condition["Name"], _unescaped(condition["Values"]))
-        start = int(request.get("NextToken", 0))
-        end = start + min(request.get("MaxResults", len(ids)), _PAGE_SIZES.get(prefix, 1000))
-        rest = {"NextToken": str(end)} if end < len(ids) else {}
-        return {key: [shape(resource) for resource in self._existing(ids[start:end])], **rest}
+        """With a page size, EC2 cuts the account into pages first and filters afterwards."""
+        filters = [(f["Name"], _unescaped(f["Values"])) for f in request.get("Filters", [])]
+        token, size = request.get("NextToken"), request.get("MaxResults")
+        if size is None and prefix == "eni" and {name for name, _ in filters} - _INDEXED:
+            raise aws_error("OperationNotPermitted", "This request needs pagination.")
+        ids: Sequence[str] = request.get("NetworkInterfaceIds") or self._account.made[prefix]
+        for name in request.get("NetworkInterfaceIds", ()):
+            if name not in self._account.resources:
+                raise aws_error("InvalidNetworkInterfaceID.NotFound", f"'{name}' does not exist")
+        if size:
+            ids, token = paged(ids, token, min(size, _PAGE_SIZES.get(prefix, 1000)))
+        for name, values in filters:
+            ids = self._matching(prefix, ids, name, values, whole_account=not size)
+        rest = {"NextToken": token} if token else {}
+        return {key: [shape(resource) for resource in self._existing(ids)], **rest}
 
-    def _matching(self, prefix: str, name: str, values: list[str]) -> list[str]:
+    def _matching(
+        self, prefix: str, ids: Sequence[str], name: str, values: list[str], whole_account: bool
+    ) -> list[str]:
         if name == _ID_FILTERS[prefix]:
-            ids = values
+            found = values
         elif name in ("attachment.instance-id", "volume-id"):
-            ids = [child for parent in self._existing(values) for child in parent.children]
+            found = [child for parent in self._existing(values) for child in parent.children]
         else:
-            wanted, everything = set(values), self._existing(self._account.made[prefix])
-            ids = [resource.id for resource in everything if _field(resource, name) in wanted]
-        return [name for name in ids if name.startswith(f"{prefix}-")]
+            wanted = set(values)
+            return [r.id for r in self._existing(ids) if _field(r, name) in wanted]
+        if whole_account:
+            return [name for name in found if name.startswith(f"{prefix}-")]
+        return sorted(set(found).intersection(ids))
 
     def _existing(self, ids: Iterable[str]) -> Iterable[SimulatedResource]:
         return filter(None, map(self._account.resources.get, ids))

@@ -10,12 +10,13 @@ from typing import Any
 from tagheir.aws.gateway import Aws
 from tagheir.aws.pacing import TimeSource
 from tagheir.function.batch import handle
+from tagheir.function.container import Container
 from tagheir.settings import Settings
 from tagheir_simulator.account import ACCOUNT_ID, REGION
 
 Backend = Callable[[str, str, dict[str, Any]], dict[str, Any]]
 
-SETTINGS = Settings(queue_url=f"https://queue.invalid/{ACCOUNT_ID}/tagheir")
+SETTINGS = Settings(queue_url=f"https://queue.invalid/{ACCOUNT_ID}/tagheir", state_table="state")
 
 
 @dataclass(frozen=True)
@@ -56,9 +57,13 @@ def sqs_batch(messages: Iterable[Any]) -> dict[str, Any]:
     return {"Records": [{"messageId": str(n), "body": body} for n, body in enumerate(bodies)]}
 
 
-def invoke(aws: Aws, messages: Iterable[Any]) -> tuple[list[int], list[dict[str, Any]]]:
+def new_container(backend: Backend, clock: TimeSource, settings: Settings = SETTINGS) -> Container:
+    return Container(Aws(Session(backend), clock), settings)
+
+
+def invoke(container: Container, messages: Iterable[Any]) -> tuple[list[int], list[dict[str, Any]]]:
     """The positions of the messages that failed, and the lines that were logged."""
     with contextlib.redirect_stdout(io.StringIO()) as output:
-        reply = handle(sqs_batch(messages), Context(aws.clock), aws, SETTINGS)
+        reply = handle(sqs_batch(messages), Context(container.aws.clock), container)
     failed = [int(failure["itemIdentifier"]) for failure in reply["batchItemFailures"]]
     return failed, [json.loads(line) for line in output.getvalue().splitlines()]

@@ -1,7 +1,7 @@
 """The calls that describe groups, launch templates, clusters and node groups."""
 
-from tagheir_simulator.account import Account, Template
-from tagheir_simulator.replies import Reply, aws_error, tag_list
+from tagheir_simulator.account import ACCOUNT_ID, REGION, Account, Template
+from tagheir_simulator.replies import Reply, aws_error, paged, tag_list
 
 
 class Owners:
@@ -17,14 +17,24 @@ class Owners:
         return {"AutoScalingGroups": [self._group(name) for name in names]}
 
     def describe_launch_templates(self, request: Reply) -> Reply:
-        return {"LaunchTemplates": [self._summary(name) for name in request["LaunchTemplateIds"]]}
+        listed = request.get("LaunchTemplateIds") or list(self._account.templates)
+        ids, token = paged(listed, request.get("NextToken"), request.get("MaxResults"))
+        return {"LaunchTemplates": list(map(self._summary, ids)), "NextToken": token}
 
     def describe_launch_template_versions(self, request: Reply) -> Reply:
-        template_id = request["LaunchTemplateId"]
-        numbers = [int(number) for number in request["Versions"]]
-        if not set(numbers) <= self._template(template_id).versions.keys():
-            raise aws_error("InvalidLaunchTemplateId.VersionNotFound", "A version does not exist.")
-        return {"LaunchTemplateVersions": [self._version(template_id, n) for n in numbers]}
+        chosen, token = paged(self._versions_in(request), request.get("NextToken"), 200)
+        return {"LaunchTemplateVersions": [self._version(*v) for v in chosen], "NextToken": token}
+
+    def get_resources(self, request: Reply) -> Reply:
+        """The tagging API, which leaves out what was never tagged."""
+        tagged = [(names, tags) for names, tags in self._account.nodegroups.items() if tags]
+        page, token = paged(tagged, request.get("PaginationToken"), request["ResourcesPerPage"])
+        prefix = f"arn:aws:eks:{REGION}:{ACCOUNT_ID}:nodegroup"
+        listed = [
+            {"ResourceARN": f"{prefix}/{cluster}/{name}/0", "Tags": tag_list(tags)}
+            for (cluster, name), tags in page
+        ]
+        return {"ResourceTagMappingList": listed, "PaginationToken": token or ""}
 
     def describe_cluster(self, request: Reply) -> Reply:
         if (name := request["name"]) not in self._account.clusters:
@@ -37,6 +47,21 @@ class Owners:
         if tags is None:
             raise aws_error("ResourceNotFoundException", "No node group found.", 404)
         return {"nodegroup": {"tags": dict(tags)}}
+
+    def _versions_in(self, request: Reply) -> list[tuple[str, int]]:
+        if (template_id := request.get("LaunchTemplateId")) is None:
+            return [
+                (name, number)
+                for name, template in self._account.templates.items()
+                for number in {min(template.versions), max(template.versions)}
+            ]
+        present = self._template(template_id).versions
+        if "Versions" not in request:
+            low, high = int(request["MinVersion"]), int(request["MaxVersion"])
+            return [(template_id, number) for number in present if low <= number <= high]
+        if not set(map(int, request["Versions"])) <= present.keys():
+            raise aws_error("InvalidLaunchTemplateId.VersionNotFound", "A version does not exist.")
+        return [(template_id, int(number)) for number in request["Versions"]]
 
     def _group(self, name: str) -> Reply:
         tags = [

@@ -1,14 +1,15 @@
 """Simulated resources and errors, in the shapes in which boto3 gives them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, TypeVar
 
 from botocore.exceptions import ClientError
 
 from tagheir_simulator.account import REGION, SimulatedResource
 
 Reply = dict[str, Any]
+T = TypeVar("T")
 
 _ZONE = f"{REGION}a"
 
@@ -100,3 +101,12 @@ def address(resource: SimulatedResource) -> Reply:
 
 def security_group(resource: SimulatedResource) -> Reply:
     return {"GroupId": resource.id, "OwnerId": resource.owner_id, "Tags": tag_list(resource.tags)}
+
+
+def paged(
+    items: Sequence[T], token: str | None, size: int | None
+) -> tuple[Sequence[T], str | None]:
+    """One page of the items, and the token of the next if there is one."""
+    start = int(token or 0)
+    end = start + (size or len(items))
+    return items[start:end], str(end) if end < len(items) else None

@@ -4,7 +4,10 @@ import sys
 import click.testing
 import pytest
 
+from tagheir.aws.gateway import Aws
+from tagheir_cli import workspace
 from tagheir_cli.main import main
+from tagheir_simulator.function import Session
 
 
 class Cli:
@@ -41,3 +44,15 @@ class Cli:
 @pytest.fixture
 def cli(tmp_path, monkeypatch):
     return Cli(tmp_path, monkeypatch)
+
+
+@pytest.fixture
+def web(moto):
+    return moto.launch(moto.group("web", {"Team": "web", "Env": "prod"}), bare=True)
+
+
+@pytest.fixture
+def in_memory(simulation, monkeypatch):
+    aws = Aws(Session(simulation.strict), simulation.clock)
+    monkeypatch.setattr(workspace, "Aws", lambda session: aws)
+    return simulation

@@ -21,6 +21,7 @@ class Deployed:
     def __init__(self, moto):
         self.moto, self.trigger_state, self.groups = moto, "Enabled", ["tagheir"]
         self.environment = {"TAGHEIR_QUEUE_URL": moto.queue_url, "TAGHEIR_CLUSTERS": "prod"}
+        self.environment["TAGHEIR_STATE_TABLE"] = "state"
         self.dead_letters = client("sqs").create_queue(QueueName="dead")["QueueUrl"]
         redrive = {"deadLetterTargetArn": self.arn_of(self.dead_letters), "maxReceiveCount": 5}
         client("sqs").set_queue_attributes(
@@ -96,17 +97,9 @@ def crash():
 def test_a_healthy_deployment_passes_every_check(moto, cli, deployed):
     deployed.handle(SWEEP, events.state_change(moto.launch()[0]))
     lines = cli("doctor").stdout.splitlines()
-    assert [line.split(":")[0] for line in lines] == [
-        *(
-            "ok   function",
-            "ok   policy",
-            "ok   trail",
-            "ok   rules",
-            "ok   queue",
-            "ok   dead letters",
-        ),
-        *("ok   errors", "ok   last sweep", "ok   cluster prod", "ok   newest event"),
-    ]
+    checks = "function, policy, trail, selectors, rules, queue, dead letters, state table, errors"
+    checks += ", last sweep, cluster prod, newest event"
+    assert [line.split(":")[0] for line in lines] == [f"ok   {c}" for c in checks.split(", ")]
     assert lines[-1].endswith(" s ago")
 
 
@@ -216,3 +209,42 @@ def test_follow_prints_each_line_once_until_interrupted(cli, deployed, monkeypat
     monkeypatch.setattr(Clock, "sleep", sleep)
     lines = cli("logs", "--follow").stdout.splitlines()
     assert [line.split()[-1] for line in lines] == ["first", "second", "third"]
+
+
+def test_one_trails_error_does_not_hide_another_that_is_logging(moto, cli, deployed):
+    trails = client("cloudtrail").describe_trails()["trailList"]
+    organization = {"Name": "org", "TrailARN": "arn:org", "IsMultiRegionTrail": True}
+    moto.answers["cloudtrail:DescribeTrails"] = {"trailList": [organization, *trails]}
+    moto.strict.fail("GetTrailStatus", "AccessDenied", when=lambda r: r["Name"] == "arn:org")
+    assert "ok   trail: trail is logging" in cli("doctor").stdout
+    client("cloudtrail").stop_logging(Name="trail")
+    assert "could not be checked" in failures(cli)["trail"]
+
+
+@pytest.mark.parametrize("trouble", ["unset", "unreachable"])
+def test_a_state_table_that_is_missing_is_a_warning_that_says_what_is_lost(
+    moto, cli, deployed, trouble
+):
+    if trouble == "unset":
+        del deployed.environment["TAGHEIR_STATE_TABLE"]
+    else:
+        moto.strict.fail("BatchGetItem", "timeout")
+    deployed.handle(SWEEP)
+    (warning,) = cli.json("doctor")["warnings"]
+    assert "sweeps may overlap" in warning
+
+
+def test_plan_and_explain_say_what_the_function_leaves_for_backfill(moto, cli, deployed):
+    old, new = (moto.launch(tags={"Team": "web"}) for _ in range(2))
+    long_ago = datetime(2020, 1, 1, tzinfo=UTC)
+    moto.backend.get_instance(old[0]).launch_time = long_ago
+    volume = moto.backend.volumes[old[1]]
+    volume.create_time = volume.attachment.attach_time = long_ago
+    left = {r["id"] for r in cli.json("plan")["resources"] if r["left_for_backfill"]}
+    assert "will leave 1 of them alone" in cli("plan").stdout
+    assert "`backfill: true`" in cli("explain", old[1]).stdout
+    assert cli.json("explain", new[1])["left_for_backfill"] is False
+    moto.drain(SWEEP)
+    assert left == {name for name in (*old, *new) if not moto.tags(name)} == {old[1]}
+    moto.set_policy("backfill: true")
+    assert "will leave" not in cli("plan").stdout

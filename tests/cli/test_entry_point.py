@@ -105,3 +105,16 @@ def test_the_demo_runs_the_handler_and_opens_no_socket(cli, monkeypatch):
     steps = cli.json("demo", "--policy", cli.file("defaults: {Mine: '${account}'}"))["steps"]
     assert {r["after"]["Mine"] for step in steps for r in step["resources"]} == {"123456789012"}
     assert "line 1" in cli("demo", "--policy", cli.file("mode: x"), expect=1).stderr
+
+
+def test_a_profile_made_by_aws_login_gets_as_far_as_its_session(tmp_path):
+    (tmp_path / "config").write_text(
+        "[profile p]\nlogin_session = arn:aws:iam::123456789012:user/u"
+    )
+    settings = {
+        "AWS_CONFIG_FILE": str(tmp_path / "config"),
+        "AWS_LOGIN_CACHE_DIRECTORY": str(tmp_path),
+    }
+    result = run("plan", "--profile", "p", **settings)
+    assert (result.returncode, "crt" in result.stderr) == (1, False)
+    assert "`aws login`" in result.stderr

@@ -1,13 +1,11 @@
 import click
 import pytest
 
-from tagheir.aws.gateway import Aws
 from tagheir.model import Lineage, Origin, Resource
 from tagheir.tags import marker
 from tagheir.tags.marker import MARKER_KEY
 from tagheir_cli import workspace
 from tagheir_cli.options import Common, Narrowing, PolicyChoice
-from tagheir_simulator.function import Session
 from tests.support.drivers import SWEEP
 from tests.support.moto_account import PARAMETER, client
 
@@ -17,18 +15,6 @@ resources: [instance, volume, network-interface, snapshot,
             elastic-ip, security-group, load-balancer]
 defaults: {Contact: ops}
 """
-
-
-@pytest.fixture
-def web(moto):
-    return moto.launch(moto.group("web", {"Team": "web", "Env": "prod"}), bare=True)
-
-
-@pytest.fixture
-def in_memory(simulation, monkeypatch):
-    aws = Aws(Session(simulation.strict), simulation.clock)
-    monkeypatch.setattr(workspace, "Aws", lambda session: aws)
-    return simulation
 
 
 def planned(cli, *arguments):
@@ -208,10 +194,72 @@ def test_undo_warns_of_tags_that_would_come_back_however_slow_the_owners_are(in_
     assert "would put tags back on 3 resources" in cli("undo", "--yes").stderr
 
 
-@pytest.mark.parametrize("policy", ["track: false", "enforce: Team"])
-def test_apply_warns_of_what_undo_cannot_take_back(moto, cli, web, policy):
-    moto.tag(web[1], {"Team": "hand"})
-    assert "`tagheir undo` cannot" in cli("apply", "--yes", "--policy", cli.file(policy)).stderr
+def test_apply_warns_that_without_the_marker_only_the_journal_can_take_it_back(cli, web):
+    warnings = cli("apply", "--yes", "--policy", cli.file("track: false")).stderr
+    assert "only `tagheir undo --journal`" in warnings
+
+
+def test_apply_warns_when_the_deployed_policy_will_revert_it(moto, cli, web):
+    moto.set_policy("defaults: {Contact: deployed}")
+    (warning,) = cli.json("apply", "--yes", "--policy", cli.file("defaults: {Contact: mine}"))[
+        "warnings"
+    ]
+    assert "will change this again on 3 resources" in warning
+    assert (
+        cli.json("apply", "--yes", "--policy", cli.file("defaults: {Other: x}"))["warnings"] == []
+    )
+
+
+@pytest.mark.parametrize("command", ["apply", "undo"])
+def test_the_account_and_region_are_named_before_the_question(moto, cli, web, command):
+    if command == "undo":
+        moto.drain(SWEEP)
+    asked = cli(command, answer="n\n", expect=1).stderr
+    assert "In account 123456789012, Region eu-west-1.\nWrite to 3 resources?" in asked
+
+
+def test_a_plan_stands_out_where_enforce_would_flatten_several_values(moto, cli):
+    moto.eks_cluster("prod", {"Team": "platform"})
+    for team in ("ml", "search"):
+        moto.launch(tags={"eks:cluster-name": "prod", "Team": team})
+    assert "enforce" not in cli("plan").output
+    result = cli("plan", "--policy", cli.file("enforce: Team"))
+    assert 'replaces 2 different values of Team ("ml", "search") with "platform"' in result.stderr
+    one = moto.launch(tags={"eks:cluster-name": "prod", "Team": "ml"})[0]
+    assert cli.json("plan", one, "--policy", cli.file("enforce: Team"))["warnings"] == []
+
+
+def test_copies_of_withheld_tags_are_reported_and_that_command_removes_only_them(moto, cli):
+    built, by_hand = {"CreatedBy": "EC2 Image Builder"}, {"CreatedBy": "someone"}
+    volumes = [moto.launch(tags=TEAM | tags)[1] for tags in (built, by_hand)]
+    cli("apply", "--yes", "--policy", cli.file("inherit: {include: ['*', CreatedBy]}"))
+    (warning,) = cli.json("plan")["warnings"]
+    assert "(CreatedBy) to 2 resources. Remove them with `tagheir undo --withheld`" in warning
+    (summary,) = moto.drain(SWEEP).logged("sweep")
+    assert (summary["withheld_copies"], "undo --withheld" in summary["message"]) == (2, True)
+    assert cli.json("undo", "--withheld", "--yes")["warnings"] == []
+    assert [moto.tags(name) for name in volumes] == [TEAM, TEAM | by_hand]
+    assert "withheld: one of AWS's managed policies" in cli("explain", volumes[0]).stdout
+
+
+def test_a_value_that_a_person_changed_and_set_again_is_theirs(moto, cli, web):
+    moto.drain(SWEEP)
+    moto.tag(web[1], {"Team": "mine"})
+    moto.drain(SWEEP)
+    moto.tag(web[1], TEAM)
+    moto.tag_group("web", {"Team": "renamed"})
+    moto.drain(SWEEP)
+    cli("undo", "--yes")
+    assert [moto.tags(name) for name in web] == [{}, TEAM, {}]
+
+
+def test_another_accounts_resources_are_in_no_plan_report_or_undo(in_memory, cli):
+    in_memory.set_policy("{defaults: {a: b}, required: a}")
+    ours, theirs = (in_memory.account.create_interface("") for _ in range(2))
+    in_memory.account.resources[theirs].owner_id = "210987654321"
+    assert planned(cli) == {ours}
+    assert cli.json("report")["total"]["resources"] == cli.json("undo")["summary"]["resources"] == 1
+    assert "belongs to account 210987654321" in cli("explain", theirs, expect=1).stderr
 
 
 def test_explain_shows_the_owners_and_each_keys_story(moto, cli):

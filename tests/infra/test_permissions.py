@@ -10,7 +10,7 @@ from tagheir.tags.protected import PROTECTED_KEYS, PROTECTED_PREFIXES
 from tagheir_simulator import events
 from tests.support.drivers import SWEEP
 from tests.support.offline import ACCOUNT, REGION, ROOT, require
-from tests.support.stacks import EVERY_OPTION, QUEUE_ARN, synthesized
+from tests.support.stacks import EVERY_OPTION, QUEUE_ARN, TABLE_ARN, synthesized
 from tests.support.strict_aws import WRITES
 
 TYPES = {"i": "instance", "vol": "volume", "eni": "network-interface", "snap": "snapshot"}
@@ -43,12 +43,14 @@ def verdicts(stack, requests):
 
 
 def as_iam_sees_it(moto, client, operation, request):
-    action = f"{'elasticloadbalancing' if client.startswith('elb') else client}:{operation}"
+    prefix = {"resourcegroupstaggingapi": "tag"}.get(client, client)
+    action = f"{'elasticloadbalancing' if client.startswith('elb') else prefix}:{operation}"
     if operation not in WRITES:
         group = f"nodegroup/{request.get('clusterName')}/{request.get('nodegroupName')}/id"
         resource = {
             "ssm": arn("ssm", f"parameter{request.get('Name')}"),
             "sqs": QUEUE_ARN,
+            "dynamodb": TABLE_ARN,
             "eks": arn("eks", f"cluster/{request['name']}" if "name" in request else group),
         }.get(client, "*")
         return [(action, resource, {})]
@@ -83,6 +85,12 @@ def test_every_call_made_is_allowed_and_nothing_else_is_granted(moto):
     for policy in ("defaults: {a: b}", "prune: true", "mode: broken"):
         moto.set_policy(kinds + policy)
         assert moto.run(SWEEP, events.state_change("i-0123456789abcdef0")).failed == []
+    # So many node groups are read in bulk, and a tag that is put back is recorded.
+    moto.set_policy("defaults: {a: b}")
+    nodes = [moto.launch(tags=node | {"eks:nodegroup-name": f"n{n}"})[0] for n in range(21)]
+    moto.run(events.run_instances(*nodes))
+    moto.backend.tags[nodes[0]].pop("a")
+    moto.run(events.state_change(nodes[0]))
     listed = {(call.client, call.operation) for call in all_calls() if call.client != "sts"}
     assert {call[:2] for call in moto.strict.calls} == listed
 
@@ -127,6 +135,7 @@ def test_what_is_out_of_bounds_is_denied():
         ("ssm:GetParameter", arn("ssm", "parameter/database/password"), {}),
         ("ssm:PutParameter", arn("ssm", "parameter/tagheir/policy"), {}),
         ("sqs:SendMessage", arn("sqs", "another"), {}),
+        ("dynamodb:PutItem", arn("dynamodb", "table/orders"), {}),
     ]
     assert verdicts(synthesized(), requests) == ["ImplicitlyDenied"] * len(requests)
 
@@ -151,3 +160,8 @@ def test_in_a_vpc_lambda_may_manage_interfaces_and_our_code_may_not(read_only_in
     from_our_code = {"lambda:SourceFunctionArn": arn("lambda", "function:tagheir")}
     requests = [(*call, {}), (*call, from_our_code)]
     assert verdicts(read_only_in_a_vpc, requests) == ["Allowed", "ExplicitlyDenied"]
+
+
+def test_a_copy_of_a_withheld_tag_may_be_removed():
+    request = ("ec2:DeleteTags", INSTANCE, {"aws:TagKeys": ["maid_status"], **MARKED})
+    assert verdicts(synthesized(), [request]) == ["Allowed"]

@@ -62,7 +62,7 @@ def test_exactly_one_rule_matches_each_event_that_we_want_and_none_the_rest(stac
         assert sum(matches(pattern, event) for pattern in patterns) == wanted, event
 
 
-def test_queues_are_encrypted_tls_only_and_open_only_to_our_rules(stack):
+def test_queues_are_encrypted_tls_only_and_open_only_to_this_accounts_rules(stack):
     assert [queue["SqsManagedSseEnabled"] for queue in stack.all("SQS::Queue").values()] == [
         True
     ] * 2
@@ -73,8 +73,9 @@ def test_queues_are_encrypted_tls_only_and_open_only_to_our_rules(stack):
             {"Bool": {"aws:SecureTransport": "false"}},
         )
         assert {allow["Principal"]["Service"] for allow in allows} == {"events.amazonaws.com"}
-        sources = {allow["Condition"]["ArnEquals"]["aws:SourceArn"] for allow in allows}
-        assert sources == set(stack.all("Events::Rule"))
+        # One condition however many rules there are: a queue's policy may have only ten.
+        ours = {"ArnLike": {"aws:SourceArn": "arn:aws:events:eu-west-1:123456789012:rule/*"}}
+        assert [allow["Condition"] for allow in allows] == [ours]
 
 
 def test_the_handler_imports_from_the_asset_alone_and_it_is_pure_python(stack):
@@ -94,8 +95,9 @@ print(tagheir.handler.handler({{"Records": []}}, None), boto3.__file__)
     command = [sys.executable, "-I", "-S", "-B", "-c", script]
     result = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert f"{{'batchItemFailures': []}} {asset}" in result.stdout, result.stderr
+    left_out = ("tagheir_cli", "tagheir_cdk", "tagheir_simulator", "rich", "awscrt")
     assert not [path for path in asset.rglob("*") if path.suffix in (".so", ".pyd", ".dll")]
-    assert not [name for name in ("tagheir_cli", "tagheir_cdk", "rich") if (asset / name).exists()]
+    assert not [name for name in left_out if (asset / name).exists()]
 
 
 def test_lambda_can_read_the_asset_whatever_the_umask():
@@ -122,8 +124,23 @@ def test_synth_says_so_if_the_asset_has_no_bytecode(monkeypatch, can_compile):
 
 def test_the_policy_is_seeded_once_its_change_event_can_reach_the_queue(stack):
     (seed,) = stack.all("Custom::TagheirPolicy")
-    route = {*stack.all("Events::Rule"), *stack.all("SQS::QueuePolicy")}
-    assert route <= set(stack.resources[seed]["DependsOn"])
+    assert set(stack.all("Events::Rule")) <= set(stack.resources[seed]["DependsOn"])
+
+
+def test_no_rule_goes_live_until_the_queues_policies_have_had_time_to_act(stack):
+    ((pause, properties),) = stack.all("Custom::TagheirPause").items()
+    assert properties["PauseSeconds"] >= 60
+    assert set(stack.all("SQS::QueuePolicy")) <= set(stack.resources[pause]["DependsOn"])
+    assert all(pause in stack.resources[rule]["DependsOn"] for rule in stack.all("Events::Rule"))
+
+
+def test_the_state_table_is_on_demand_expires_its_items_and_is_named_to_the_function(stack):
+    ((name, table),) = stack.all("DynamoDB::Table").items()
+    assert table["KeySchema"] == [{"AttributeName": "id", "KeyType": "HASH"}]
+    assert table["TimeToLiveSpecification"] == {"AttributeName": "expires", "Enabled": True}
+    assert table["BillingMode"] == "PAY_PER_REQUEST"
+    variables = stack.one("Lambda::Function", "TagheirFunction")["Environment"]["Variables"]
+    assert variables["TAGHEIR_STATE_TABLE"] == name
 
 
 def test_the_policy_is_seeded_and_is_not_cloudformations_to_revert(stack, tmp_path):
@@ -190,6 +207,7 @@ def test_each_alarm_watches_its_metric_notifies_and_is_in_the_runbook(stack):
         "InvalidPolicy": Metric.INVALID_POLICY,
         "DeniedWrites": Metric.DENIED,
         "RewriteBrake": Metric.BRAKE,
+        "Fights": Metric.FIGHTS,
         "SweepStopped": Metric.SWEEPS,
     }
     assert alarms["SweepStopped"]["TreatMissingData"] == "breaching"

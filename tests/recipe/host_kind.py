@@ -15,6 +15,4 @@ def parse_reply(reply, account, region):
     ]
 
 
-API = Ec2Kind(
-    DESCRIBE, "host-id", parse_reply, parameters={"MaxResults": 500}, filters_parameter="Filter"
-)
+API = Ec2Kind(DESCRIBE, "host-id", parse_reply, page_size=500, filters_parameter="Filter")

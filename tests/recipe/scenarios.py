@@ -25,8 +25,8 @@ def stacks(simulation):
         if operation == "DescribeStacks":
             return {"Stacks": [{"Tags": tag_list(stacks[request["StackName"]])}]}
         if operation == "DescribeHosts":
-            host = simulation.account.resources["h-0000000a"]
-            return {"Hosts": [{"HostId": host.id, "Tags": tag_list(host.tags)}]}
+            hosts = filter(None, [simulation.account.resources.get("h-0000000a")])
+            return {"Hosts": [{"HostId": host.id, "Tags": tag_list(host.tags)} for host in hosts]}
         return backend(client, operation, request)
 
     simulation.strict.backend = answer

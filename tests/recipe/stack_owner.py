@@ -2,19 +2,15 @@
 
 from tagheir.aws.calls import Call
 from tagheir.aws.gateway import tags_from
-from tagheir.model import Gap, Owner
+from tagheir.model import Owner
 from tagheir.model.owner_types import OWNER_TYPES
 
 DESCRIBE_STACKS = Call("cloudformation", "DescribeStacks", resource="stack/*")
 
 
 def read(cache, resources):
-    owners = {}
-    for resource in resources:
-        name = OWNER_TYPES["stack"].name_for(resource)
-        found = cache.once(f"the stack {name}", _describe, name)
-        owners[resource.id] = [Owner("stack", name, gap=found) if isinstance(found, Gap) else found]
-    return owners
+    name_for = OWNER_TYPES["stack"].name_for
+    return {r.id: [cache.owner("stack", name_for(r), _describe)] for r in resources}
 
 
 def _describe(aws, name):

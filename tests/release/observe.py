@@ -45,13 +45,14 @@ class Observer(Estate):
             "endpoint": cluster.endpoint,
             "certificateAuthority": {"data": cluster.authority},
         }
-        self.operations, self.answers, self.page_size = [], {}, None
+        self.answers, self.page_size = {}, None
         self._api, self._patches = Api(self.account), contextlib.ExitStack()
 
     def __enter__(self):
         # A new AWS_ variable makes the handler start afresh, as in a new container.
         settings = {"AWS_LAMBDA_LOG_STREAM_NAME": uuid.uuid4().hex}
         settings |= {"TAGHEIR_QUEUE_URL": "https://queue.invalid", "TAGHEIR_CLUSTERS": "prod"}
+        settings["TAGHEIR_STATE_TABLE"] = "state"
         clock = self.account.clock
         for patch in (
             mock.patch.dict(os.environ, settings),
@@ -65,7 +66,6 @@ class Observer(Estate):
         self._patches.close()
 
     def _answer(self, client, operation, request):
-        self.operations.append(operation)
         if self.page_size and "MaxResults" in request:
             self.account.clock.sleep(4)
             request = request | {"MaxResults": self.page_size}

@@ -1,11 +1,13 @@
 import json
+from dataclasses import replace
 
 import pytest
 
+from tagheir.aws.walk import Position
 from tagheir.events.parser import parse_event
 from tagheir.events.work import Hint, MalformedMessage
 from tagheir.function.messages import read_body, retry_message, sweep_message
-from tagheir.function.sweep_state import Phase, Position, Rewrites, Sweep, Tally
+from tagheir.function.sweep_state import Phase, Rewrites, Sweep, Tally
 from tagheir.model import Ref
 from tagheir.model.selection import Scope
 from tagheir_simulator import events
@@ -187,5 +189,6 @@ def test_messages_of_version_1_stay_readable():
         page_failures=1,
         restarts=1,
     )
-    assert read_body(sweep, "") == [expected]
+    (read,) = read_body(sweep, "")
+    assert replace(read, id=expected.id) == expected
     assert sweep_message(expected).items() >= json.loads(sweep).items()

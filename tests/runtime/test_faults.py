@@ -5,20 +5,26 @@ import io
 import itertools
 import json
 import os
+from collections import Counter
+from functools import partial
+from unittest import mock
 
 from botocore.exceptions import ReadTimeoutError
 from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 
-from tagheir.aws.gateway import Aws
+from tagheir.aws import walk
+from tagheir.function import sweep
 from tagheir.function.batch import handle
 from tagheir_simulator import events
-from tagheir_simulator.function import SETTINGS, Context, Session, sqs_batch
+from tagheir_simulator.account import ACCOUNT_ID
+from tagheir_simulator.function import SETTINGS, Context, new_container, sqs_batch
 from tagheir_simulator.replies import aws_error
 from tests.support import reference_model
 from tests.support.drivers import SWEEP, Simulation
 from tests.support.interleaver import Interleaver
+from tests.support.reference_model import MARKER
 
 KEYS = st.sampled_from(["Team", "Env", "Cost"])
 GROUPS = st.sampled_from(["a", "b"])
@@ -53,6 +59,27 @@ class Crash(BaseException):
     """The process dies, so no handler of errors runs."""
 
 
+class Worker:
+    """One of Lambda's containers, which keeps its memory until it crashes."""
+
+    def __init__(self, clock):
+        self._clock, self.backend = clock, None
+        self.restart()
+
+    def restart(self):
+        self.container = new_container(lambda *call: self.backend(*call), self._clock)
+
+
+@contextlib.contextmanager
+def one_small_step_an_invocation(simulation):
+    with (
+        mock.patch.object(sweep, "SLICE_SECONDS", 0),
+        mock.patch.object(walk, "PAGE_RESOURCES", 1),
+        mock.patch.object(simulation.strict, "page_size", 1),
+    ):
+        yield
+
+
 class AccountUnderFaults(RuleBasedStateMachine):
     @initialize(policy=POLICIES, a=tags("a"), b=tags("b"), own=tags("template"), disk=tags("disk"))
     def deploy(self, policy, a, b, own, disk):
@@ -60,7 +87,7 @@ class AccountUnderFaults(RuleBasedStateMachine):
         self.account, self.policy = simulation.account, policy
         self.account.groups |= {
             "a": a | {"KubernetesCluster": ""},
-            "b": b | {"karpenter.sh/x": "y"},
+            "b": b | {"karpenter.sh/x": "y", "maid_status": "delete"},
         }
         self.template = self.account.add_template("t", own, {"volume": disk})
         self.queue, self.serial = [], itertools.count()
@@ -69,6 +96,9 @@ class AccountUnderFaults(RuleBasedStateMachine):
         # The design's two accepted races.
         self.edited_in_flight, self.overlapped = set(), set()
         self.in_flight, self.harm = 0, []
+        # Set while nothing is failing or changing, so that the model knows what a read would show.
+        self.is_calm = False
+        self.workers = [Worker(self.account.clock) for _ in range(2)]
         api = simulation.strict.backend
         simulation.strict.backend = lambda *call: self.audit(*call) or api(*call)
         self.launch("a", True, True)
@@ -79,21 +109,30 @@ class AccountUnderFaults(RuleBasedStateMachine):
         for name, tag in itertools.product(request["Resources"], request["Tags"]):
             key, value = tag["Key"], tag["Value"]
             old = (self.simulation.strict.tags_of(name) or {}).get(key)
-            if reference_model.is_protected(key):
-                self.harm.append(f"{operation} sent the protected key {key}")
+            if reference_model.is_never_inherited(key):
+                self.harm.append(f"{operation} sent the key {key}")
+            if (
+                name in self.account.resources
+                and self.account.resources[name].owner_id != ACCOUNT_ID
+            ):
+                self.harm.append(f"{operation} named another account's {name}")
             if self.in_flight > 1:
                 self.overlapped.add(name)
             deleting = operation == "DeleteTags"
-            if key == reference_model.MARKER or (old != value if deleting else old == value):
+            if key == MARKER or (old != value if deleting else old == value):
                 continue
             foreign = old is not None and self.written.get((name, key)) != old
             enforced = key in self.policy["enforce"] and not deleting
             if foreign and not enforced and (name, key) not in self.edited_in_flight:
                 self.harm.append(f"{operation} hit somebody else's {key}={old} on {name}")
+            if old is not None and self.is_calm:
+                right = reference_model.expected_tags(self.account, self.policy, name).get(key)
+                if right != (None if deleting else value):
+                    self.harm.append(f"{operation} replaced {key}={old} on old knowledge")
             self.written[name, key] = value
 
     def live(self, *prefixes):
-        resources = self.account.resources.values()
+        resources = [r for r in self.account.resources.values() if r.owner_id == ACCOUNT_ID]
         return [
             resource
             for resource in resources
@@ -147,6 +186,74 @@ class AccountUnderFaults(RuleBasedStateMachine):
             self.edited_in_flight.add((resource.id, key))
         self.queue.append(events.create_tags([resource.id], {key: ""}))
 
+    @rule(which=PICK, key=KEYS)
+    def edit_and_return_to_our_value(self, which, key):
+        resource = self.pick(which, "i-", "vol-", "eni-")
+        if key not in reference_model.claimed(resource.tags) or self.is_skipped(resource):
+            return
+        ours, resource.tags[key] = resource.tags[key], "for a while"
+        self.faults_stop_and_one_sweep_runs()
+        if resource.tags[key] == "for a while":
+            resource.tags[key] = ours
+            self.written.pop((resource.id, key))
+
+    def is_skipped(self, resource):
+        return reference_model.offers_for(self.account, self.policy, resource) is None
+
+    @rule(which=PICK, with_marker=st.booleans(), by_event=st.booleans())
+    def a_controller_keeps_stripping(self, which, with_marker, by_event):
+        self.faults_stop_and_one_sweep_runs()
+        resource, put_back = self.pick(which, "i-", "vol-", "eni-"), Counter()
+        by_event &= resource.id.startswith("i-")
+        for _ in range(4):
+            for key in [*reference_model.claimed(resource.tags), *[MARKER] * with_marker]:
+                resource.tags.pop(key, None)
+            expected = reference_model.expected_tags(self.account, self.policy, resource.id)
+            self.simulation.cold_start()
+            run = self.simulation.drain(
+                events.create_tags([resource.id], {}) if by_event else SWEEP
+            )
+            put_back.update((k, resource.tags[k]) for k in reference_model.claimed(resource.tags))
+            fights = {
+                line["key"] for line in run.logged("fight") if line["resource_id"] == resource.id
+            }
+            assert fights == expected.keys() - resource.tags.keys()
+        assert max(put_back.values(), default=0) <= 2
+
+    @rule()
+    def a_participant_uses_the_shared_vpc(self):
+        interface = self.account.create_interface("")
+        self.account.resources[interface].owner_id = "210987654321"
+        self.queue.append(events.create_interface(interface))
+
+    @rule(for_good=st.booleans())
+    def lose_the_state_table(self, for_good):
+        self.account.state.clear()
+        if for_good:
+            for operation in ("BatchGetItem", "BatchWriteItem", "PutItem"):
+                self.simulation.strict.fail(operation, "timeout")
+
+    @rule(
+        change=st.tuples(GROUPS, tags("meanwhile", min_size=1)),
+        worker=st.integers(0, 1),
+        steps=st.integers(1, 4),
+    )
+    def an_owner_changes_under_a_slow_sweep(self, change, worker, steps):
+        """The sweep remembers the owner as it was, while another worker follows the change."""
+        self.account.clock.sleep(600)
+        sweeping, later = [SWEEP], self.queue
+        for step in range(8):
+            self.queue = []
+            if step == steps:
+                self.change_group(*change)
+                batch, self.queue = self.queue, []
+                self.invoke([(batch, {})], [], first_worker=1 - worker)
+                later, self.queue = later + self.queue, []
+            with one_small_step_an_invocation(self.simulation):
+                self.invoke([(sweeping, {})], [], first_worker=worker)
+            sweeping = self.queue
+        self.queue = later + sweeping
+
     @rule(name=GROUPS, new=tags("changed") | tags("changed") | st.none())
     def change_group(self, name, new):
         if new is None:
@@ -191,20 +298,23 @@ class AccountUnderFaults(RuleBasedStateMachine):
         switches=st.lists(st.booleans(), min_size=10, max_size=40),
         edit=st.tuples(PICK, KEYS, st.booleans()),
         change=st.tuples(GROUPS, tags("racing")),
+        slowly=st.booleans(),
     )
-    def deliver_twice_at_once(self, faults, switches, edit, change):
+    def deliver_twice_at_once(self, faults, switches, edit, change, slowly):
         def meanwhile():
             self.edit_by_hand(*edit)
             self.change_group(*change)
 
         batches, self.queue = ([*self.queue, SWEEP], [SWEEP]), []
-        self.invoke(list(zip(batches, faults, strict=True)), [], switches, meanwhile)
+        with one_small_step_an_invocation(self.simulation) if slowly else contextlib.nullcontext():
+            self.invoke(list(zip(batches, faults, strict=True)), [], switches, meanwhile)
 
-    def invoke(self, invocations, hidden, switches=(), *others):
+    def invoke(self, invocations, hidden, switches=(), *others, first_worker=0):
+        self.is_calm = not (hidden or others or any(faults for _, faults in invocations))
         interleaver, strict = Interleaver(switches), self.simulation.strict
         strict.invisible = {self.pick(number, "i-", "vol-", "eni-").id for number in hidden}
 
-        def invocation(batch, faults):
+        def invocation(worker, batch, faults):
             numbers = itertools.count()
 
             def call(*request):
@@ -216,19 +326,20 @@ class AccountUnderFaults(RuleBasedStateMachine):
                 return reply
 
             self.in_flight += 1
-            aws = Aws(Session(call), self.account.clock)
+            worker.backend = call
             try:
-                reply = handle(sqs_batch(batch), Context(aws.clock), aws, SETTINGS)
+                reply = handle(sqs_batch(batch), Context(self.account.clock), worker.container)
                 self.queue += [batch[int(f["itemIdentifier"])] for f in reply["batchItemFailures"]]
             except Crash:
                 self.queue += batch
+                worker.restart()
             self.in_flight -= len(invocations) == 1
 
         with contextlib.redirect_stdout(io.StringIO()) as log:
-            interleaver.run(
-                *(lambda given=given: invocation(*given) for given in invocations), *others
-            )
+            tasks = zip(self.workers[first_worker:], invocations, strict=False)
+            interleaver.run(*(partial(invocation, w, *given) for w, given in tasks), *others)
         self.queue += self.simulation.take_queued()
+        self.is_calm = False
         self.in_flight, self.edited_in_flight, strict.invisible = 0, set(), set()
         assert self.harm == []
         # The handler interleaver any exception into a failed message; only AWS's are expected.
@@ -238,6 +349,10 @@ class AccountUnderFaults(RuleBasedStateMachine):
     @rule()
     def faults_stop_and_one_sweep_runs(self):
         simulation, resources = self.simulation, self.live("i-", "vol-", "eni-")
+        # Sweeps that are under way or waiting must all come to an end.
+        assert simulation.drain(*(m for m in self.queue if m.get("action") == "sweep")).failed == []
+        # A day later, tagheir tries again where it had given up a fight.
+        self.account.clock.sleep(25 * 3600)
         for resource in resources:
             wrote = {k for k, v in resource.tags.items() if self.written.get((resource.id, k)) == v}
             claimed = set(reference_model.claimed(resource.tags))
@@ -249,12 +364,13 @@ class AccountUnderFaults(RuleBasedStateMachine):
         self.queue = []
         assert simulation.drain(SWEEP).failed == []
         assert {
-            t.id: {k: v for k, v in t.tags.items() if k != reference_model.MARKER}
-            for t in resources
+            t.id: {k: v for k, v in t.tags.items() if k != MARKER} for t in resources
         } == expected
         writes = len(simulation.strict.writes)
         simulation.drain(SWEEP)
         assert simulation.strict.writes[writes:] == []
+        simulation.strict.failures.clear()
+        self.account.clock.sleep(25 * 3600)
         assert self.harm == []
 
     def teardown(self):

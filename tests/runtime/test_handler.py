@@ -63,12 +63,12 @@ def test_a_deleted_template_or_version_hides_no_other(moto):
     moto.strict.fail(
         "DescribeLaunchTemplateVersions",
         "InvalidLaunchTemplateId.VersionNotFound",
-        when=lambda request: "7" in request["Versions"],
+        when=lambda request: "7" in request.get("Versions", ()),
     )
     moto.strict.fail(
-        "DescribeLaunchTemplateVersions",
+        "DescribeLaunchTemplates",
         "InvalidLaunchTemplateId.NotFound",
-        when=lambda request: request["LaunchTemplateId"] != alive,
+        when=lambda request: request["LaunchTemplateIds"] != [alive],
     )
     run = moto.run(events.run_instances(fine[0], old[0], lost[0]))
     assert moto.tags(fine[1]) == {"Own": "x", "Backup": "daily"}

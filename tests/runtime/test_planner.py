@@ -9,6 +9,8 @@ from tagheir.planner import Planner
 from tagheir.policy import parse_policy
 from tagheir.tags import marker
 from tagheir.tags.marker import MARKER_KEY
+from tagheir.tags.withheld import why_withheld
+from tests.support.offline import captured
 
 GONE = Gap(Absence.GONE, "it is gone")
 UNREADABLE = Gap(Absence.UNREADABLE, "it is unreadable")
@@ -17,7 +19,8 @@ IN_GROUP = {"aws:autoscaling:groupName": "web"}
 KARPENTER = {"karpenter.sh/nodepool": "gpu", "eks:eks-cluster-name": "prod"}
 NAMED = {**KARPENTER, "karpenter.sh/nodeclaim": "gpu-1", "Name": "ip-10"}
 ALL_KINDS = (
-    "resources: [instance, volume, network-interface, snapshot, load-balancer, security-group]\n"
+    "resources: [instance, volume, network-interface, snapshot, load-balancer, security-group,"
+    " elastic-ip]\n"
 )
 
 
@@ -488,6 +491,13 @@ def test_kops_names_are_replaced_only_on_instances():
         ("load-balancer", {"KubernetesCluster": "c"}, "spec.cloudLabels"),
         ("load-balancer", {"elbv2.k8s.aws/cluster": "c"}, "--default-tags"),
         ("security-group", {"ingress.k8s.aws/stack": "s"}, "--default-tags"),
+        ("load-balancer", {"ingress.eks.amazonaws.com/stack": "a/b"}, "Auto Mode"),
+        ("load-balancer", {"gateway.eks.amazonaws.com.nlb/stack": "a/b"}, "Auto Mode"),
+        ("security-group", {"service.eks.amazonaws.com/stack": "a/b"}, "Auto Mode"),
+        ("security-group", {"kubernetes.io/cluster/shoot--a--b": "1"}, "ignoreTags"),
+        ("elastic-ip", {"kubernetes.io/cluster/shoot--a--b": "1"}, "ignoreTags"),
+        ("load-balancer", {"sigs.k8s.io/cluster-api-provider-aws/cluster/c": ""}, "additionalTags"),
+        ("instance", {"services.k8s.aws/namespace": "a"}, "spec.tags"),
     ],
 )
 def test_a_contested_resource_is_skipped_with_the_setting_that_works(kind, tags, setting):
@@ -533,3 +543,122 @@ def test_a_plan_that_may_not_rewrite_still_adds_and_keeps_its_claim():
     braked = plan("prune: true", node, rewrite=False)
     assert braked.wants_rewrite
     assert (braked.put, braked.delete) == (ours("group", a="old", b="old", c="new"), {})
+
+
+WITHHELD = [
+    *("sigs.k8s.io/cluster-api-provider-aws/cluster/c=owned", "openshiftClusterID=x"),
+    *("ingress.eks.amazonaws.com/stack=a/b", "service.eks.amazonaws.com/stack=a/b"),
+    *("gateway.eks.amazonaws.com.alb/stack=x", "gateway.eks.amazonaws.com.nlb/stack=x"),
+    *("sgp.eks.amazonaws.com/x=y", "services.k8s.aws/namespace=x", "Vendor=Databricks"),
+    *("maid_status=x", "maid_status_ebs=x", "c7n_status=x", "c7n_tag_compliance=x"),
+    *("GuardDutyManaged=false", "dlm:managed=true", "ec2:SharedTag/x=y"),
+    *("CreatedBy=EC2 Image Builder", "createdby=EC2 Image Builder", "AWSBatchServiceTag="),
+]
+
+
+@pytest.mark.parametrize("tag", WITHHELD)
+def test_a_tag_that_makes_something_act_is_inherited_only_if_its_key_is_listed(tag):
+    key, _, value = tag.partition("=")
+    volume = child(instance({key: value}))
+    assert after(f"inherit: {{include: ['*', '{key[:3]}*']}}", volume) == {}
+    assert decision("", volume, key).reason.startswith("withheld: ")
+    assert after(f"inherit: {{include: '{key}'}}", volume) == {key: value}
+    assert after(f"defaults: {{'{key}': set}}", volume) == {key: "set"}
+
+
+def test_every_tag_on_which_a_managed_policy_grants_is_withheld():
+    rows = [
+        line.split("\t") for line in captured("keys-that-grant.tsv").read_text().splitlines()[1:]
+    ]
+    kinds = {"eks": "security-group", "ClusterArn": "vpc-endpoint"}
+    assert len(rows) > 50
+    assert [
+        key for key, value, *_ in rows if not why_withheld(kinds.get(key, "volume"), key, value)
+    ] == []
+
+
+def test_the_same_keys_are_inherited_where_they_do_not_act():
+    ordinary = {"CreatedBy": "someone", "Owner": "me", "Service": "shop", "Vendor": "us"}
+    ordinary |= {"eks": "x", "ClusterArn": "x"}
+    assert after("", child(instance(ordinary))) == ordinary
+    in_cluster = {"eks:cluster-name": "c"}
+    group = child(None, in_cluster, owner("cluster", eks="x"), kind="security-group")
+    assert after(ALL_KINDS, group) == in_cluster
+
+
+@pytest.mark.parametrize("parent", [instance({"maid_status": "x"}), None, GONE, UNREADABLE])
+def test_a_copy_of_a_withheld_tag_is_reported_and_pruned_whatever_is_unknown(parent):
+    volume = child(parent, ours("owner", maid_status="x"))
+    (note,) = plan("", volume).notes
+    assert "tagheir undo --withheld" in note.reason
+    assert after("", volume) == {"maid_status": "x"}
+    assert after("prune: true", volume) == {}
+    assert plan("{prune: true, inherit: {include: maid_status}}", volume).changes == []
+
+
+def test_a_controllers_key_that_we_copied_does_not_make_a_resource_contested():
+    address = child(None, ours("owner", **{"services.k8s.aws/x": "y"}), kind="elastic-ip")
+    assert after("{resources: elastic-ip, prune: true}", address) == {}
+
+
+def by_team(cost_centre):
+    rule = f"{{match: {{tags: {{Team: a}}}}, tags: {{CostCenter: {cost_centre}}}}}"
+    defaults = "{CostCenter: unallocated, Of: '${tag:Team|none}'}"
+    return f"{ALL_KINDS}defaults: {defaults}\nrules: [{rule}]"
+
+
+@pytest.mark.parametrize("parent", [None, GONE, instance({}, owner("asg", GONE))])
+def test_what_was_inherited_stands_in_for_owners_that_are_gone(parent):
+    written = plan(by_team(4009), child(instance({"Team": "a"}))).tags_after
+    expected = {"Team": "a", "CostCenter": "7777", "Of": "a"}
+    volume = child(parent, written)
+    assert after(by_team(7777), volume) == expected
+    assert after(by_team(7777), child(volume, kind="snapshot")) == expected
+
+
+def test_but_not_for_an_owner_that_is_only_unreadable_or_has_dropped_the_tag():
+    written = plan(by_team(4009), child(instance({"Team": "a"}))).tags_after
+    assert not plan(by_team(7777), child(UNREADABLE, written)).writes
+    assert after(by_team(7777), child(instance(), written))["CostCenter"] == "unallocated"
+
+
+def test_a_value_that_is_inherited_from_below_a_gone_owner_counts_at_once():
+    owners = owner("asg", GONE), owner("launch-template", Team="a")
+    node = instance(ours("default", CostCenter="unallocated"), *owners)
+    assert after(by_team(7777), node)["CostCenter"] == "7777"
+
+
+def test_the_fingerprint_of_an_edited_value_goes_without_prune():
+    edited = instance(ours("group", Team="a", Env="b") | {"Team": "mine"}, owner("asg", Env="b"))
+    assert plan("", edited).put == ours("group", Env="b")
+
+
+@pytest.mark.parametrize(
+    ("lineage", "is_advised"),
+    [
+        (instance({"Team": "old"}, owner("asg", Team="new")), True),
+        (instance({"Team": "old"}, owner("karpenter", Team="new")), True),
+        (
+            instance(
+                {"Team": "old"}, Owner("launch-template", "t", {"Team": "new"}, only_for="instance")
+            ),
+            True,
+        ),
+        (instance({"Team": "ml"}, owner("launch-template", Team="platform")), False),
+        (instance({"Team": "ml", **KARPENTER}, owner("cluster", Team="platform")), False),
+        (instance({"Team": "ml"}, owner("nodegroup", Team="platform")), False),
+        (child(instance({"Team": "web"}), {"Team": "dba"}), False),
+        (child(instance({}, owner("asg", Team="web")), {"Team": "dba"}), False),
+    ],
+)
+def test_enforce_is_advised_only_where_the_value_may_be_the_owners_old_one(lineage, is_advised):
+    conflict = decision("", lineage, "Team")
+    assert (conflict.action, "enforce" in conflict.reason) == ("conflict", is_advised)
+
+
+@pytest.mark.parametrize("origin", ["owner", "group"])
+@pytest.mark.parametrize("owners", [(), (owner("asg", GONE),)], ids=["clone", "deleted group"])
+def test_an_instance_whose_owner_is_gone_passes_on_what_it_inherited(origin, owners):
+    host = instance(ours(origin, Team="a"), *owners)
+    assert after("defaults: {Team: nobody}", child(host)) == {"Team": "a"}
+    assert not plan("enforce: Team", child(host, {"Team": "hand"})).writes

@@ -9,7 +9,7 @@ from tagheir.aws.gateway import Aws
 from tagheir.aws.owners import asg, launch_template
 from tagheir.aws.owners.cache import OwnerCache
 from tagheir.aws.resources import instance, network_interface, volume
-from tagheir.model import Absence, Resource
+from tagheir.model import Absence, Owner, Resource
 from tagheir.policy import Policy
 from tagheir_simulator.function import Session
 from tests.support.captures import captured_reply
@@ -70,6 +70,7 @@ def test_a_group_offers_only_propagated_tags_unless_told_otherwise():
 def test_a_template_version_may_have_no_tag_specifications():
     instances = [launched_from("lt-00b3b2755218e3fdd", number) for number in "14"]
     cache = answering(DescribeLaunchTemplateVersions="describe-lt-versions")
+    cache.put(("launch-template", "lt-00b3b2755218e3fdd"), Owner("launch-template", "known"))
     owners = launch_template.read(cache, instances)
     assert [owner for owner in owners["i-1"] if owner.only_for] == []
     assert {owner.only_for: owner.tags for owner in owners["i-4"] if owner.only_for} == {
@@ -79,7 +80,7 @@ def test_a_template_version_may_have_no_tag_specifications():
 
 
 def test_a_deleted_template_is_gone_and_no_error():
-    cache = answering(DescribeLaunchTemplateVersions="error-lt-not-found")
+    cache = answering(DescribeLaunchTemplates="error-lt-not-found")
     (owner,) = launch_template.read(cache, [launched_from("lt-0a49586208137d8de", "1")])["i-1"]
     assert owner.gap.absence is Absence.GONE
 

@@ -129,7 +129,7 @@ def test_one_bad_resource_in_120_costs_at_most_20_calls_and_nobody_else_their_ta
     run = simulation.run(*map(events.run_instances, instances))
     assert all(simulation.tags(name) == group_tags(0) for name in ids)
     assert len(simulation.strict.writes) - 1 <= (1 if fault == "vanished" else 20)
-    assert run.failed == ([position // 3] if fault == "forbidden" else [])
+    assert (run.failed, run.metric("DeniedWrites")) == ([], fault == "forbidden")
     assert bool(simulation.outbox) == (fault != "forbidden")
 
 
@@ -141,7 +141,7 @@ def test_a_denial_of_everything_is_recognised_within_20_calls(simulation, groups
     run = simulation.drain(SWEEP if trigger == "sweep" else events.run_instances(*instances))
     assert len(simulation.strict.writes) <= 20
     assert run.metric("DeniedWrites") == 300
-    assert run.failed == ([] if trigger == "sweep" else [0])
+    assert run.failed == []
 
 
 @pytest.mark.parametrize("denied", ["i-", "vol-", "eni-"])

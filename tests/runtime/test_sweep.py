@@ -405,7 +405,7 @@ class TestBrake:
 
     def test_a_policy_change_after_the_count_means_counting_again(self, simulation, monkeypatch):
         message = self.second_pass(simulation, monkeypatch)
-        simulation.set_policy("{max_rewrites: 11, rules: [{tags: {Team: wrong}}]}")
+        simulation.set_policy("{max_rewrites: 11, enforce: Team, rules: [{tags: {Team: wrong}}]}")
         simulation.account.resources[simulation.account.made["vol"][0]].tags["Team"] = "team-0"
         assert simulation.drain(message).metric("RewriteBrake") == 1
         assert self.teams(simulation) == {"team-0"}
@@ -413,6 +413,8 @@ class TestBrake:
     def test_an_owner_change_after_the_count_cannot_pass_the_limit(self, simulation, monkeypatch):
         message = self.second_pass(simulation, monkeypatch)
         simulation.account.groups["group-0"]["Team"] = "wrong"
+        # A container that remembered the group would not notice the change at all.
+        simulation.cold_start()
         assert simulation.drain(message).metric("RewriteBrake") == 1
         assert sum(tags["Team"] == "wrong" for tags in all_tags(simulation).values()) <= 11
 
@@ -461,3 +463,28 @@ def test_a_security_group_that_a_cluster_only_shares_is_not_its_own(moto):
     shared = moto.security_group("shared", {"kubernetes.io/cluster/prod": "shared"})
     moto.drain(SWEEP)
     assert moto.own_tags(shared) == {}
+
+
+@pytest.mark.parametrize("code", ["UnauthorizedOperation", "InvalidNetworkInterfaceID.NotFound"])
+def test_a_shared_vpcs_owner_tags_and_counts_only_its_own(simulation, code):
+    simulation.set_policy(EVERY_KIND + "defaults: {a: b}\nrequired: a")
+    account = simulation.account
+    theirs = [account.create_interface("") for _ in range(150)]
+    theirs += [account.create_volume(), account.create_security_group()]
+    for name in theirs:
+        account.resources[name].owner_id = "210987654321"
+    ours = [account.create_interface("") for _ in range(3)]
+    simulation.strict.fail("CreateTags", code, when=lambda r: set(r["Resources"]) & set(theirs))
+    run = simulation.drain(SWEEP, events.create_interface(theirs[0]))
+    assert [request["Resources"] for request in simulation.strict.writes] == [ours]
+    assert (run.metric("RequiredCoverage"), run.metric("Retries")) == (100, 0)
+
+
+def test_an_auto_mode_branch_interface_inherits_from_its_node(simulation):
+    node = simulation.account.launch(tags={"eks:kubernetes-node-pool-name": "p", **TEAM})
+    branch = simulation.account.create_interface("", {"sgp.eks.amazonaws.com/instance-id": node})
+    simulation.drain(events.create_interface(branch))
+    assert simulation.tags(branch)["Team"] == "web"
+    simulation.account.resources[node].tags["Team"] = "new"
+    simulation.drain(events.create_tags([node], {"Team": "new"}))
+    assert simulation.tags(branch)["Team"] == "new"

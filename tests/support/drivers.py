@@ -4,11 +4,10 @@ import json
 from dataclasses import dataclass, field
 
 from tagheir.aws.catalog import all_calls
-from tagheir.aws.gateway import Aws
 from tagheir.tags.marker import MARKER_KEY
 from tagheir_simulator.account import Account, VirtualClock
 from tagheir_simulator.api import Api
-from tagheir_simulator.function import Session, invoke
+from tagheir_simulator.function import SETTINGS, invoke, new_container
 from tests.support.strict_aws import StrictAws
 
 SWEEP = {"action": "sweep"}
@@ -77,7 +76,15 @@ class Simulation(FunctionDriver):
         self.account.policies.append(policy)
         self.outbox = self.account.outbox
         self.strict = StrictAws(Api(self.account), self._tags_of)
-        self.aws = Aws(Session(self.strict), self.clock)
+        self.cold_start()
+
+    def cold_start(self, settings=SETTINGS):
+        self.container = new_container(self.strict, self.clock, settings)
+
+    def take_queued(self):
+        """Time passes until all of it is due."""
+        self.clock.sleep(max((delay for _, delay in self.outbox), default=0))
+        return super().take_queued()
 
     def set_policy(self, text):
         self.account.policies.append(text)
@@ -94,12 +101,38 @@ class Simulation(FunctionDriver):
             shapes.append((name, self.account.add_template(name, {}, {}) if templates else None))
         return [self.account.launch(*shapes[n % groups], bare=True) for n in range(size)]
 
+    def varied_fleet(self, size, groups):
+        """Bare instances, interleaved among groups with their own tags, template and node group."""
+        account, shapes = self.account, []
+        account.clusters["prod"] = {"Cluster": "prod"}
+        for number in range(groups):
+            name = f"group-{number}"
+            account.groups[name] = group_tags(number)
+            account.nodegroups["prod", name] = {"Pool": name}
+            template = account.add_template(name, {"Image": name}, {"instance": {"Os": "linux"}})
+            shapes.append(
+                (name, template, {"eks:cluster-name": "prod", "eks:nodegroup-name": name})
+            )
+        return [account.launch(*shapes[n % groups], bare=True) for n in range(size)]
+
+    def wrongly_tagged(self, instances):
+        """Those of a varied fleet's resources whose tags are not exactly their owners'."""
+        wrong = []
+        for instance in instances:
+            group = self.account.resources[instance].tags["aws:autoscaling:groupName"]
+            expected = {"Cluster": "prod", "Pool": group, "Image": group, "Os": "linux"}
+            expected |= self.account.groups[group]
+            for name in self.family(instance):
+                if {k: v for k, v in self.tags(name).items() if ":" not in k} != expected:
+                    wrong.append(name)
+        return wrong
+
     def _tags_of(self, resource_id):
         resource = self.account.resources.get(resource_id)
         return resource.tags if resource else None
 
     def _invoke(self, messages):
-        return invoke(self.aws, messages)
+        return invoke(self.container, messages)
 
 
 def group_tags(number):

@@ -12,8 +12,8 @@ import boto3
 from botocore.client import BaseClient
 from moto.ec2 import ec2_backends
 
+from tagheir import handler as entry_point
 from tagheir.aws.pacing import Clock
-from tagheir.handler import handler
 from tagheir_simulator.function import Context, sqs_batch
 from tests.support.drivers import FunctionDriver
 from tests.support.offline import ACCOUNT, REGION
@@ -23,6 +23,7 @@ PARAMETER = "/tagheir/policy"
 ZONE = f"{REGION}a"
 IMAGE = "ami-12c6146b"
 
+_NOT_IN_MOTO = ("dlm:GetLifecyclePolicies", "rbin:ListRules", "ssm:ListAssociations")
 _real_call = BaseClient._make_api_call
 
 
@@ -50,6 +51,16 @@ class MotoAccount(FunctionDriver):
         self.context = None
         self.queue_url = client("sqs").create_queue(QueueName="tagheir")["QueueUrl"]
         monkeypatch.setenv("TAGHEIR_QUEUE_URL", self.queue_url)
+        client("dynamodb").create_table(
+            TableName="state",
+            KeySchema=[{"AttributeName": "id", "KeyType": "HASH"}],
+            AttributeDefinitions=[{"AttributeName": "id", "AttributeType": "S"}],
+            BillingMode="PAY_PER_REQUEST",
+        )
+        monkeypatch.setenv("TAGHEIR_STATE_TABLE", "state")
+        entry_point._container.cache_clear()
+        # Replies, or functions of the request, for the calls that moto does not implement.
+        self.answers = {name: {} for name in _NOT_IN_MOTO}
         monkeypatch.setattr(Clock, "sleep", lambda clock, seconds: None)
 
         def call(caller, operation, request):
@@ -61,11 +72,13 @@ class MotoAccount(FunctionDriver):
 
     def _invoke(self, messages):
         with contextlib.redirect_stdout(io.StringIO()) as output:
-            reply = handler(sqs_batch(messages), self.context or Context(Clock()))
+            reply = entry_point.handler(sqs_batch(messages), self.context or Context(Clock()))
         failed = [int(failure["itemIdentifier"]) for failure in reply["batchItemFailures"]]
         return failed, [json.loads(line) for line in output.getvalue().splitlines()]
 
     def _forward(self, name, operation, request):
+        if (answer := self.answers.get(f"{name}:{operation}")) is not None:
+            return answer(request) if callable(answer) else answer
         if operation == "SendMessage":
             self.outbox.append((request["MessageBody"], request["DelaySeconds"]))
             return {}

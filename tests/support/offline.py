@@ -20,6 +20,7 @@ def offline_environment(endpoint=None):
         "TAGHEIR_QUEUE",
         "TAGHEIR_CLUSTERS",
         "TAGHEIR_READ",
+        "TAGHEIR_STATE",
     )
     environment = {
         name: value for name, value in os.environ.items() if not name.startswith(foreign)

@@ -13,8 +13,9 @@ UNKNOWN = None
 INHERITED = ("owner", "group")
 
 
-def is_protected(key):
-    return key.startswith(("aws:", "karpenter.sh/")) or key == "KubernetesCluster"
+def is_never_inherited(key):
+    """The protected and withheld keys that the fault test uses."""
+    return key.startswith(("aws:", "karpenter.sh/")) or key in ("KubernetesCluster", "maid_status")
 
 
 def _recorded(tags, origin, key, value):
@@ -31,9 +32,21 @@ def claimed(tags):
     }
 
 
+class FillsOnly(str):
+    """A parent's value that may fill a missing key, but replaces nothing."""
+
+
 def expected_tags(account, policy, name):
-    resource, kind = account.resources[name], KINDS[name.split("-")[0]]
+    resource = account.resources[name]
     tags, ours = {k: v for k, v in resource.tags.items() if k != MARKER}, claimed(resource.tags)
+    for key, offers in (offers_for(account, policy, resource) or {}).items():
+        tags[key] = _value(policy, key, tags.get(key), ours.get(key), offers)
+    return {key: value for key, value in tags.items() if value is not None}
+
+
+def offers_for(account, policy, resource):
+    """For each key, what each source offers, the strongest first. None if it is left untouched."""
+    kind, tags, ours = KINDS[resource.id.split("-")[0]], resource.tags, claimed(resource.tags)
     instance = resource if kind == "instance" else account.resources.get(resource.instance_id)
     owners = _owners(account, policy, resource, instance, kind)
     group = instance.tags.get(GROUP) if instance else None
@@ -48,20 +61,35 @@ def expected_tags(account, policy, name):
         return undecided and ours.get(key, "rule") == "rule" and rule["tags"][key] == tags.get(key)
 
     if any(rule.get("skip") and matches(rule) for rule in policy["rules"]):
-        return tags
+        return None
     rules = [rule for rule in policy["rules"] if "tags" in rule]
     sources = [*(rule["tags"] for rule in rules), *filter(None, owners), policy["defaults"], ours]
-    result = dict(tags)
-    for key in {key for source in sources for key in source if not is_protected(key)}:
-        offers = []
+    by_key = {key: [] for source in sources for key in source if not is_never_inherited(key)}
+    for key, offers in by_key.items():
         for rule in (rule for rule in rules if key in rule["tags"]):
             if matches(rule) or might_have_set(rule, key):
                 offers.append(("rule", rule["tags"][key] if matches(rule) else UNKNOWN))
-        offers += [("owner", o and o[key]) for o in owners if o is UNKNOWN or key in o]
+        for owner in owners:
+            if owner is UNKNOWN or isinstance(owner.get(key), FillsOnly):
+                offers.append(("owner", UNKNOWN))
+            if owner and key in owner:
+                offers.append(("owner", str(owner[key])))
         if key in policy["defaults"]:
             offers.append(("default", policy["defaults"][key]))
-        result[key] = _value(policy, key, tags.get(key), ours.get(key), offers)
-    return {key: value for key, value in result.items() if value is not None}
+    return by_key
+
+
+def _offered_by_parent(account, policy, instance):
+    after, ours = expected_tags(account, policy, instance.id), claimed(instance.tags)
+    staying = {key: value for key, value in instance.tags.items() if after.get(key) == value}
+    offered = {key: value for key, value in staying.items() if key not in ours}
+    # What it inherited from an owner that is gone stands in for that owner.
+    if UNKNOWN in _owners(account, policy, instance, instance, "instance"):
+        for key, offers in (offers_for(account, policy, instance) or {}).items():
+            best = next((value for _, value in offers if value is not UNKNOWN), None)
+            if key in staying and ours.get(key) in INHERITED and best != staying[key]:
+                offered[key] = FillsOnly(staying[key])
+    return offered
 
 
 def _value(policy, key, current, origin, offers):
@@ -92,9 +120,7 @@ def _owners(account, policy, resource, instance, kind):
         return [UNKNOWN]
     owners = []
     if instance is not resource:
-        after, ours = expected_tags(account, policy, instance.id), claimed(instance.tags)
-        tags = instance.tags.items()
-        owners.append({k: v for k, v in tags if k not in ours and after.get(k) == v})
+        owners.append(_offered_by_parent(account, policy, instance))
     if GROUP in instance.tags:
         owners.append(account.groups.get(instance.tags[GROUP], UNKNOWN))
     elif _is_orphan(instance):

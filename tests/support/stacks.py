@@ -12,9 +12,11 @@ from tests.support.offline import ACCOUNT, REGION
 PSEUDO = {"AWS::Partition": "aws", "AWS::Region": REGION, "AWS::AccountId": ACCOUNT}
 ROLE_ARN = f"arn:aws:iam::{ACCOUNT}:role/tagheir"
 QUEUE_ARN = f"arn:aws:sqs:{REGION}:{ACCOUNT}:tagheir"
+TABLE_ARN = f"arn:aws:dynamodb:{REGION}:{ACCOUNT}:table/state"
 ARNS = {
     "TagheirRole": ROLE_ARN,
     "TagheirQueueEvents": QUEUE_ARN,
+    "TagheirState": TABLE_ARN,
     "TagheirLogs": f"arn:aws:logs:{REGION}:{ACCOUNT}:log-group:tagheir:*",
 }
 EVERY_OPTION = {

@@ -144,6 +144,15 @@ class StrictAws:
         if re.search(r"\{\{.*\}\}", request["Value"]) or not 0 < len(request["Value"]) <= limit:
             raise aws_error("ValidationException", "The value is not allowed.")
 
+    def _check_BatchGetItem(self, client, request):
+        (keys,) = ([key["id"]["S"] for key in r["Keys"]] for r in request["RequestItems"].values())
+        if not 0 < len(keys) <= 100 or len(set(keys)) < len(keys):
+            raise aws_error("ValidationException", "At most 100 keys, and no duplicates.")
+
+    def _check_BatchWriteItem(self, client, request):
+        if not 0 < sum(map(len, request["RequestItems"].values())) <= 25:
+            raise aws_error("ValidationException", "At most 25 items.")
+
     def _check_SendMessage(self, client, request):
         if not 0 <= request.get("DelaySeconds", 0) <= 900 or len(request["MessageBody"]) > 262144:
             raise aws_error("InvalidParameterValue", "The delay or the body is too long.")
@@ -157,14 +166,15 @@ class StrictAws:
             name.endswith("Ids") for name in request.keys() - {"OwnerIds"}
         ):
             raise aws_error("InvalidParameterCombination", "Ids cannot go with MaxResults.")
+        for name in self.invisible.intersection(request.get("NetworkInterfaceIds", ())):
+            raise aws_error(NOT_FOUND["eni"], f"The networkInterface ID '{name}' does not exist")
         if operation != "DescribeInstances" and operation not in LISTS:
             return self.backend("ec2", operation, request)
 
-        repage = self.page_size is not None
-        dropped = ("MaxResults", "NextToken") if repage else ()
-        reply = self.backend(
-            "ec2", operation, {k: v for k, v in request.items() if k not in dropped}
-        )
+        repage = self.page_size is not None and "NetworkInterfaceIds" not in request
+        # Pages of this layer's own are cut from one reply that has everything.
+        whole = {k: v for k, v in request.items() if k != "NextToken"}
+        reply = self.backend("ec2", operation, whole if repage else request)
         hidden = self.invisible | (
             set() if request.get("IncludeManagedResources") else self.managed
         )

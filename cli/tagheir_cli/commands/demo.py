@@ -5,7 +5,6 @@ from typing import Any
 
 from rich.text import Text
 
-from tagheir.aws.gateway import Aws
 from tagheir.tags.marker import MARKER_KEY
 from tagheir_cli.options import Common
 from tagheir_cli.policy_file import load
@@ -15,7 +14,7 @@ from tagheir_cli.views.terminal import counted, text
 from tagheir_simulator import events
 from tagheir_simulator.account import Account, VirtualClock
 from tagheir_simulator.api import Api
-from tagheir_simulator.function import Session, invoke
+from tagheir_simulator.function import invoke, new_container
 
 _START = 1_800_000_000
 _POLICY = Path(__file__).parent.with_name("demo_policy.yaml")
@@ -27,7 +26,7 @@ class _Demo:
         self.account.policies.append(policy)
         self.calls: list[str] = []
         self._api = Api(self.account)
-        self._aws = Aws(Session(self._call), self.account.clock)
+        self._container = new_container(self._call, self.account.clock)
 
     def _call(self, client: str, operation: str, request: dict[str, Any]) -> dict[str, Any]:
         self.calls.append(operation)
@@ -70,7 +69,7 @@ class _Demo:
     def _step(self, story: str, ids: list[str], *batch: events.Event) -> dict[str, Any]:
         state = self.account.resources
         before = {name: dict(state[name].tags) for name in ids}
-        _, lines = invoke(self._aws, batch)
+        _, lines = invoke(self._container, batch)
         said = defaultdict(list)
         for line in lines:
             for name in line.get("resource_ids") or [line.get("resource_id")]:

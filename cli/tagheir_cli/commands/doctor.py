@@ -17,16 +17,19 @@ def run(common: Common) -> int:
         findings[name] = finding = _attempt(check)
         if common.output == "text":
             verdict = ("FAIL ", "bold red") if finding.remedy else ("ok   ", "green")
+            if finding.warnings and not finding.remedy:
+                verdict = ("warn ", "yellow")
             terminal.show(text(verdict, (f"{name}: ", "bold"), finding.detail))
-            if finding.remedy:
-                terminal.show(text((f"     {finding.remedy}", "yellow")))
+            for advice in filter(None, (finding.remedy, *finding.warnings)):
+                terminal.show(text((f"     {advice}", "yellow")))
     healthy = not any(finding.remedy for finding in findings.values())
     if common.output == "json":
         checks = [
             {"name": name, "ok": not found.remedy, "detail": found.detail, "remedy": found.remedy}
             for name, found in findings.items()
         ]
-        terminal.show_json({"ok": healthy, "checks": checks})
+        warnings = [warning for found in findings.values() for warning in found.warnings]
+        terminal.show_json({"ok": healthy, "checks": checks, "warnings": warnings})
     return 0 if healthy else 1
 
 
@@ -40,8 +43,9 @@ def _checks(workspace: Workspace) -> Iterator[tuple[str, Check]]:
         remark = " is read-only, so NOTHING IS WRITTEN" if deployment.settings.read_only else ""
         found = Finding(deployment.function + remark)
     yield "function", lambda: found
-    yield "policy", lambda: account_checks.check_policy(aws, workspace.parameter)
+    yield "policy", lambda: account_checks.check_policy(workspace.stored)
     yield "trail", lambda: account_checks.check_trail(aws)
+    yield "selectors", lambda: account_checks.check_selectors(aws, workspace.stored.policy)
     if deployment:
         yield from DeploymentChecks(aws, deployment).all()
 

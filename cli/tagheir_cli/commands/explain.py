@@ -1,6 +1,7 @@
 from rich.text import Text
 
 from tagheir.planner.plan import missing_keys
+from tagheir_cli import cautions
 from tagheir_cli.options import Common, Narrowing, PolicyChoice
 from tagheir_cli.views import explanation, terminal
 from tagheir_cli.views import plan as plan_view
@@ -12,7 +13,8 @@ def run(common: Common, choice: PolicyChoice, resource_id: str) -> int:
     (plan,) = workspace.plans(Narrowing(ids=(resource_id,)), with_heirs=False)
     missing = missing_keys(workspace.policy.required, plan.tags_after)
     unreadable = plan_view.unreadable([plan])
-    terminal.warn(*unreadable)
+    warnings = [*unreadable, *cautions.about_plans(workspace, [plan])]
+    is_left = bool(cautions.left_for_backfill(workspace, [plan]))
     if common.output == "json":
         terminal.show_json(
             {
@@ -24,11 +26,15 @@ def run(common: Common, choice: PolicyChoice, resource_id: str) -> int:
                     for d in plan.decisions
                 ],
                 "missing_required": missing,
-                "warnings": unreadable,
+                "left_for_backfill": is_left,
+                "warnings": warnings,
             }
         )
     else:
         terminal.show(
             explanation.tree(plan.lineage, plan), Text(), *explanation.key_lines(plan, missing)
         )
+        if is_left:
+            terminal.show(plan_view.backfill_notice("it"))
+    terminal.warn(*warnings)
     return 1 if unreadable else 0

@@ -1,68 +1,106 @@
 import contextlib
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import click
 
 from tagheir.aws import inventory
-from tagheir.aws.owners import with_owners
-from tagheir.aws.owners.cache import OwnerCache
-from tagheir.aws.policy_store import load_policy, read_history
-from tagheir.model import Lineage, Ref, kinds
-from tagheir.planner import Action, Decision, Plan, Planner
-from tagheir.planner.ancestry import lost_owner
-from tagheir.policy import Mode, Policy, PolicyError, parse_policy
-from tagheir.reconciler import Reconciler
-from tagheir.tags import marker
-from tagheir.tags.marker import MARKER_KEY
-from tagheir_cli.options import Common, Narrowing, PolicyChoice
+from tagheir.aws.gateway import Aws
+from tagheir.aws.policy_store import read_history
+from tagheir.aws.writer import Outcome, Writer
+from tagheir.model import Lineage, Origin, Ref, kinds
+from tagheir.planner import Plan
+from tagheir.planner.inheritance import why_stray
+from tagheir.policy import Policy, PolicyError, parse_policy
+from tagheir.reconciler import Round
+from tagheir_cli import cautions
+from tagheir_cli.errors import Failure
+from tagheir_cli.journal import check_is_new, read_journal
+from tagheir_cli.options import Common, Narrowing, PolicyChoice, Writing
+from tagheir_cli.taking_back import Chooser, removal_plan, restoring_plan
 from tagheir_cli.views.terminal import counted
 from tagheir_cli.workspace import Workspace
 from tagheir_cli.writing import confirm_and_write
 
 
-def run(
-    common: Common,
-    choice: PolicyChoice,
-    only: Narrowing,
-    keys: Collection[str],
-    yes: bool,
-    show_all: bool,
-) -> int:
+@dataclass(frozen=True)
+class What:
+    """Which of tagheir's writes to take back. With nothing set, all of them."""
+
+    keys: Collection[str] = ()
+    withheld: bool = False
+    journal: str | None = None
+
+
+def run(common: Common, choice: PolicyChoice, only: Narrowing, what: What, how: Writing) -> int:
+    check_is_new(how.journal)
     workspace = Workspace(common, choice)
-    # Every kind, whatever the policy says now: it may have said more before.
-    plans = [undo_plan(line, keys) for line in workspace.lineages(only, only.kind or kinds.KINDS)]
-    removals = [plan for plan in plans if plan.changes]
+    planning: Callable[[Lineage], Plan]
+    if what.journal:
+        if what.keys or what.withheld or only != Narrowing():
+            raise click.UsageError("--journal takes back a whole run. Drop the ids and filters.")
+        planning, plans, warnings = _by_journal(workspace, what.journal)
+    else:
+        planning = partial(removal_plan, chosen=_chooser(workspace, what))
+        # Every kind, whatever the policy says now: it may have said more before.
+        plans = list(map(planning, workspace.lineages(only, only.kind or kinds.KINDS)))
+        warnings = [*_unmatched(what.keys, plans), *_unrestorable(workspace, plans)]
+    if reverted := cautions.reverted_by_function(workspace, plans):
+        warnings.append(
+            f"the deployed policy would put tags back on {counted(reverted, 'resource')} at their "
+            f"next event or sweep. Set `mode: off` in {workspace.parameter} first."
+        )
+    warnings += cautions.about_selectors(workspace, plans, Policy())
+    job = _Undoing(workspace.aws, planning)
+    return 0 if confirm_and_write(workspace, "undo", plans, job, how, warnings) else 1
 
-    def replan(reconciler: Reconciler, refs: Sequence[Ref]) -> list[Plan]:
-        return [undo_plan(Lineage(found), keys) for found in inventory.by_ref(reconciler.aws, refs)]
 
-    complete = confirm_and_write(
-        common,
-        plans,
-        lambda: Reconciler(workspace.aws, Policy()),
-        replan,
-        yes=yes,
-        show_all=show_all,
-        warnings=[*_unmatched(keys, removals), *_warnings(workspace, removals)],
-    )
-    return 0 if complete else 1
+class _Undoing:
+    """The `Job` of an undo, whose plans need only each resource's own tags."""
+
+    def __init__(self, aws: Aws, planning: Callable[[Lineage], Plan]) -> None:
+        self._aws, self._planning, self.writer = aws, planning, Writer(aws)
+
+    def reread(self, refs: Sequence[Ref]) -> Round:
+        planned = Round(self._aws.clock.now(), [], insists=True)
+        found = inventory.by_ref(self._aws, refs, planned.failures)
+        planned.plans = [self._planning(Lineage(r)) for r in found if not r.ended]
+        return planned
+
+    def write(self, planned: Round) -> Iterator[Outcome]:
+        return planned.write(self.writer, self._aws.clock)
 
 
-def undo_plan(lineage: Lineage, keys: Collection[str]) -> Plan:
-    """Removes our tags, or those of them in `keys`. The marker goes with the last."""
-    tags = lineage.resource.tags
-    if marker.is_from_later_release(tags):
-        return Plan(lineage, skipped="a later release wrote its marker; upgrade tagheir to undo it")
-    ours = marker.written_by_us(tags)
-    going = {key: tags[key] for key in sorted(ours) if not keys or key in keys}
-    if MARKER_KEY not in tags or (keys and not going):
-        return Plan(lineage)
-    decisions = tuple(
-        Decision(key, Action.REMOVE, "written by tagheir", tags[key]) for key in going
-    )
-    if staying := {key: (tags[key], origin) for key, origin in ours.items() if key not in going}:
-        value = marker.encode(staying, lost_owner(lineage.resource))
-        return Plan(lineage, decisions, delete=going, put={MARKER_KEY: value})
-    return Plan(lineage, decisions, delete={**going, MARKER_KEY: tags[MARKER_KEY]})
+def _chooser(workspace: Workspace, what: What) -> Chooser | None:
+    def is_chosen(kind: str, key: str, value: str, origin: Origin) -> bool:
+        if what.withheld and not why_stray(workspace.policy, kind, key, value, origin):
+            return False
+        return not what.keys or key in what.keys
+
+    return is_chosen if what.keys or what.withheld else None
+
+
+def _by_journal(
+    workspace: Workspace, file: str
+) -> tuple[Callable[[Lineage], Plan], list[Plan], list[str]]:
+    journal, aws = read_journal(file), workspace.aws
+    if (journal.account, journal.region) != (aws.account, aws.region):
+        raise Failure(
+            f"{file} is about account {journal.account} in {journal.region}, and this is "
+            f"{aws.account} in {aws.region}. Pass that --profile and --region."
+        )
+
+    def planning(lineage: Lineage) -> Plan:
+        return restoring_plan(lineage, journal.entries[lineage.resource.ref])
+
+    lineages = inventory.linked(aws, inventory.by_ref(aws, journal.entries), kinds.KINDS)
+    plans, warnings = list(map(planning, lineages)), []
+    if gone := len(journal.entries) - len(plans):
+        warnings.append(f"the journal has {counted(gone, 'resource')} that EC2 no longer shows.")
+    if edited := sum(len(plan.notes) for plan in plans):
+        warnings.append(f"{counted(edited, 'tag')} edited since that run will be left alone.")
+    return planning, plans, warnings
 
 
 def _unmatched(keys: Collection[str], plans: list[Plan]) -> Iterator[str]:
@@ -70,33 +108,19 @@ def _unmatched(keys: Collection[str], plans: list[Plan]) -> Iterator[str]:
         yield f"tagheir wrote no tag {key!r} here. Check its case; give one key at a time."
 
 
-def _warnings(workspace: Workspace, plans: list[Plan]) -> Iterator[str]:
-    if not plans:
+def _unrestorable(workspace: Workspace, plans: list[Plan]) -> Iterator[str]:
+    if not (removed := {change.key for plan in plans for change in plan.changes}):
         return
-    stored = load_policy(workspace.aws, workspace.parameter)
-    deployed, given = stored.policy, workspace.policy_from_file
-    enforced = set(given.enforce if given else ())
+    enforced = set(workspace.policy_from_file.enforce if workspace.policy_from_file else ())
     # A key counts if it was ever enforced, not only if it is now.
-    for entry in read_history(workspace.aws, workspace.parameter) if stored.exists else ():
+    for entry in (
+        read_history(workspace.aws, workspace.parameter) if workspace.stored.exists else ()
+    ):
         with contextlib.suppress(PolicyError):
             enforced.update(parse_policy(entry["Value"]).enforce)
-    if lost := sorted(enforced & {change.key for plan in plans for change in plan.changes}):
+    if lost := sorted(enforced & removed):
         yield (
             f"{', '.join(lost)} has been enforced, so tagheir's value may have replaced another, "
-            "which undo cannot restore. The function logs what it replaces: tagheir logs ID"
+            "which this cannot restore. For what `apply` replaced, use `undo --journal FILE`. The "
+            "function logs what it replaces: tagheir logs ID"
         )
-    if deployed and deployed.mode is Mode.APPLY:
-        undone = [
-            replace(plan.lineage, resource=replace(plan.resource, tags=plan.tags_after))
-            for plan in plans
-        ]
-        cache = OwnerCache(workspace.aws, workspace.clusters)
-        again = map(Planner(deployed).plan, with_owners(cache, undone, deployed.owners_to_read))
-        if back := sum(
-            any(change.key in plan.delete for change in redone.changes)
-            for plan, redone in zip(plans, again, strict=True)
-        ):
-            yield (
-                f"the deployed policy would put tags back on {counted(back, 'resource')} at their "
-                f"next event or sweep. Set `mode: off` in {workspace.parameter} first."
-            )

@@ -5,10 +5,14 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tagheir.aws.calls import Call
+from tagheir.aws.errors import AwsError
 from tagheir.aws.gateway import Aws
-from tagheir.aws.policy_store import load_policy
-from tagheir.policy import Mode
+from tagheir.aws.policy_store import Stored
+from tagheir.planner.inheritance import why_not_inherited
+from tagheir.policy import Mode, Policy
 from tagheir_cli.doctor.finding import Finding
+from tagheir_cli.selectors import read_selectors
+from tagheir_cli.selectors.moves import exclude_line
 
 if TYPE_CHECKING:
     from types_boto3_cloudtrail.type_defs import GetEventSelectorsResponseTypeDef, TrailTypeDef
@@ -18,13 +22,17 @@ def check_trail(aws: Aws) -> Finding:
     trails: list[TrailTypeDef] = aws.call(
         Call("cloudtrail", "DescribeTrails"), includeShadowTrails=True
     )["trailList"]
+    errors = []
     for trail in trails:
-        arn = trail["TrailARN"]
         here = trail.get("IsMultiRegionTrail") or trail.get("HomeRegion") == aws.region
-        if here and aws.call(Call("cloudtrail", "GetTrailStatus"), Name=arn)["IsLogging"]:
-            selectors = aws.call(Call("cloudtrail", "GetEventSelectors"), TrailName=arn)
-            if _logs_writes(selectors):
+        try:
+            if here and _is_logging_writes(aws, trail["TrailARN"]):
                 return Finding(f"{trail['Name']} is logging")
+        except AwsError as error:
+            # An organization's trail often cannot be read from a member, and another may serve.
+            errors.append(error)
+    if errors:
+        raise errors[0]
     return Finding(
         f"no trail is logging write management events in {aws.region}, so only instance starts "
         "and sweeps reach the function",
@@ -32,7 +40,12 @@ def check_trail(aws: Aws) -> Finding:
     )
 
 
-def _logs_writes(reply: GetEventSelectorsResponseTypeDef) -> bool:
+def _is_logging_writes(aws: Aws, arn: str) -> bool:
+    if not aws.call(Call("cloudtrail", "GetTrailStatus"), Name=arn)["IsLogging"]:
+        return False
+    reply: GetEventSelectorsResponseTypeDef = aws.call(
+        Call("cloudtrail", "GetEventSelectors"), TrailName=arn
+    )
     for advanced in reply.get("AdvancedEventSelectors") or ():
         fields = {item["Field"]: item.get("Equals") for item in advanced["FieldSelectors"]}
         if fields.get("eventCategory") == ["Management"] and fields.get("readOnly") != ["true"]:
@@ -44,8 +57,7 @@ def _logs_writes(reply: GetEventSelectorsResponseTypeDef) -> bool:
     )
 
 
-def check_policy(aws: Aws, parameter: str) -> Finding:
-    stored = load_policy(aws, parameter)
+def check_policy(stored: Stored) -> Finding:
     if stored.error or stored.policy is None:
         meanwhile = f" Version {stored.version} serves meanwhile." if stored.policy else ""
         return Finding(
@@ -53,3 +65,24 @@ def check_policy(aws: Aws, parameter: str) -> Finding:
         )
     remark = "" if stored.policy.mode is Mode.APPLY else ", so NOTHING IS WRITTEN"
     return Finding(f"version {stored.version} is valid; its mode is {stored.policy.mode}{remark}")
+
+
+def check_selectors(aws: Aws, policy: Policy | None) -> Finding:
+    """Any owner may be given such a key one day, so this does not ask whether one has it now."""
+    policy = policy or Policy()
+    selectors, note = read_selectors(aws)
+    warnings = []
+    for selector in selectors:
+        keys = {
+            key
+            for key in selector.keys
+            for kind in set(selector.kinds).intersection(policy.resources)
+            if policy.inherit_from and not why_not_inherited(policy, kind, key, "")
+        }
+        if keys:
+            warnings.append(
+                f"{', '.join(sorted(keys))} can be inherited, and {selector.label} selects by it. "
+                f"If that is not meant, put {exclude_line(policy, keys)}."
+            )
+    detail = f"{len(warnings):,} of {len(selectors):,} use a key that can be inherited"
+    return Finding(f"{detail}. {note}" if note else detail, warnings=tuple(warnings))

@@ -15,7 +15,8 @@ from tagheir.aws.calls import Call
 from tagheir.aws.errors import AwsError, Fault
 from tagheir.aws.gateway import Aws
 from tagheir.aws.kubernetes import READER_GROUP
-from tagheir.aws.walk import walk
+from tagheir.aws.state_table import WITHOUT_IT
+from tagheir.aws.walk import Walk
 from tagheir.events.triggers import SWEEP_RULE, event_patterns, rule_description
 from tagheir.model import Arn, kinds
 from tagheir_cli.deployment import Deployment, LogLine, read_log
@@ -50,6 +51,7 @@ class DeploymentChecks:
         yield "rules", self._rules_check
         yield "queue", self._queue_check
         yield "dead letters", self._dead_letters_check
+        yield "state table", self._state_check
         yield "errors", self._errors_check
         yield "last sweep", self._sweep_check
         for cluster in self.deployment.settings.clusters:
@@ -103,6 +105,16 @@ class DeploymentChecks:
             remedy = f"{_READ_LOG} Fix it, then: aws sqs start-message-move-task {redrive}"
             return Finding(counted(dead, "message"), remedy)
         return Finding("none")
+
+    def _state_check(self) -> Finding:
+        """We cannot call as the function, from its network, so this also goes by its log."""
+        if not (name := self.deployment.settings.state_table):
+            return Finding("the function has none", warnings=(f"{WITHOUT_IT} {_REDEPLOY}",))
+        if failures := self._lines("type", "no-state", 2 * _HOUR):
+            remedy = "In a VPC, add a DynamoDB gateway endpoint; otherwise deploy again."
+            detail = f"the function could not use {name}: {failures[-1].fields.get('error')}"
+            return Finding(detail, warnings=(f"{WITHOUT_IT} {remedy}",))
+        return Finding(f"{name}; no use of it has failed in the last two hours")
 
     def _errors_check(self) -> Finding:
         now = self.aws.clock.now()
@@ -174,7 +186,7 @@ class DeploymentChecks:
             if newest := max((line.fields.get("newest_event") or 0 for line in batches), default=0):
                 break
         watching_since = max(newest + 60, float(self._queue["CreatedTimestamp"]) + 600, now - _DAY)
-        for page in walk(self.aws, [kinds.INSTANCE]):
+        for page in Walk(self.aws, [kinds.INSTANCE]):
             for instance in (lineage.resource for lineage in page):
                 if watching_since < (started := instance.active_since or 0) < now - 600:
                     detail = (

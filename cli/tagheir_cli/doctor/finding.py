@@ -9,6 +9,8 @@ class Finding:
     detail: str
     # Only a failure has one.
     remedy: str | None = None
+    # Worth a look, though nothing is broken.
+    warnings: tuple[str, ...] = ()
 
 
 Check = Callable[[], Finding]

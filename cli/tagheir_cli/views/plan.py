@@ -1,7 +1,7 @@
 """A set of plans, as text grouped like a Terraform plan and as JSON."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 from rich.text import Text
@@ -45,22 +45,26 @@ def unreadable(plans: Sequence[Plan]) -> list[str]:
     )
 
 
-def as_json(plans: Sequence[Plan]) -> dict[str, Any]:
+def as_json(plans: Sequence[Plan], left_for_backfill: Collection[str] = ()) -> dict[str, Any]:
     resources = [
         {
             "id": plan.resource.id,
             "kind": plan.resource.kind,
             "writes": plan.writes,
             "skipped": plan.skipped,
+            "left_for_backfill": plan.resource.id in left_for_backfill,
             "changes": [decision.as_json() for decision in plan.changes],
             "notes": [decision.as_json() for decision in plan.notes],
         }
         for plan in _worth_showing(plans)
     ]
-    return {"summary": totals(plans), "resources": resources}
+    summary = totals(plans) | {"left_for_backfill": len(left_for_backfill)}
+    return {"summary": summary, "resources": resources}
 
 
-def as_text(plans: Sequence[Plan], show_all: bool) -> Iterator[Text]:
+def as_text(
+    plans: Sequence[Plan], show_all: bool, left_for_backfill: Collection[str] = ()
+) -> Iterator[Text]:
     by_shape: dict[Hashable, dict[Hashable, list[Plan]]] = defaultdict(lambda: defaultdict(list))
     for plan in _worth_showing(plans):
         decisions = [*plan.changes, *plan.notes]
@@ -74,6 +78,15 @@ def as_text(plans: Sequence[Plan], show_all: bool) -> Iterator[Text]:
             for some in variants.values():
                 yield from _group(some, show_all)
     yield _summary(totals(plans))
+    if left_for_backfill:
+        yield backfill_notice(f"{len(left_for_backfill):,} of them")
+
+
+def backfill_notice(subject: str) -> Text:
+    return text(
+        f"The function will leave {subject} alone, as older than its deployment. "
+        "Set `backfill: true`, or run `tagheir apply`."
+    )
 
 
 def decision_line(decision: Mapping[str, Any], varies: bool = False) -> Text:

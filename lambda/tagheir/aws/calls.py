@@ -3,6 +3,12 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
+_IAM_PREFIXES = {
+    "elb": "elasticloadbalancing",
+    "elbv2": "elasticloadbalancing",
+    "resourcegroupstaggingapi": "tag",
+}
+
 
 class Target(Enum):
     """What a call's permission is scoped to."""
@@ -13,6 +19,7 @@ class Target(Enum):
     REMOVE_TAGS = auto()
     PARAMETER = auto()
     QUEUE = auto()
+    STATE_TABLE = auto()
     NEEDS_NO_PERMISSION = auto()
 
 
@@ -38,15 +45,17 @@ class Call:
 
     @property
     def service(self) -> str:
-        return "elasticloadbalancing" if self.client in ("elb", "elbv2") else self.client
+        return _IAM_PREFIXES.get(self.client, self.client)
 
     @property
     def action(self) -> str:
         return f"{self.service}:{self.operation}"
 
 
-def ec2_read(operation: str) -> Call:
-    return Call("ec2", operation, bucket=Bucket(operation, 100, 20))
+def ec2_read(operation: str, filtered: bool = True) -> Call:
+    """A call with neither a filter nor pages draws on a smaller bucket of its own."""
+    bucket = Bucket(operation, 100, 20) if filtered else Bucket(f"plain {operation}", 50, 10)
+    return Call("ec2", operation, bucket=bucket)
 
 
 CREATE_TAGS = Call("ec2", "CreateTags", Target.ADD_TAGS, Bucket("CreateTags", 100, 10))
@@ -57,6 +66,10 @@ GET_PARAMETER_HISTORY = Call("ssm", "GetParameterHistory", Target.PARAMETER)
 
 SEND_MESSAGE = Call("sqs", "SendMessage", Target.QUEUE)
 GET_QUEUE_ATTRIBUTES = Call("sqs", "GetQueueAttributes", Target.QUEUE)
+
+GET_ITEMS = Call("dynamodb", "BatchGetItem", Target.STATE_TABLE)
+PUT_ITEM = Call("dynamodb", "PutItem", Target.STATE_TABLE)
+PUT_ITEMS = Call("dynamodb", "BatchWriteItem", Target.STATE_TABLE)
 
 # Made only where no Lambda context names the account.
 GET_CALLER_IDENTITY = Call("sts", "GetCallerIdentity", Target.NEEDS_NO_PERMISSION)

@@ -22,6 +22,7 @@ class Fault(Enum):
 _THROTTLED = {
     "RequestLimitExceeded",
     "RequestThrottled",
+    "ThrottledException",
     "Throttling",
     "ThrottlingException",
     "TooManyRequestsException",

@@ -6,21 +6,29 @@ from typing import TypeVar
 from tagheir.aws.errors import AwsError, Fault
 
 T = TypeVar("T")
+Read = Callable[[list[str]], Iterable[T]]
 
 
 def read_existing(
-    read: Callable[[list[str]], Iterable[T]], ids: Sequence[str], code_ends: str = ""
+    read: Read[T], ids: Sequence[str], by_listing: Read[T] | None = None, patience: int = 4
 ) -> list[T]:
-    """What `read` gives for the ids that exist. `code_ends` narrows which errors mean that."""
+    """What `read` gives for the ids that exist.
+
+    Each missing id costs at least one more call. So after `patience` failures, the rest are read
+    `by_listing`, which may be slow but does not mind what is missing.
+    """
     found: list[T] = []
-    pending = [list(ids)] if ids else []
+    pending, failures = [list(ids)] if ids else [], 0
     while pending:
+        if by_listing and failures >= patience:
+            return [*found, *by_listing([name for some in pending for name in some])]
         some = pending.pop()
         try:
             found += list(read(some))
         except AwsError as error:
-            if error.fault is not Fault.NOT_FOUND or not error.code.endswith(code_ends):
+            if error.fault is not Fault.NOT_FOUND:
                 raise
+            failures += 1
             if named := error.named(some):
                 parts = [[name for name in some if name not in named]]
             else:

@@ -31,6 +31,11 @@ _CONFIG = Config(
     retries={"mode": "standard", "total_max_attempts": 3},
     user_agent_extra="tagheir",
 )
+# The function can do without these two, and in a VPC may have no route to them.
+_OPTIONAL_CLIENTS = ("dynamodb", "resourcegroupstaggingapi")
+_IMPATIENT = _CONFIG.merge(
+    Config(connect_timeout=1, read_timeout=3, retries={"mode": "standard", "total_max_attempts": 1})
+)
 
 
 def new_session(profile: str | None = None, region: str | None = None) -> Any:
@@ -65,7 +70,8 @@ class Aws:
 
     def client(self, name: str) -> Any:
         if name not in self._clients:
-            self._clients[name] = self.session.client(name, config=_CONFIG)
+            config = _IMPATIENT if name in _OPTIONAL_CLIENTS else _CONFIG
+            self._clients[name] = self.session.client(name, config=config)
         return self._clients[name]
 
     def call(self, call: Call, **parameters: Any) -> Any:

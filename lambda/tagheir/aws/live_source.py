@@ -1,22 +1,24 @@
 """Lineages read from AWS."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
-from tagheir.aws import inventory, walk
-from tagheir.aws.gateway import Aws, chunks
+from tagheir.aws import inventory
+from tagheir.aws.gateway import Aws
+from tagheir.aws.memory import Memory
 from tagheir.aws.owners import with_owners
 from tagheir.aws.owners.cache import OwnerCache
-from tagheir.aws.resources.base import MAX_FILTER_VALUES
+from tagheir.aws.walk import Walk
 from tagheir.model import Lineage
-from tagheir.model.selection import NotFound, Scope, Selection
+from tagheir.model.selection import NotFound, NotOurs, Selection
 
 
 class LiveSource:
-    """A `LineageSource` over one account and Region. It reads each owner once."""
+    """A `LineageSource` over one account and Region. It reads each owner and parent once."""
 
     def __init__(self, aws: Aws, clusters: Collection[str] = ()) -> None:
         self._aws = aws
         self._owners = OwnerCache(aws, clusters)
+        self._parents = Memory()
 
     @property
     def region(self) -> str:
@@ -25,7 +27,10 @@ class LiveSource:
     def lineages(self, selection: Selection) -> Iterator[list[Lineage]]:
         for page in self._pages(selection):
             chosen = [lineage for lineage in page if selection.in_scope(lineage)]
-            yield with_owners(self._owners, chosen, selection.owner_types)
+            yield self.with_owners(chosen, selection.owner_types)
+
+    def with_owners(self, lineages: Sequence[Lineage], types: Collection[str]) -> list[Lineage]:
+        return with_owners(self._owners, lineages, types)
 
     def _pages(self, selection: Selection) -> Iterator[list[Lineage]]:
         aws, wanted = self._aws, selection.kinds
@@ -33,12 +38,10 @@ class LiveSource:
             found = inventory.by_ref(aws, selection.refs)
             if missing := set(selection.refs) - {r.ref for r in found if not r.ended}:
                 raise NotFound(missing)
+            if foreign := [r for r in found if r.account != aws.account]:
+                raise NotOurs(foreign[0])
             if selection.with_heirs:
                 found = inventory.with_children(aws, found, wanted, deep=True)
             yield inventory.linked(aws, found, wanted)
-        elif selection.scopes:
-            scope = selection.scopes[0]
-            for names in chunks(sorted(set(scope.names)), MAX_FILTER_VALUES):
-                yield from walk.walk(aws, wanted, Scope(scope.owner, tuple(names)))
         else:
-            yield from walk.walk(aws, wanted)
+            yield from Walk(aws, wanted, next(iter(selection.scopes), None), self._parents)

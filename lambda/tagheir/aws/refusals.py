@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection
 
-from tagheir.aws.errors import AwsError
+from tagheir.aws.errors import AwsError, Fault
 from tagheir.model import Tags
 
 MAX_IN_A_ROW = 18
@@ -13,32 +13,49 @@ _TRIES_FOR_EACH_PAGE = 3
 class Refusals:
     """Tells a refusal of a few resources from a refusal of a whole kind, or of everything."""
 
-    def __init__(self) -> None:
+    def __init__(
+        self, denied_kinds: dict[str, AwsError] | None = None, thorough: bool = True
+    ) -> None:
+        """`denied_kinds` may outlive this object. If `thorough`, it only keeps those kinds apart.
+
+        Otherwise such a kind gets one call, to see whether it is still denied. That is for events,
+        which come by the thousand, and which the next sweep makes up for.
+        """
+        self.denied_kinds = {} if denied_kinds is None else denied_kinds
         # What a tag policy forbids, as (kind, key, value). It is enforced kind by kind.
         self.tags: dict[tuple[str, str, str], AwsError] = {}
         self.anything_accepted = False
+        self._thorough = thorough
         self._total = 0
         self._in_a_row: Counter[str] = Counter()
+        self._tried_alone: set[str] = set()
         self._latest: AwsError | None = None
 
     def refused(self, kinds: Collection[str], error: AwsError) -> None:
         self._total, self._latest = self._total + 1, error
         # A call about several kinds does not say which of them was at fault.
-        if len(kinds) == 1:
-            self._in_a_row.update(kinds)
+        for kind in kinds if len(kinds) == 1 else ():
+            self._in_a_row[kind] += 1
+            self._tried_alone.add(kind)
+            if self._in_a_row[kind] >= MAX_IN_A_ROW and error.fault is Fault.DENIED:
+                self.denied_kinds[kind] = error
 
     def accepted(self, kinds: Collection[str]) -> None:
         self.anything_accepted = True
         for kind in kinds:
             del self._in_a_row[kind]
+            self.denied_kinds.pop(kind, None)
 
     def start_page(self) -> None:
         """However the last page went, the next may hold resources that are allowed."""
-        self._total = min(self._total, MAX_IN_A_ROW - _TRIES_FOR_EACH_PAGE)
-        self._in_a_row.clear()
+        most = MAX_IN_A_ROW - _TRIES_FOR_EACH_PAGE
+        self._total = min(self._total, most)
+        self._in_a_row = Counter({kind: min(n, most) for kind, n in self._in_a_row.items()})
 
     def assumed_error(self, kinds: Collection[str], narrowing: bool) -> AwsError | None:
         """The error to assume if everything, or every resource of this kind, is being refused."""
+        if not self._thorough and self._tried_alone.intersection(self.denied_kinds) >= set(kinds):
+            return self.denied_kinds[min(kinds)]
         if not self.anything_accepted:
             return self._latest if self._total >= MAX_IN_A_ROW else None
         exhausted = all(self._in_a_row[kind] >= MAX_IN_A_ROW for kind in kinds)

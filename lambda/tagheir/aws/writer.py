@@ -2,7 +2,7 @@
 
 import random
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
@@ -15,6 +15,11 @@ from tagheir.model import Tags
 from tagheir.planner import Plan
 from tagheir.tags.marker import MARKER_KEY
 from tagheir.tags.protected import is_protected
+
+_MAX_MISSES = 5
+
+# Plans a resource again, now that one of its tags is known to be refused.
+Replan = Callable[[Plan], Plan]
 
 
 class Result(Enum):
@@ -47,6 +52,8 @@ class _Call:
     plans: Sequence[Plan]
     deleting: bool
     is_fragment: bool = False
+    # How often it has failed on an id that no longer exists.
+    misses: int = 0
 
     @property
     def kinds(self) -> frozenset[str]:
@@ -62,40 +69,61 @@ class _Call:
     def only(self, plans: Sequence[Plan]) -> "_Call":
         return replace(self, plans=plans, is_fragment=True)
 
+    def apart(self, kinds: Collection[str]) -> list["_Call"]:
+        """A call for each of these kinds, and one for all the others."""
+        parts = defaultdict(list)
+        for plan in self.plans:
+            parts[plan.resource.kind if plan.resource.kind in kinds else None].append(plan)
+        return [replace(self, plans=plans) for plans in parts.values()]
+
     def by_kind(self) -> list["_Call"]:
-        return [
-            self.only([plan for plan in self.plans if plan.resource.kind == kind])
-            for kind in sorted(self.kinds)
-        ]
+        return [self.only(part.plans) for part in self.apart(self.kinds)]
 
 
 class Writer:
     """Sends plans to AWS. Plans with the same tags share a call."""
 
-    def __init__(self, aws: Aws) -> None:
+    def __init__(self, aws: Aws, refusals: Refusals | None = None) -> None:
         self._aws = aws
-        self.refusals = Refusals()
+        self._has_called = False
+        self.refusals = refusals or Refusals()
+        # Told of the plans in each call before it is made, as a journal needs.
+        self.before_call: Callable[[Sequence[Plan]], None] = lambda plans: None
         # After many refusals we stop trying. Trying in a random order means that the allowed
         # resources which we did not reach this time may be reached by the next sweep.
         self._random = random.Random(aws.clock.now())
 
-    def write(self, plans: Sequence[Plan], out_of_time: Callable[[], bool]) -> Iterator[Outcome]:
-        """An outcome for each plan, as soon as it is known. At least one call is always made."""
-        yield from (Outcome(plan, Result.UNCHANGED) for plan in plans if not plan.writes)
-        queue = deque(_shared_calls([p for p in plans if p.put and not p.delete], deleting=False))
-        # Delete first, then update the marker. The other way round, a failed deletion would leave
-        # a tag of ours that the marker no longer lists, and it would count as somebody else's.
-        queue.extend(_shared_calls([plan for plan in plans if plan.delete], deleting=True))
+    def write(
+        self, plans: Sequence[Plan], out_of_time: Callable[[], bool], replan: Replan | None = None
+    ) -> Iterator[Outcome]:
+        """An outcome for each plan, as soon as it is known. At least one call is always made.
+
+        With `replan`, a TAG_REFUSED is followed by another outcome, for the remaining tags.
+        """
+        queue: deque[_Call] = deque()
+        refused: list[Plan] = []
+        yield from _enqueue(plans, queue)
         self.refusals.start_page()
+        self._has_called = False
         while queue:
-            yield from self._make(queue.popleft(), queue)
-            if queue and not queue[0].follows_deletion and out_of_time():
+            yield from (outcomes := self._make(queue.popleft(), queue))
+            refused += [o.plan for o in outcomes if o.result is Result.TAG_REFUSED]
+            must_stop = self._has_called and out_of_time()
+            # They are planned again as soon as every part of the refused call has been tried. Any
+            # later, and time could run out before the first of them is written.
+            if replan and refused and (must_stop or not (queue and queue[0].is_fragment)):
+                yield from _enqueue(list(map(replan, refused)), queue)
+                refused = []
+            if must_stop and queue and not queue[0].follows_deletion:
                 yield from _abandon(queue, Result.UNTRIED)
 
     def _make(self, call: _Call, queue: deque[_Call]) -> list[Outcome]:
         """Returns the outcomes that the call settles, and queues the calls that it leads to."""
+        if len(call.kinds) > 1 and (denied := call.kinds.intersection(self.refusals.denied_kinds)):
+            queue.extendleft(call.apart(denied))
+            return []
         if assumed := self.refusals.assumed_error(call.kinds, call.is_fragment):
-            return call.ends(_result_of(assumed), assumed)
+            return call.ends(Result.FAILED, assumed)
         known = None if call.deleting else self.refusals.of_a_tag(call.kinds, call.tags)
         error = known or self._send(call)
         if error is None:
@@ -109,6 +137,8 @@ class Writer:
             return call.ends(Result.LATER, error) + _abandon(queue, Result.LATER, error)
         if error.retryable:
             return call.ends(Result.LATER, error)
+        if error.fault is Fault.NOT_FOUND:
+            return _without_missing(call, error, queue)
         if (key := _forbidden_key(call, error)) is None:
             return self._narrow(call, error, queue)
         if len(call.kinds) > 1:
@@ -121,6 +151,8 @@ class Writer:
         if protected := [key for key in call.tags if is_protected(key)]:
             raise ValueError(f"a plan holds the protected keys {protected}")
         send = call.tagger.delete if call.deleting else call.tagger.put
+        self.before_call(call.plans)
+        self._has_called = True
         try:
             send(self._aws, [plan.resource for plan in call.plans], call.tags)
         except AwsError as error:
@@ -129,12 +161,6 @@ class Writer:
 
     def _narrow(self, call: _Call, error: AwsError, queue: deque[_Call]) -> list[Outcome]:
         self.refusals.refused(call.kinds, error)
-        ids = (plan.resource.id for plan in call.plans)
-        named = error.named(ids) if error.fault is Fault.NOT_FOUND else ()
-        if missing := [plan for plan in call.plans if plan.resource.id in named]:
-            if others := [plan for plan in call.plans if plan.resource.id not in named]:
-                queue.appendleft(call.only(others))
-            return call.only(missing).ends(Result.LATER, error)
         if len(call.kinds) > 1:
             queue.extendleft(call.by_kind())
         elif len(call.plans) > 1:
@@ -142,7 +168,7 @@ class Writer:
             queue.extendleft(map(call.only, chunks(mixed, (len(mixed) + 1) // 2)))
         if queue and not self.refusals.anything_accepted:
             self._probe(queue)
-        return call.ends(_result_of(error), error) if len(call.plans) == 1 else []
+        return call.ends(Result.FAILED, error) if len(call.plans) == 1 else []
 
     def _probe(self, queue: deque[_Call]) -> None:
         """Puts one resource, picked at random, first: the quickest test of "all is denied"."""
@@ -153,6 +179,18 @@ class Writer:
         else:
             del queue[position]
         queue.appendleft(call.only([chosen]))
+
+
+def _enqueue(plans: Sequence[Plan], queue: deque[_Call]) -> list[Outcome]:
+    """Puts the plans' first calls at the front. Returns the outcomes of those that need none."""
+    # Delete first, then update the marker. The other way round, a failed deletion would leave a
+    # tag of ours that the marker no longer lists, and it would count as somebody else's.
+    calls = [
+        *_shared_calls([plan for plan in plans if plan.put and not plan.delete], deleting=False),
+        *_shared_calls([plan for plan in plans if plan.delete], deleting=True),
+    ]
+    queue.extendleft(reversed(calls))
+    return [Outcome(plan, Result.UNCHANGED) for plan in plans if not plan.writes]
 
 
 def _shared_calls(plans: Sequence[Plan], deleting: bool) -> Iterator[_Call]:
@@ -178,5 +216,19 @@ def _forbidden_key(call: _Call, error: AwsError) -> str | None:
     return next((key for key in named if key != MARKER_KEY), None)
 
 
-def _result_of(error: AwsError) -> Result:
-    return Result.LATER if error.fault is Fault.NOT_FOUND else Result.FAILED
+def _without_missing(call: _Call, error: AwsError, queue: deque[_Call]) -> list[Outcome]:
+    """An id that has gone fails the whole call, but says nothing about the others."""
+    named = error.named(plan.resource.id for plan in call.plans)
+    if len(call.plans) > 1 and not named:
+        halves = chunks(call.plans, (len(call.plans) + 1) // 2)
+        queue.extendleft(replace(call, plans=half) for half in halves)
+        return []
+    others = [plan for plan in call.plans if named and plan.resource.id not in named]
+    outcomes = call.only([p for p in call.plans if p.resource.id in named or not named]).ends(
+        Result.LATER, error
+    )
+    if others and call.misses < _MAX_MISSES:
+        queue.appendleft(replace(call, plans=others, misses=call.misses + 1))
+        return outcomes
+    # EC2 names one at a time. Where many have gone, reading them all again is cheaper.
+    return outcomes + call.only(others).ends(Result.UNTRIED)

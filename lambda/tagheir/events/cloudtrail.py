@@ -69,7 +69,9 @@ def ec2_tags_changed(record: Record) -> list[Work]:
     if is_omitted(record, REQUEST):
         return [SweepRequest()]
     # The rule drops the function's own calls; this drops those of `tagheir apply` and `undo`.
-    if MARKER_KEY in texts(record, f"{REQUEST}.tagSet.items.key"):
+    # Only tagheir writes the marker, but other tools do delete it.
+    is_ours = record.get("eventName") == "CreateTags" or "tagheir" in str(record.get("userAgent"))
+    if is_ours and MARKER_KEY in texts(record, f"{REQUEST}.tagSet.items.key"):
         return []
     ids = texts(record, f"{REQUEST}.resourcesSet.items.resourceId")
     return [

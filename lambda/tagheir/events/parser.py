@@ -7,7 +7,7 @@ from typing import Any
 
 from tagheir.events import triggers
 from tagheir.events.cloudtrail import texts
-from tagheir.events.work import Hint, MalformedMessage, SweepRequest, Work
+from tagheir.events.work import Cause, Hint, MalformedMessage, SweepRequest, Work
 from tagheir.model import Ref, kinds
 
 _READERS = {
@@ -25,10 +25,11 @@ def parse_event(event: Any, parameter_name: str) -> list[Work]:
         )
     event_id = _text(event, "id") or _text(event, "detail.eventID")
     time = _epoch(_text(event, "time") or _text(event, "detail.eventTime"))
+    actor = _text(event, "detail.userIdentity.arn") or _text(event, "detail.userIdentity.invokedBy")
     return [
         replace(work, event_id=event_id, event_time=time)
         if isinstance(work, Hint)
-        else replace(work, event_id=event_id)
+        else replace(work, event_id=event_id, actor=actor or None)
         for work in _work_in(event, parameter_name)
     ]
 
@@ -41,7 +42,11 @@ def _work_in(event: Mapping[str, Any], parameter_name: str) -> list[Work]:
         return [Hint(instance)] if starting and instance else []
     if detail_type == triggers.PARAMETER_CHANGE:
         changed = detail.get("operation") in triggers.PARAMETER_OPERATIONS
-        return [SweepRequest()] if changed and detail.get("name") == parameter_name else []
+        return (
+            [SweepRequest(cause=Cause.POLICY)]
+            if changed and detail.get("name") == parameter_name
+            else []
+        )
     reader = _READERS.get((_text(detail, "eventSource"), _text(detail, "eventName")))
     return reader(detail) if reader and not detail.get("errorCode") else []
 

@@ -1,6 +1,7 @@
 """The work that an event asks for. An event is only a hint: state is always read afresh."""
 
 from dataclasses import dataclass
+from enum import Enum, auto
 
 from tagheir.model import Ref
 from tagheir.model.selection import Scope
@@ -25,12 +26,24 @@ class Hint:
     attempt: int = 1
 
 
+class Cause(Enum):
+    """Why a sweep is asked for, which decides whether one that is running will do instead."""
+
+    POLICY = auto()
+    # The request only makes sure that one which had to wait its turn is not forgotten.
+    WATCHING = auto()
+    OTHER = auto()
+
+
 @dataclass(frozen=True)
 class SweepRequest:
     """Look at the whole account, or at all that inherits from some owners."""
 
     scope: Scope | None = None
     event_id: str = ""
+    cause: Cause = Cause.OTHER
+    # Who changed the owners' tags, if the event says.
+    actor: str | None = None
 
 
 Work = Hint | SweepRequest

@@ -1,36 +1,35 @@
 """One invocation: messages in, and out the ids of those that must be delivered again."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 from tagheir.aws.errors import AwsError
-from tagheir.aws.gateway import Aws, chunks
+from tagheir.aws.gateway import chunks
 from tagheir.aws.policy_store import load_policy
 from tagheir.aws.queue import Queue
-from tagheir.aws.resources.base import MAX_FILTER_VALUES
+from tagheir.aws.state_table import WITHOUT_IT
 from tagheir.events.work import Hint, MalformedMessage, SweepRequest
+from tagheir.function.container import Container
 from tagheir.function.hints import HINTS_PER_MESSAGE, MAX_ATTEMPTS, follow_hints
 from tagheir.function.invocation import Deadline, Invocation, retry_delay
-from tagheir.function.messages import Job, read_body, read_message, retry_message, sweep_message
+from tagheir.function.messages import Item, read_body, read_message, retry_message, sweep_message
+from tagheir.function.put_backs import PutBacks
 from tagheir.function.sweep import Sweeper
+from tagheir.function.sweep_requests import Job, merged
 from tagheir.function.sweep_state import Sweep
 from tagheir.function.telemetry import Metric, Telemetry
 from tagheir.model import Arn
-from tagheir.model.selection import Scope
 from tagheir.policy import Mode
-from tagheir.reconciler import Reconciler
-from tagheir.settings import Settings
 
 
 class EventFailed(RuntimeError):
     """A bare event has no partial failure to report, so its caller gets an error."""
 
 
-def handle(event: Any, context: Any, aws: Aws, settings: Settings) -> dict[str, Any]:
-    batch = _Batch(context, aws, settings)
+def handle(event: Any, context: Any, container: Container) -> dict[str, Any]:
+    batch = _Batch(context, container)
     records = event.get("Records") if isinstance(event, Mapping) else None
     try:
         if records is None:
@@ -48,16 +47,17 @@ def handle(event: Any, context: Any, aws: Aws, settings: Settings) -> dict[str, 
 class _Batch:
     """The messages of one invocation, and which of them have failed."""
 
-    def __init__(self, context: Any, aws: Aws, settings: Settings) -> None:
-        self._context, self._aws, self._settings = context, aws, settings
-        self._deadline = Deadline(context)
-        self._queue = Queue(aws, settings.queue_url)
-        self._work: list[tuple[str, Job]] = []
+    def __init__(self, context: Any, container: Container) -> None:
+        self._context, self._container = context, container
+        self._aws, self._settings = container.aws, container.settings
+        self._deadline = Deadline(context, self._aws.clock)
+        self._queue = Queue(self._aws, self._settings.queue_url)
+        self._work: list[tuple[str, Item]] = []
         self._telemetry = Telemetry(getattr(context, "aws_request_id", None))
         self.failed: set[str] = set()
 
     def receive(
-        self, message_id: str, parse: Callable[[Any, str], Sequence[Job]], body: Any
+        self, message_id: str, parse: Callable[[Any, str], Sequence[Item]], body: Any
     ) -> None:
         self._telemetry.count("messages")
         with self._on_behalf_of([message_id]):
@@ -76,12 +76,19 @@ class _Batch:
         with self._on_behalf_of([name for name, _ in hints]):
             failed_ids = follow_hints(invocation, [hint for _, hint in hints])
             self.failed.update(name for name, hint in hints if hint.resource.id in failed_ids)
-        sweeper = Sweeper(invocation)
-        for sweep, message_ids in _merged(self._sweeps):
-            with self._on_behalf_of(message_ids):
-                sweeper.advance(sweep)
+        sweeper, whole_has_begun = Sweeper(invocation), False
+        for sweep, message_ids, cause in self._sweeps:
+            is_new = sweep.hops == 0
+            # A whole sweep that has only just begun will also see what these owners have changed.
+            if not (is_new and whole_has_begun):
+                with self._on_behalf_of(message_ids):
+                    went_ahead = sweeper.advance(sweep, cause)
+                    whole_has_begun |= went_ahead and is_new and sweep.scope is None
 
     def finish(self) -> None:
+        if failure := self._container.state.take_failure():
+            message = f"The state table cannot be used. {WITHOUT_IT}"
+            self._telemetry.log("warning", "no-state", message, error=failure)
         self._telemetry.count("failed_messages", len(self.failed))
         times = [work.event_time for _, work in self._work if isinstance(work, Hint)]
         self._telemetry.finish(newest_event=max(filter(None, times), default=None))
@@ -111,13 +118,27 @@ class _Batch:
             policy = replace(policy, mode=Mode.DRY_RUN)
         if arn := Arn.parse(str(getattr(self._context, "invoked_function_arn", ""))):
             self._aws.account = arn.account
-        reconciler = Reconciler(self._aws, policy, self._settings.clusters)
-        return Invocation(reconciler, stored.digest, self._queue, self._deadline, self._telemetry)
+        actors = {
+            name: work.actor
+            for _, work in self._work
+            if isinstance(work, SweepRequest) and work.scope and work.actor
+            for name in work.scope.names
+        }
+        return Invocation(
+            self._container,
+            policy,
+            stored.digest,
+            stored.version,
+            self._queue,
+            self._deadline,
+            self._telemetry,
+            PutBacks(self._container, self._telemetry, actors),
+        )
 
     def _postpone(self, error: AwsError) -> None:
         """Queues the work again, as a failed message would not come back for half an hour."""
         hints = [work for _, work in self._work if isinstance(work, Hint)]
-        sweeps = [sweep for sweep, _ in _merged(self._sweeps)]
+        sweeps = [job.sweep for job in self._sweeps]
         attempt = max([*(hint.attempt for hint in hints), *(s.page_failures + 1 for s in sweeps)])
         if not error.retryable or attempt >= MAX_ATTEMPTS:
             raise error
@@ -131,8 +152,11 @@ class _Batch:
         self._telemetry.log("warning", "retry", "The policy could not be read", error=str(error))
 
     @property
-    def _sweeps(self) -> list[tuple[str, SweepRequest | Sweep]]:
-        return [(name, work) for name, work in self._work if not isinstance(work, Hint)]
+    def _sweeps(self) -> list[Job]:
+        """New requests, merged, and then the sweeps that are under way."""
+        requests = [(name, work) for name, work in self._work if isinstance(work, SweepRequest)]
+        under_way = [Job(work, [name]) for name, work in self._work if isinstance(work, Sweep)]
+        return [*merged(requests), *under_way]
 
     @contextmanager
     def _on_behalf_of(self, message_ids: Sequence[str]) -> Iterator[None]:
@@ -148,24 +172,3 @@ class _Batch:
                 message_ids=sorted(set(message_ids))[:20],
                 error=str(error),
             )
-
-
-def _merged(
-    sweeps: Sequence[tuple[str, SweepRequest | Sweep]],
-) -> Iterator[tuple[Sweep, list[str]]]:
-    """New requests become one sweep, or one for each type of owner. Those under way go on."""
-    new = [(name, sweep) for name, sweep in sweeps if isinstance(sweep, SweepRequest)]
-    owners: dict[str, set[str]] = defaultdict(set)
-    requests = defaultdict(list)
-    for name, sweep in new:
-        requests[sweep.scope.owner if sweep.scope else None].append((name, sweep.event_id))
-        if sweep.scope:
-            owners[sweep.scope.owner].update(sweep.scope.names)
-    # Split over several sweeps, a change to many owners would slip under max_rewrites.
-    if None in requests or any(len(names) > MAX_FILTER_VALUES for names in owners.values()):
-        yield Sweep(event_id=new[0][1].event_id), [name for name, _ in new]
-    else:
-        for owner, names in owners.items():
-            message_ids, event_ids = zip(*requests[owner], strict=True)
-            yield Sweep(Scope(owner, tuple(sorted(names))), event_ids[0]), list(message_ids)
-    yield from ((sweep, [name]) for name, sweep in sweeps if isinstance(sweep, Sweep))

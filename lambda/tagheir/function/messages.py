@@ -9,23 +9,29 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
+from tagheir.aws.walk import Position
 from tagheir.events.parser import parse_event
-from tagheir.events.work import Hint, MalformedMessage, SweepRequest
-from tagheir.function.sweep_state import Phase, Position, Rewrites, Sweep, Tally
+from tagheir.events.work import Cause, Hint, MalformedMessage, SweepRequest
+from tagheir.function.sweep_state import Phase, Rewrites, Sweep, Tally, new_id
 from tagheir.model import Ref, kinds
 from tagheir.model.owner_types import OWNER_TYPES
 from tagheir.model.selection import Scope
+from tagheir.reconciler import Backlog
 
 VERSION = 1
 
-Job = Hint | SweepRequest | Sweep
+Item = Hint | SweepRequest | Sweep
 Message = Mapping[str, Any]
 T = TypeVar("T")
 
 _MISSING = "missing:"
+# A message may have 256 KB. The backlog has to leave room for the scope, and room for one more
+# page's resources if it is to take them.
+_MAX_BACKLOG_BYTES = 200_000
+_PAGE_BYTES = 60_000
 
 
-def read_body(body: Any, parameter_name: str) -> Sequence[Job]:
+def read_body(body: Any, parameter_name: str) -> Sequence[Item]:
     try:
         message = json.loads(body)
     except (TypeError, ValueError, RecursionError) as error:
@@ -33,8 +39,8 @@ def read_body(body: Any, parameter_name: str) -> Sequence[Job]:
     return read_message(message, parameter_name)
 
 
-def read_message(message: Any, parameter_name: str) -> Sequence[Job]:
-    """The jobs in one of AWS's events, or in one of our own messages."""
+def read_message(message: Any, parameter_name: str) -> Sequence[Item]:
+    """The work in one of AWS's events, or in one of our own messages."""
     if not isinstance(message, Mapping) or "action" not in message:
         return parse_event(message, parameter_name)
     if (version := message.get("version", VERSION)) != VERSION:
@@ -44,7 +50,8 @@ def read_message(message: Any, parameter_name: str) -> Sequence[Job]:
         )
     if message["action"] == "sweep":
         sweep = _read_sweep(message)
-        return [sweep if sweep.hops else SweepRequest(sweep.scope, sweep.event_id)]
+        cause = Cause.WATCHING if _field(message, "if_waiting", bool, False) else Cause.OTHER
+        return [sweep if sweep.hops else SweepRequest(sweep.scope, sweep.event_id, cause)]
     if message["action"] == "retry" and isinstance(message.get("hints"), list):
         return [_read_hint(_object(entry)) for entry in message["hints"]]
     raise MalformedMessage('not a known action. To start a sweep, send {"action": "sweep"}.')
@@ -65,10 +72,8 @@ def retry_message(hints: Sequence[Hint]) -> dict[str, Any]:
 
 
 def _read_hint(entry: Message) -> Hint:
-    if (resource := Ref.parse(_field(entry, "resource_id", str, ""))) is None:
-        raise MalformedMessage("a retry does not name a resource.")
     return Hint(
-        resource,
+        _ref(entry.get("resource_id")),
         event_id=_field(entry, "event_id", str, ""),
         event_time=_field(entry, "event_time", int | float | None, None),
         awaits=_field(entry, "awaits", str | None, None),
@@ -76,8 +81,36 @@ def _read_hint(entry: Message) -> Hint:
     )
 
 
+def request_message(cause: Cause) -> dict[str, Any]:
+    """Asks for a whole sweep."""
+    return {"action": "sweep", "version": VERSION, "if_waiting": cause is Cause.WATCHING}
+
+
+def backlog_fits(backlog: Backlog, spare_bytes: int = 0) -> bool:
+    return len(json.dumps(_stored_backlog(backlog))) + spare_bytes <= _MAX_BACKLOG_BYTES
+
+
+def backlog_has_room(backlog: Backlog) -> bool:
+    return backlog_fits(backlog, _PAGE_BYTES)
+
+
+def _stored_backlog(backlog: Backlog) -> dict[str, list[str]]:
+    return {name: [ref.id for ref in refs] for name, refs in backlog.groups.items()}
+
+
+def _read_backlog(stored: Message) -> Backlog:
+    groups: dict[str, list[Any]] = {name: _field(stored, name, list, []) for name in stored}
+    return Backlog({name: [_ref(text) for text in ids] for name, ids in groups.items() if ids})
+
+
+def _ref(text: Any) -> Ref:
+    if not isinstance(text, str) or (ref := Ref.parse(text)) is None:
+        raise MalformedMessage("it has an id that does not name a resource.")
+    return ref
+
+
 def sweep_message(sweep: Sweep) -> dict[str, Any]:
-    scope, tally = sweep.scope, sweep.tally
+    scope, tally, position = sweep.scope, sweep.tally, sweep.position or Position()
     counts = {
         "seen": tally.seen,
         "left_for_backfill": tally.left_for_backfill,
@@ -86,6 +119,7 @@ def sweep_message(sweep: Sweep) -> dict[str, Any]:
         "rewritten": tally.rewritten,
         "unwritten": tally.unwritten,
         "unread_pages": tally.unread_pages,
+        "strays": tally.strays,
         "covered": tally.covered,
         **{_MISSING + key: count for key, count in tally.missing.items()},
         "to_rewrite": sweep.rewrites.wanted,
@@ -98,8 +132,12 @@ def sweep_message(sweep: Sweep) -> dict[str, Any]:
         "scope": scope and {"owner": scope.owner, "names": list(scope.names)},
         "event_id": sweep.event_id,
         "rewriting": sweep.phase is Phase.REWRITING,
-        "stage": sweep.position.stage,
-        "token": sweep.position.token,
+        "stage": position.stage,
+        "token": position.token,
+        "names_done": position.names_done,
+        "listed_all": sweep.position is None,
+        "backlog": _stored_backlog(sweep.backlog),
+        "id": sweep.id,
         "policy": sweep.policy,
         "hops": sweep.hops,
         "stumbles": sweep.page_failures,
@@ -111,15 +149,19 @@ def _read_sweep(message: Message) -> Sweep:
     stored = _object(message.get("tally", {}))
     counts = Counter({name: _field(stored, name, int, 0) for name in stored})
     missing = {n.removeprefix(_MISSING): c for n, c in counts.items() if n.startswith(_MISSING)}
+    position = Position(
+        stage=_field(message, "stage", str | None, None),
+        token=_field(message, "token", str | None, None),
+        names_done=_field(message, "names_done", int, 0),
+    )
     return Sweep(
         scope=None if message.get("scope") is None else _read_scope(_object(message["scope"])),
         event_id=_field(message, "event_id", str, ""),
         policy=_field(message, "policy", str | None, None),
         phase=Phase.REWRITING if _field(message, "rewriting", bool, False) else Phase.ADDING,
-        position=Position(
-            stage=_field(message, "stage", str | None, None),
-            token=_field(message, "token", str | None, None),
-        ),
+        id=_field(message, "id", str, "") or new_id(),
+        position=None if _field(message, "listed_all", bool, False) else position,
+        backlog=_read_backlog(_object(message.get("backlog", {}))),
         rewrites=Rewrites(wanted=counts["to_rewrite"], held_back=counts["braked"]),
         tally=Tally(
             seen=counts["seen"],
@@ -129,6 +171,7 @@ def _read_sweep(message: Message) -> Sweep:
             rewritten=counts["rewritten"],
             unwritten=counts["unwritten"],
             unread_pages=counts["unread_pages"],
+            strays=counts["strays"],
             covered=counts["covered"],
             missing=Counter(missing),
         ),

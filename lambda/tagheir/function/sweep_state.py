@@ -1,10 +1,16 @@
-"""All that a sweep knows. It travels in the sweep's message, so a sweep can stop after any page."""
+"""All that a sweep knows. It travels in the sweep's message, so a sweep can stop after any step."""
 
+import uuid
 from collections import Counter
-from dataclasses import dataclass, field, fields
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from enum import Enum, auto
 
+from tagheir.aws.walk import Position
+from tagheir.model import Tags
 from tagheir.model.selection import Scope
+from tagheir.planner.plan import missing_keys
+from tagheir.reconciler import Backlog
 
 
 class Phase(Enum):
@@ -12,14 +18,6 @@ class Phase(Enum):
     ADDING = auto()
     # Changes and removes values too. It follows only if that count is within `max_rewrites`.
     REWRITING = auto()
-
-
-@dataclass(frozen=True)
-class Position:
-    """The next page to read. With no stage, that is the first page of the first stage."""
-
-    stage: str | None = None
-    token: str | None = None
 
 
 @dataclass
@@ -33,19 +31,20 @@ class Tally:
     rewritten: int = 0
     unwritten: int = 0
     unread_pages: int = 0
+    # Those with copies of withheld tags.
+    strays: int = 0
     # Those with every required key, and for each key those without it.
     covered: int = 0
     missing: Counter[str] = field(default_factory=Counter)
 
-    def __add__(self, other: "Tally") -> "Tally":
-        return Tally(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
+    def see(self, tags: Tags, required: Iterable[str]) -> None:
+        missing = missing_keys(required, tags)
+        self.seen += 1
+        self.covered += not missing
+        self.missing.update(missing)
 
-    def of_writes(self) -> "Tally":
-        """What has been written stays written when resources are looked at, and counted, again."""
-        return Tally(tagged=self.tagged, rewritten=self.rewritten)
 
-
-@dataclass(frozen=True)
+@dataclass
 class Rewrites:
     """The counts that `max_rewrites` is held against in this phase."""
 
@@ -53,24 +52,35 @@ class Rewrites:
     # Left alone in the second phase, because more had changed since the count.
     held_back: int = 0
 
-    def __add__(self, other: "Rewrites") -> "Rewrites":
-        return Rewrites(self.wanted + other.wanted, self.held_back + other.held_back)
+
+def new_id() -> str:
+    return uuid.uuid4().hex[:12]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Sweep:
     """A sweep that is under way."""
 
     scope: Scope | None = None
     event_id: str = ""
+    id: str = field(default_factory=new_id)
     # Identifies the policy under which it has run so far.
     policy: str | None = None
     phase: Phase = Phase.ADDING
-    position: Position = field(default_factory=Position)
+    # None once this phase has read its last page.
+    position: Position | None = field(default_factory=Position)
+    # Resources from pages that are behind it, which are still to be written.
+    backlog: Backlog = field(default_factory=Backlog)
     rewrites: Rewrites = field(default_factory=Rewrites)
     tally: Tally = field(default_factory=Tally)
     # How many invocations it has been through.
     hops: int = 0
-    # How often in a row the current page has failed, and how often a page token has expired.
+    # How many steps in a row have met trouble, and how often a page token has expired.
     page_failures: int = 0
     restarts: int = 0
+
+    def start_phase(self, phase: Phase) -> None:
+        """Every resource is looked at, and counted, again. What was written stays written."""
+        self.phase, self.position, self.backlog = phase, Position(), Backlog()
+        self.rewrites, self.page_failures = Rewrites(), 0
+        self.tally = Tally(tagged=self.tally.tagged)

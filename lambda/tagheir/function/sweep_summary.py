@@ -2,6 +2,7 @@
 
 from tagheir.function.sweep_state import Sweep
 from tagheir.function.telemetry import Metric, Telemetry
+from tagheir.planner.inheritance import REMOVE_COPIES
 from tagheir.policy import Policy
 
 _REPORTED = ("seen", "tagged", "would_tag", "rewritten", "unwritten", "left_for_backfill")
@@ -28,6 +29,14 @@ def summarise(telemetry: Telemetry, policy: Policy, sweep: Sweep) -> None:
             f"; {left} resources from before the deployment were left alone. "
             "Set `backfill: true` to tag them too"
         )
+    if tally.strays:
+        message += (
+            f"; {tally.strays} resources have copies of tags that make other tools act. "
+            f"Remove them with `{REMOVE_COPIES}`"
+        )
+    if undone := tally.unwritten + tally.unread_pages:
+        telemetry.count(Metric.LEFT_UNDONE, undone)
+        message += "; some work was left for the next sweep, as the lines before this say"
     coverage = None
     if policy.required and tally.seen:
         coverage = round(100 * tally.covered / tally.seen, 2)
@@ -39,6 +48,7 @@ def summarise(telemetry: Telemetry, policy: Policy, sweep: Sweep) -> None:
         event_id=sweep.event_id,
         scope=sweep.scope and {"owner": sweep.scope.owner, "names": sweep.scope.names},
         complete=complete,
+        withheld_copies=tally.strays,
         coverage_percent=coverage,
         missing_required={key: tally.missing[key] for key in policy.required},
         **{name: getattr(tally, name) for name in _REPORTED},

@@ -34,6 +34,8 @@ class Metric(StrEnum):
     UNREADABLE = "UnreadableOwners"
     INVALID_POLICY = "InvalidPolicy"
     BRAKE = "RewriteBrake"
+    FIGHTS = "Fights"
+    LEFT_UNDONE = "SweepLeftUndone"
     SWEEPS = "SweepsCompleted"
     COVERAGE = "RequiredCoverage"
     SECONDS_TO_TAG = "SecondsToTag"
@@ -98,6 +100,8 @@ class Telemetry:
 
     def record(self, outcome: Outcome, event_id: str, required: Sequence[str]) -> None:
         plan, result, error = outcome.plan, outcome.result, outcome.error
+        if result is Result.UNTRIED:
+            return
         self._note_unreadable(plan)
         tags = plan.tags_after if result in (Result.WRITTEN, Result.DRY_RUN) else plan.resource.tags
         missing = missing_keys(required, tags)

@@ -66,6 +66,8 @@ class Owner:
     unpropagated: Tags = field(default_factory=dict)
     # AWS knows nothing of this name. It may be deleted, or never have been AWS's to know.
     unrecognised: bool = False
+    # It was read some time ago, and may have changed since.
+    remembered: bool = field(default=False, compare=False)
     # A launch template has several sets; `part` tells them apart and `only_for` limits one.
     part: str = ""
     only_for: str | None = None
@@ -85,6 +87,15 @@ class Lineage:
     resource: Resource
     parent: "Lineage | Gap | None" = None
     owners: tuple[Owner, ...] = ()
+    # The parent, or its absence, was read some time ago, and may have changed since.
+    parent_remembered: bool = False
+
+    @property
+    def is_fresh(self) -> bool:
+        return not any(
+            up.parent_remembered or any(owner.remembered for owner in up.owners)
+            for up in self.upwards()
+        )
 
     def upwards(self) -> Iterator["Lineage"]:
         """This lineage, then its parent's, and so on."""

@@ -5,6 +5,7 @@ Each row has a module of the same name in `aws/owners`, which reads such owners.
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from typing import Any
 
 from tagheir.model import kinds, naming
 from tagheir.model.lineage import Lineage, Origin
@@ -36,6 +37,8 @@ class OwnerType:
     # an upgrade would write new tags.
     by_default: bool = False
     origin: Origin = Origin.OWNER
+    # The kinds that get its tags at launch, and so keep old values when the owner's change.
+    tags_at_launch: Collection[str] = ()
     # A resource and its parents belong to one such owner only: the nearest that is named. It also
     # owns a node's persistent volumes, which take nothing else from their node.
     is_cluster: bool = False
@@ -49,14 +52,19 @@ class OwnerType:
         return names[:1] if self.is_cluster else names
 
 
-def _of_instances(rank: int, tag: str, origin: Origin = Origin.OWNER) -> OwnerType:
-    named_by = naming.first_tag(tag)
-    return OwnerType(rank, {kinds.INSTANCE}, named_by, tag, by_default=True, origin=origin)
+def _of_instances(rank: int, tag: str, **more: Any) -> OwnerType:
+    return OwnerType(rank, {kinds.INSTANCE}, naming.first_tag(tag), tag, by_default=True, **more)
 
 
 OWNER_TYPES = {
-    KARPENTER: OwnerType(10, {kinds.INSTANCE}, naming.nodepool_name, by_default=True),
-    ASG: _of_instances(20, naming.GROUP_TAG, Origin.GROUP),
+    KARPENTER: OwnerType(
+        10,
+        {kinds.INSTANCE},
+        naming.nodepool_name,
+        by_default=True,
+        tags_at_launch={kinds.INSTANCE, kinds.VOLUME, kinds.INTERFACE},
+    ),
+    ASG: _of_instances(20, naming.GROUP_TAG, origin=Origin.GROUP, tags_at_launch={kinds.INSTANCE}),
     LAUNCH_TEMPLATE: _of_instances(30, naming.TEMPLATE_TAG),
     NODEGROUP: _of_instances(40, naming.NODEGROUP_TAG),
     CLUSTER: OwnerType(50, kinds.KINDS, naming.cluster_name, by_default=True, is_cluster=True),

@@ -2,12 +2,13 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 from tagheir.model import kinds
 from tagheir.model.lineage import Lineage
 from tagheir.model.owner_types import OWNER_TYPES
-from tagheir.model.resource import Ref
+from tagheir.model.resource import Ref, Resource
 
 
 @dataclass(frozen=True)
@@ -17,13 +18,17 @@ class Scope:
     owner: str
     names: tuple[str, ...]
 
+    @cached_property
+    def name_set(self) -> frozenset[str]:
+        return frozenset(self.names)
+
     def member_of(self, lineage: Lineage) -> Lineage | None:
         """The topmost resource of the lineage that puts it in this scope, if any does."""
         chain = list(lineage.upwards())
         if self.owner == kinds.INSTANCE:
-            return chain[-1] if chain[-1].resource.id in self.names else None
+            return chain[-1] if chain[-1].resource.id in self.name_set else None
         owner_type = OWNER_TYPES[self.owner]
-        names = [name for name in owner_type.names_in(lineage) if name in self.names]
+        names = [name for name in owner_type.names_in(lineage) if name in self.name_set]
         return next((up for up in chain[::-1] if owner_type.name_for(up.resource) in names), None)
 
 
@@ -48,6 +53,13 @@ class NotFound(LookupError):
 
     def __init__(self, refs: Collection[Ref]) -> None:
         super().__init__(", ".join(sorted(ref.id for ref in refs)))
+
+
+class NotOurs(LookupError):
+    """A resource that a selection names belongs to another account."""
+
+    def __init__(self, resource: Resource) -> None:
+        super().__init__(f"{resource.id} belongs to account {resource.account}")
 
 
 class LineageSource(Protocol):

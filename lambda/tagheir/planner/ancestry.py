@@ -20,7 +20,7 @@ class Ancestry:
 
     def __init__(self, lineage: Lineage, policy: Policy) -> None:
         self.resource = lineage.resource
-        self._policy = policy
+        self.policy = policy
         self._chain = list(lineage.upwards())
         self._beyond_chain = _unknown_above(self._chain[-1], policy)
         # The resource and the parents that it inherits from, and what is unknown above them.
@@ -71,11 +71,11 @@ class Ancestry:
             return False
         # Only our marker shows that the cluster once offered tags, and a kind of resource that we
         # do not tag has no marker. For that kind, assume that it did.
-        return marker.has_inherited(resource.tags) or resource.kind not in self._policy.resources
+        return marker.has_inherited(resource.tags) or resource.kind not in self.policy.resources
 
     def _offer(self, owner: Owner) -> Owner:
-        if self._policy.unpropagated and owner.unpropagated:
-            return replace(owner, tags=self._policy.tags_offered_by(owner))
+        if self.policy.unpropagated and owner.unpropagated:
+            return replace(owner, tags=self.policy.tags_offered_by(owner))
         return owner
 
 

@@ -4,12 +4,10 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from tagheir.model import Gap, Origin, owner_types
+from tagheir.planner.inheritance import why_not_inherited
 from tagheir.planner.plan import Offer
 from tagheir.planner.variables import Variables, worst
 from tagheir.policy import Policy, Rule
-from tagheir.policy.model import matches_any
-from tagheir.tags.marker import is_marker
-from tagheir.tags.protected import is_protected
 
 
 @dataclass
@@ -33,17 +31,18 @@ class Offers:
 
 
 def gather_offers(policy: Policy, variables: Variables, ours: dict[str, Origin]) -> Offers:
-    offers = Offers()
+    offers, kind = Offers(), variables.resource.kind
     for rank, rule in enumerate(policy.rules):
         _add_rule(offers, rank, rule, variables, ours)
     for rank, owner in enumerate(variables.owners, start=len(policy.rules)):
         row = owner_types.OWNER_TYPES.get(owner.type)
         source, origin = owner.label, row.origin if row else Origin.OWNER
+        at_launch = owner.only_for == kind or (row is not None and kind in row.tags_at_launch)
         if owner.gap:
             offers.unknown.append(Offer(origin, source, None, rank, owner.gap))
         for key, value in owner.tags.items():
-            offer = Offer(origin, source, value, rank, owner.unsettled.get(key))
-            if reason := why_not_inherited(policy, key):
+            offer = Offer(origin, source, value, rank, owner.unsettled.get(key), "", at_launch)
+            if reason := why_not_inherited(policy, kind, key, value):
                 offers.barred.setdefault(key, (offer, reason))
             else:
                 offers.by_key[key].append(offer)
@@ -78,13 +77,3 @@ def _add_rule(
         if matches or gap:
             offer = Offer(Origin.RULE, f"rule {rule.number}", value, rank, gap, lack)
             offers.by_key[key].append(offer)
-
-
-def why_not_inherited(policy: Policy, key: str) -> str | None:
-    if is_protected(key) or is_marker(key):
-        return "protected: AWS or a controller acts on it"
-    if key == "Name" and key not in policy.include:
-        return "Name is inherited only if inherit.include lists it"
-    if not matches_any(key, policy.include):
-        return "not in inherit.include"
-    return "in inherit.exclude" if matches_any(key, policy.exclude) else None

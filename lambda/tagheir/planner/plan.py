@@ -40,6 +40,8 @@ class Offer:
     gap: Gap | None = None
     # Why there is no value.
     lack: str = ""
+    # AWS or Karpenter copies this source's tags at launch, so a different value may be its old one.
+    copied_at_launch: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +59,10 @@ class Decision:
     origin: Origin | None = None
     # The unknown that a held key waits for.
     gap: Gap | None = None
+    # Set if the value on the resource now is ours.
+    old_origin: Origin | None = None
+    # The value is a copy of a withheld tag, which should not have been made.
+    is_stray: bool = False
 
     @property
     def new(self) -> str | None:
@@ -109,7 +115,7 @@ class Plan:
 
     @property
     def notes(self) -> list[Decision]:
-        return [decision for decision in self.decisions if decision.action in _NOTEWORTHY]
+        return [d for d in self.decisions if d.action in _NOTEWORTHY or d.is_stray]
 
     @property
     def tags_after(self) -> Tags:

@@ -3,15 +3,17 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from tagheir.model import Gap, Lineage, Origin, Owner, Resource, Tags, kinds, owner_types
+from tagheir.model import Gap, Lineage, Origin, Owner, Resource, Tags, owner_types
 from tagheir.planner import safety
 from tagheir.planner.ancestry import Ancestry, lost_owner
-from tagheir.planner.offers import Offers, gather_offers, why_not_inherited
+from tagheir.planner.inheritance import why_not_inherited, why_stray
+from tagheir.planner.offers import Offers, gather_offers
 from tagheir.planner.plan import REWRITES, Action, Decision, Plan
 from tagheir.planner.precedence import KeyResolver
 from tagheir.planner.variables import NOT_NAMED, Variables
 from tagheir.policy import Policy
 from tagheir.tags import conventions, marker
+from tagheir.tags.contested import contested_by
 from tagheir.tags.marker import MARKER_KEY
 from tagheir.tags.protected import is_protected
 
@@ -25,14 +27,20 @@ class Planner:
     policy: Policy
 
     def plan(
-        self, lineage: Lineage, *, rewrite: bool = True, refused: safety.Refused | None = None
+        self,
+        lineage: Lineage,
+        *,
+        rewrite: bool = True,
+        refused: safety.Refused | None = None,
+        given_up: Mapping[tuple[str, str], str] | None = None,
     ) -> Plan:
-        """With `rewrite` off the plan only adds."""
+        """With `rewrite` off the plan only adds. `given_up` has tags not to write, with reasons."""
         policy, resource = self.policy, lineage.resource
         ancestry = Ancestry(lineage, policy)
         ours = marker.written_by_us(resource.tags)
         owners = tuple(self._owners(ancestry))
-        variables = Variables(ancestry, _foreign(resource, ours), owners)
+        inherited = {key: resource.tags[key] for key, origin in ours.items() if origin.inherited}
+        variables = Variables(ancestry, _foreign(resource, ours), inherited, owners)
         skipped, skip_gap = self._why_skipped(variables)
         if skipped:
             return Plan(lineage, (), owners, skipped, (skip_gap,) if skip_gap else ())
@@ -41,7 +49,7 @@ class Planner:
         ours = ours if tracked else {}
         offers = gather_offers(policy, variables, ours)
         decisions = [
-            safety.vet(decision, ancestry, ours.get(decision.key), refused or {})
+            safety.vet(decision, ancestry, ours.get(decision.key), refused or {}, given_up or {})
             for decision in self._decide(resource, offers, ours)
         ]
         wants_rewrite = any(decision.action in REWRITES for decision in decisions)
@@ -79,22 +87,23 @@ class Planner:
 
         A child so gets the same tags whether it is written before its parent or after.
         """
-        tags = _foreign(parent.resource, marker.written_by_us(parent.resource.tags))
+        ours = marker.written_by_us(parent.resource.tags)
+        tags = _foreign(parent.resource, ours)
         unsettled: dict[str, Gap] = {}
-        detached = self._detachment(parent)
-        if self.policy.enforce or not self.policy.track or detached:
+        gone = self._gone_owner(parent) if any(o.inherited for o in ours.values()) else None
+        if self.policy.enforce or not self.policy.track or gone:
             plan = self.plan(parent)
             if plan.skipped and plan.waits:
                 unsettled = dict.fromkeys(self.policy.enforce, plan.waits[0])
             for decision in plan.decisions:
-                key, origin = decision.key, decision.origin
+                key = decision.key
                 if decision.action is Action.CHANGE or self._looks_like_ours(decision):
                     tags.pop(key, None)
                 elif decision.gap and decision.gap.temporary:
                     unsettled[key] = decision.gap
-                elif detached and origin and origin.inherited and decision.old is not None:
-                    # The parent is detached, so what it inherited is the only record of its owners.
-                    tags[key], unsettled[key] = decision.old, detached
+                elif gone and decision.old is not None and _outlives_its_source(decision):
+                    # What the parent inherited is now the only record of the owner that is gone.
+                    tags[key], unsettled[key] = decision.old, gone
         return Owner(owner_types.PARENT, parent.resource.id, tags, unsettled=unsettled)
 
     def _looks_like_ours(self, decision: Decision) -> bool:
@@ -108,8 +117,11 @@ class Planner:
         resource = variables.ancestry.resource
         if resource.kind not in self.policy.resources:
             return f"the policy's `resources` does not list {resource.kind}", None
-        if not self.policy.contested and (remedy := conventions.contested_by(resource)):
-            return f"{remedy} (or set `contested: true`)", None
+        # A controller's key that we copied does not make the resource that controller's.
+        remedy = contested_by(resource.kind, variables.foreign_tags)
+        if remedy and not self.policy.contested:
+            undo = ". `tagheir undo ID` removes what tagheir wrote" * (MARKER_KEY in resource.tags)
+            return f"{remedy} (or set `contested: true`){undo}", None
         verdicts = [(rule, *variables.matches(rule)) for rule in self.policy.rules if rule.skip]
         for rule, matches, gap in verdicts:
             if matches and not (gap and gap.temporary):
@@ -130,7 +142,8 @@ class Planner:
             elif key in resource.tags or key in offers.by_key:
                 old = resource.tags.get(key)
                 resolver = KeyResolver(self.policy, key, old, ours.get(key), offers.for_key(key))
-                decisions.append(resolver.decide())
+                acts = why_stray(self.policy, resource.kind, key, old or "", ours.get(key))
+                decisions.append(resolver.decide_stray(acts) if acts else resolver.decide())
             else:
                 offer, reason = offers.barred[key]
                 decisions.append(Decision(key, Action.IGNORE, reason, offer=offer))
@@ -155,7 +168,7 @@ class Planner:
         value = marker.encode(after, lost)
         unchanged = after == {key: (tags[key], origin) for key, origin in ours.items()}
         # If a tag of ours is deleted and later set by hand, its old fingerprint would make it ours.
-        stale = self.policy.prune and tags.get(MARKER_KEY, value) != value
+        stale = tags.get(MARKER_KEY, value) != value
         if unchanged and not stale:
             return {}, {}
         if not after and not lost:
@@ -167,17 +180,24 @@ class Planner:
         instance, resource = ancestry.instance, ancestry.resource
         if instance and conventions.awaits_karpenter_name(instance) and "Name" not in instance.tags:
             to_replace = "Name" in self.policy.enforce and "Name" in offers.by_key
-            to_inherit = not why_not_inherited(self.policy, "Name")
+            to_inherit = not why_not_inherited(self.policy, resource.kind, "Name", "")
             name_matters = to_replace if resource is instance else to_inherit
             if name_matters:
                 gaps.append(NOT_NAMED)
         return tuple(dict.fromkeys(gaps))
 
-    def _detachment(self, lineage: Lineage) -> Gap | None:
-        """Set for a volume or an interface whose owners are gone for good."""
-        can_detach = kinds.KINDS[lineage.resource.kind].parents
-        gap = Ancestry(lineage, self.policy).gap if can_detach else None
-        return gap if gap and not gap.temporary else None
+    def _gone_owner(self, lineage: Lineage) -> Gap | None:
+        """Set if the resource is detached, or one of its owners is gone for good."""
+        ancestry = Ancestry(lineage, self.policy)
+        owners = (o for name in self.policy.owners_to_read for o in ancestry.owners(name))
+        gaps = (ancestry.gap, *(owner.gap for owner in owners))
+        return next((gap for gap in gaps if gap and not gap.temporary), None)
+
+
+def _outlives_its_source(decision: Decision) -> bool:
+    """Whether an inherited value stays although nothing that is known offers it."""
+    stays = decision.origin is not None and decision.origin.inherited
+    return stays and (decision.offer is None or decision.offer.value != decision.old)
 
 
 def _foreign(resource: Resource, ours: Mapping[str, Origin]) -> dict[str, str]:

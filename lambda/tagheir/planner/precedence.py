@@ -21,6 +21,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from tagheir.model import Gap, Origin
+from tagheir.planner.inheritance import REMOVE_COPIES
 from tagheir.planner.plan import Action, Decision, Offer
 from tagheir.planner.variables import worst
 from tagheir.policy import Policy
@@ -37,6 +38,15 @@ class KeyResolver:
     # Set if the value on the resource is ours.
     origin: Origin | None
     offers: Sequence[Offer]
+
+    def decide_stray(self, acts: str) -> Decision:
+        """For our copy of a withheld tag. No owner can offer it now, so no unknown protects it."""
+        known = [offer for offer in self.offers if not (offer.origin.inherited and offer.gap)]
+        decision = replace(self, offers=known).decide()
+        if decision.new != self.old or decision.origin is not self.origin:
+            return decision
+        reason = f"tagheir copied it, but {acts}. Remove such copies with `{REMOVE_COPIES}`"
+        return replace(decision, action=Action.IGNORE, reason=reason, is_stray=True)
 
     def decide(self) -> Decision:
         winner = next((offer for offer in self.offers if offer.value is not None), None)
@@ -69,8 +79,7 @@ class KeyResolver:
             reason = "set by somebody else, whose value a default never replaces"
             return self._decision(Action.KEEP, reason, winner)
         if self.key not in self.policy.enforce:
-            reason = "set by somebody else, or at launch; list the key in `enforce` to replace it"
-            return self._decision(Action.CONFLICT, reason, winner)
+            return self._decision(Action.CONFLICT, _conflict_advice(winner), winner)
         if gap := self._gap_above(winner):
             return self._hold(gap, winner)
         return self._decision(Action.CHANGE, "the key is enforced", winner, winner.origin)
@@ -124,4 +133,19 @@ class KeyResolver:
         self, action: Action, reason: str, offer: Offer | None = None, origin: Origin | None = None
     ) -> Decision:
         beaten = tuple(o for o in self.offers if o is not offer and o.value is not None)
-        return Decision(self.key, action, reason, self.old, offer, beaten, origin)
+        return Decision(
+            self.key, action, reason, self.old, offer, beaten, origin, old_origin=self.origin
+        )
+
+
+def _conflict_advice(winner: Offer) -> str:
+    """`enforce` applies to every resource, so it is advised only where it is likely to be meant.
+
+    A node's Team=ml is more specific than its cluster's Team=platform. Enforcing the key there
+    would give every team's nodes the cluster's value.
+    """
+    if winner.copied_at_launch:
+        return "set by somebody else, or at launch; list the key in `enforce` to replace it"
+    if winner.origin is Origin.RULE:
+        return "set by somebody else; a rule replaces it only if the key is in `enforce`"
+    return "set by somebody else, and kept as the more specific value"

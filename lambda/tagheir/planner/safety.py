@@ -11,8 +11,8 @@ from tagheir.policy import Policy
 from tagheir.tags import conventions, limits
 from tagheir.tags.marker import MARKER_KEY
 
-# Tags that AWS has just turned down, as (kind, key, value), each with the reason.
-Refused = Mapping[tuple[str, str, str], str]
+# Tags that AWS has just turned down, as (kind, key, value), each with its error.
+Refused = Mapping[tuple[str, str, str], Exception]
 
 # Karpenter adds `Name` and the claim's tag after launch, and fails if there is no room for them.
 _KARPENTER_SLOTS = 2
@@ -24,7 +24,11 @@ def withdrawn(decision: Decision, action: Action, reason: str, origin: Origin | 
 
 
 def vet(
-    decision: Decision, ancestry: Ancestry, origin: Origin | None, refused: Refused
+    decision: Decision,
+    ancestry: Ancestry,
+    origin: Origin | None,
+    refused: Refused,
+    given_up: Mapping[tuple[str, str], str],
 ) -> Decision:
     """Checks one write by itself."""
     value, resource = decision.new, ancestry.resource
@@ -38,7 +42,8 @@ def vet(
         if in_kops and foreign and resource.kind != kinds.INSTANCE:
             reason = "kOps finds its resources by Name, so it is never replaced"
             return withdrawn(decision, Action.SKIP, reason, origin)
-    refusal = refused.get((resource.kind, decision.key, value))
+    error = refused.get((resource.kind, decision.key, value))
+    refusal = f"AWS refused: {error}" if error else given_up.get((decision.key, value))
     if refusal := refusal or limits.refusal(resource, decision.key, value):
         return withdrawn(decision, Action.SKIP, refusal, origin)
     return decision

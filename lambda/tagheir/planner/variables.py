@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from tagheir.model import Absence, Claim, Gap, Owner, Resource, Tags, kinds, naming
 from tagheir.model.owner_types import CLUSTER, KARPENTER, LAUNCH_TEMPLATE
 from tagheir.planner.ancestry import Ancestry
+from tagheir.planner.inheritance import why_not_inherited
 from tagheir.policy import Rule
 from tagheir.policy.model import matches_any
 from tagheir.policy.template import Template
@@ -28,6 +29,8 @@ class Variables:
     ancestry: Ancestry
     # The resource's tags that tagheir did not write.
     foreign_tags: Tags
+    # Those that it inherited from its owners.
+    inherited_tags: Tags
     # The owners that the policy inherits from, the strongest first.
     owners: Sequence[Owner]
 
@@ -99,14 +102,22 @@ class Variables:
     def tag(self, key: str) -> Answer:
         if key in self.foreign_tags:
             return Answer(self.foreign_tags[key])
-        gaps: list[Gap | None] = []
+        late, gone = None, None
         for owner in self.owners:
+            gap = owner.gap or owner.unsettled.get(key)
+            if gap and not gap.temporary and key in self.inherited_tags:
+                # What the resource inherited stands in for the owner that is gone.
+                return Answer(self.inherited_tags[key], late)
             if key in owner.tags:
-                return Answer(owner.tags[key], worst(gaps))
-            gaps.append(owner.gap)
+                value = owner.tags[key]
+                # A value that is about to be inherited would stand in next time, so it does now.
+                return Answer(value, late or (None if self._will_inherit(key, value) else gone))
+            if owner.gap and owner.gap.temporary:
+                late = late or owner.gap
+            gone = gone or owner.gap
         if key in ("Name", conventions.NODECLAIM_TAG) and self._awaits_name:
             return Answer(None, NOT_NAMED)
-        return Answer(None, worst(gaps))
+        return Answer(None, late or gone)
 
     def template_matches(self, globs: Sequence[str]) -> Verdict:
         """The instance knows its template's id. The name is known only if the template was read."""
@@ -127,6 +138,10 @@ class Variables:
     def _awaits_name(self) -> bool:
         instance = self.ancestry.instance
         return instance is not None and conventions.awaits_karpenter_name(instance)
+
+    def _will_inherit(self, key: str, value: str) -> bool:
+        barred = why_not_inherited(self.ancestry.policy, self.resource.kind, key, value)
+        return key not in self.resource.tags and not barred
 
     def _or_unknown(self, value: str | None, gap: Gap | None = None) -> Answer:
         """A value that is missing may be hidden by whatever is unknown about the parents."""

@@ -69,5 +69,11 @@ class Policy:
         in_use = [name for name in owner_types.EVERY_SOURCE if name in needed]
         return tuple(name for name in in_use if name != owner_types.PARENT)
 
+    @cached_property
+    def skips_by_owners_tags(self) -> bool:
+        """Whether an edit of an owner's tags or labels could make a rule skip a resource."""
+        conditions = (name for rule in self.rules if rule.skip for name in rule.match)
+        return any(variable_for(name)[0].keyed for name in conditions)
+
     def tags_offered_by(self, owner: Owner) -> Tags:
         return {**owner.unpropagated, **owner.tags} if self.unpropagated else owner.tags

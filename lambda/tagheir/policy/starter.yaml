@@ -16,3 +16,8 @@ enforce: []
 
 required: []         # keys to report where nothing supplies them
 backfill: false      # true: also tag what existed before tagheir was deployed
+
+# Backups, snapshot schedules and patching pick resources by tag, so an inherited
+# Backup=daily can start a backup. `tagheir plan` warns of that. To keep a key back:
+# inherit:
+#   exclude: [Backup]

@@ -60,6 +60,12 @@ def origins(tags: Tags) -> set[Origin]:
     return {*written_by_us(tags).values(), *traces}
 
 
+def lists(tags: Tags, key: str, value: str) -> bool:
+    """Whether the marker says that we wrote this tag, which may since have been changed."""
+    prints = _fingerprints(tags)
+    return any(fingerprint(key, value, origin) in prints for origin in Origin)
+
+
 def has_inherited(tags: Tags) -> bool:
     return any(origin.inherited for origin in origins(tags))
 

@@ -32,6 +32,7 @@ def with_owners(
 
     def attach(lineage: Lineage) -> Lineage:
         parent = attach(lineage.parent) if isinstance(lineage.parent, Lineage) else lineage.parent
-        return Lineage(lineage.resource, parent, tuple(owners.get(lineage.resource.id, ())))
+        its_owners = tuple(owners.get(lineage.resource.id, ()))
+        return Lineage(lineage.resource, parent, its_owners, lineage.parent_remembered)
 
     return [attach(lineage) for lineage in lineages]

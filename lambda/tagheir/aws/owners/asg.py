@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tagheir.aws.calls import Call
-from tagheir.aws.errors import AwsError
 from tagheir.aws.gateway import Aws, chunks, tags_from
 from tagheir.aws.owners.cache import OwnerCache
-from tagheir.model import Absence, Gap, Owner, Resource, owner_types
+from tagheir.model import Absence, Gap, Owner, Resource
 from tagheir.model.naming import GROUP_TAG
+from tagheir.model.owner_types import ASG
 
 if TYPE_CHECKING:
     from types_boto3_autoscaling.type_defs import AutoScalingGroupTypeDef
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 DESCRIBE_GROUPS = Call("autoscaling", "DescribeAutoScalingGroups")
 
 _NAMES_PER_CALL = 100
+_GONE = Gap(Absence.GONE, "the Auto Scaling group no longer exists")
 
 
 def read(cache: OwnerCache, instances: Sequence[Resource]) -> dict[str, list[Owner]]:
@@ -27,18 +28,18 @@ def read(cache: OwnerCache, instances: Sequence[Resource]) -> dict[str, list[Own
     return {instance_id: [groups[name]] for instance_id, name in names.items()}
 
 
-def by_name(cache: OwnerCache, names: Iterable[str]) -> dict[str, Owner]:
-    known: dict[str, Owner] = cache.memory.setdefault(owner_types.ASG, {})
+def by_name(cache: OwnerCache, names: Collection[str]) -> dict[str, Owner]:
+    known = {name: owner for name in set(names) if (owner := cache.get((ASG, name)))}
     for some in chunks(sorted(set(names) - known.keys()), _NAMES_PER_CALL):
-        try:
-            known.update((g.name, g) for g in describe(cache.aws, AutoScalingGroupNames=some))
-            gap = Gap(Absence.GONE, "the Auto Scaling group no longer exists")
-        except AwsError as error:
-            gap = error.as_gap("the Auto Scaling group")
-        known.update(
-            {name: Owner(owner_types.ASG, name, gap=gap) for name in some if name not in known}
-        )
+        found = cache.attempt("the Auto Scaling group", _named, some)
+        gap, found = (found, {}) if isinstance(found, Gap) else (_GONE, found)
+        for name in some:
+            known[name] = cache.put((ASG, name), found.get(name) or Owner(ASG, name, gap=gap))
     return known
+
+
+def _named(aws: Aws, names: list[str]) -> dict[str, Owner]:
+    return {group.name: group for group in describe(aws, AutoScalingGroupNames=names)}
 
 
 def describe(aws: Aws, **selection: Any) -> Iterator[Owner]:
@@ -52,7 +53,7 @@ def describe(aws: Aws, **selection: Any) -> Iterator[Owner]:
     for group in groups:
         tags = group.get("Tags", [])
         yield Owner(
-            owner_types.ASG,
+            ASG,
             group["AutoScalingGroupName"],
             tags_from(tag for tag in tags if tag.get("PropagateAtLaunch")),
             unpropagated=tags_from(tag for tag in tags if not tag.get("PropagateAtLaunch")),

@@ -1,32 +1,70 @@
 """Reads each owner once, however many resources it has."""
 
 from collections.abc import Callable, Collection, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from tagheir.aws.errors import AwsError
 from tagheir.aws.gateway import Aws
-from tagheir.model import Gap
+from tagheir.aws.memory import Memory
+from tagheir.model import Absence, Gap, Owner
 
 T = TypeVar("T")
+
+# Stands for an owner whose turn did not come. Its resources are put off, and not planned.
+OUT_OF_TIME = Gap(Absence.NOT_YET, "there was no time to read its owners")
 
 
 @dataclass
 class OwnerCache:
-    """Lives for seconds: owners' tags are never kept from one invocation to the next."""
+    """The owners read for one set of resources. It lives for seconds, so they count as fresh."""
 
     aws: Aws
     # The EKS clusters whose Kubernetes API may be read.
     clusters: Collection[str] = ()
-    memory: dict[Hashable, Any] = field(default_factory=dict)
+    memory: Memory = field(default_factory=Memory)
+    # Whether an owner that was read earlier, or in bulk from a copy that lags, will do.
+    accepts_remembered: bool = False
+    out_of_time: Callable[[], bool] = lambda: False
+    fresh: dict[Hashable, Any] = field(default_factory=dict)
+    _failing: dict[Callable[..., Any], Gap] = field(default_factory=dict)
 
-    def once(self, subject: str, read: Callable[..., T], *arguments: Hashable) -> T | Gap:
-        """`read(aws, *arguments)`, remembered. If AWS fails it, the gap that `subject` leaves."""
-        key = (read, *arguments)
-        if key not in self.memory:
-            try:
-                self.memory[key] = read(self.aws, *arguments)
-            except AwsError as error:
-                self.memory[key] = error.as_gap(subject)
-        result: T | Gap = self.memory[key]
-        return result
+    def get(self, key: Hashable) -> Owner | None:
+        remembered = self.memory.earlier if self.accepts_remembered else {}
+        owner: Owner | None = self.fresh.get(key) or remembered.get(key)
+        return owner
+
+    def put(self, key: Hashable, owner: Owner) -> Owner:
+        """Keeps an owner that has just been read, and returns it."""
+        if owner.gap is not OUT_OF_TIME:
+            self.fresh[key] = owner
+        if not (owner.gap and owner.gap.temporary and owner.gap.retryable):
+            self.remember(key, owner)
+        return owner
+
+    def remember(self, key: Hashable, owner: Owner) -> None:
+        self.memory.earlier[key] = replace(owner, remembered=True)
+
+    def owner(self, owner_type: str, name: str, read: Callable[..., Owner], *where: str) -> Owner:
+        """The owner that `read(aws, name, *where)` gives, for one that takes a call of its own."""
+        key = (owner_type, name, *where)
+        if known := self.get(key):
+            return known
+        found = self.attempt(f"the {owner_type} {name}", read, name, *where)
+        return self.put(
+            key, Owner(owner_type, name, gap=found) if isinstance(found, Gap) else found
+        )
+
+    def attempt(self, subject: str, read: Callable[..., T], *arguments: Any) -> T | Gap:
+        """`read(aws, *arguments)`, or the gap that `subject` leaves if that cannot be had."""
+        if read in self._failing:
+            return self._failing[read]
+        if self.out_of_time():
+            return OUT_OF_TIME
+        try:
+            return read(self.aws, *arguments)
+        except AwsError as error:
+            if error.retryable:
+                # The service is busy or out of reach, and hundreds more calls would not help.
+                self._failing[read] = error.as_gap("an owner")
+            return error.as_gap(subject)

@@ -24,12 +24,20 @@ EKS_NAME = re.compile(r"[0-9A-Za-z][A-Za-z0-9_-]{0,99}")
 
 def read(cache: OwnerCache, resources: Sequence[Resource]) -> dict[str, list[Owner]]:
     names = {resource.id: naming.cluster_name(resource) or "" for resource in resources}
-    clusters = {name: _cluster(cache, name) for name in sorted(set(names.values()))}
+    clusters = {
+        name: cache.get((CLUSTER, name)) or cache.put((CLUSTER, name), _cluster(cache, name))
+        for name in sorted(set(names.values()))
+    }
     return {resource_id: [clusters[name]] for resource_id, name in names.items()}
 
 
 def eks_cluster(cache: OwnerCache, name: str) -> ClusterTypeDef | Gap:
-    return cache.once(f"the EKS cluster {name}", _describe, name)
+    """Karpenter's reader needs the same description, for the cluster's endpoint."""
+    key = (DESCRIBE_CLUSTER, name)
+    if key not in cache.fresh:
+        cache.fresh[key] = cache.attempt(f"the EKS cluster {name}", _describe, name)
+    found: ClusterTypeDef | Gap = cache.fresh[key]
+    return found
 
 
 def _cluster(cache: OwnerCache, name: str) -> Owner:
@@ -39,7 +47,7 @@ def _cluster(cache: OwnerCache, name: str) -> Owner:
             return Owner(CLUSTER, name, cluster.get("tags") or {})
         if cluster.temporary:
             return Owner(CLUSTER, name, gap=cluster)
-    found = cache.once(f"the groups of {name}", _kops_cluster, name)
+    found = cache.attempt(f"the groups of {name}", _kops_cluster, name)
     return Owner(CLUSTER, name, gap=found) if isinstance(found, Gap) else found
 
 

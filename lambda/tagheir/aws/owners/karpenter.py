@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tagheir.aws.kubernetes import ClusterApi, ClusterError
-from tagheir.aws.owners.cache import OwnerCache
+from tagheir.aws.owners.cache import OUT_OF_TIME, OwnerCache
 from tagheir.aws.owners.cluster import eks_cluster
 from tagheir.model import Absence, Claim, Gap, Owner, Resource, Tags, naming, owner_types
 from tagheir.tags import conventions
@@ -26,17 +26,19 @@ _FETCH_BY_NAME = 2
 
 
 def read(cache: OwnerCache, instances: Sequence[Resource]) -> dict[str, list[Owner]]:
-    pools = defaultdict(list)
+    owners, pools = {}, defaultdict(list)
     for instance in instances:
         tags, cluster = instance.tags, naming.cluster_name(instance)
         # Provisioners, from before NodeClaims, have another tag and nothing to read.
         pool = tags.get(naming.NODEPOOL_TAG) or tags.get(naming.AUTO_MODE_POOL_TAG)
         if pool and cluster and cluster in cache.clusters:
-            pools[cluster, pool].append(instance)
-    owners = {}
+            if known := cache.get((owner_types.KARPENTER, cluster, instance.id)):
+                owners[instance.id] = [known]
+            else:
+                pools[cluster, pool].append(instance)
     for (cluster, pool), nodes in pools.items():
         key = (owner_types.KARPENTER, cluster)
-        reader = cache.memory[key] = cache.memory.get(key) or _ClusterReader(cache, cluster)
+        reader = cache.fresh[key] = cache.fresh.get(key) or _ClusterReader(cache, cluster)
         owners.update({node: [owner] for node, owner in reader.owners(pool, nodes).items()})
     return owners
 
@@ -54,7 +56,7 @@ class _Found:
 
 class _ClusterReader:
     def __init__(self, cache: OwnerCache, name: str) -> None:
-        self._name = name
+        self._cache, self._name = cache, name
         self._versions: tuple[str, ...] = _VERSIONS
         self._pools: dict[str, dict[str, _Found]] = {}
         self._classes: dict[tuple[str, ...], Tags | Gap] = {}
@@ -68,13 +70,21 @@ class _ClusterReader:
             ).gap
 
     def owners(self, pool: str, nodes: Sequence[Resource]) -> dict[str, Owner]:
+        if self._cache.out_of_time():
+            self._failure = self._failure or OUT_OF_TIME
         try:
             claims = {} if self._failure else self._claims(pool, nodes)
         except ClusterError as error:
             claims, self._failure = {}, error.gap
         waiting = Gap(Absence.NOT_YET, f"cluster {self._name} has no NodeClaim for the node yet")
         unknown = Owner(owner_types.KARPENTER, pool, gap=self._failure or waiting)
-        return {n.id: self._owner(claims[n.id]) if n.id in claims else unknown for n in nodes}
+        # A listing has the nodes of a sweep's later pages too, so all of it is kept.
+        found = {
+            node: self._cache.put((owner_types.KARPENTER, self._name, node), self._owner(claim))
+            for node, claim in claims.items()
+            if node
+        }
+        return {node.id: found.get(node.id, unknown) for node in nodes}
 
     def _claims(self, pool: str, nodes: Sequence[Resource]) -> dict[str, _Found]:
         if pool in self._pools:

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import islice
+from typing import TYPE_CHECKING, Any
 
 from tagheir.aws.calls import ec2_read
-from tagheir.aws.errors import AwsError
 from tagheir.aws.existing import read_existing
 from tagheir.aws.gateway import Aws, chunks, tags_from
 from tagheir.aws.owners.cache import OwnerCache
-from tagheir.model import Absence, Gap, Owner, Resource, kinds, naming, owner_types
+from tagheir.model import Absence, Gap, Owner, Resource, kinds, naming
+from tagheir.model.owner_types import LAUNCH_TEMPLATE
 
 if TYPE_CHECKING:
     from types_boto3_ec2.type_defs import LaunchTemplateTypeDef, LaunchTemplateVersionTypeDef
@@ -20,86 +21,131 @@ DESCRIBE_TEMPLATES = ec2_read("DescribeLaunchTemplates")
 DESCRIBE_VERSIONS = ec2_read("DescribeLaunchTemplateVersions")
 
 _PER_CALL = 200
-_TYPE = owner_types.LAUNCH_TEMPLATE
+# Each template's versions take a call. For more than this, listing the newest of all is cheaper.
+_FEW = 20
+_TEMPLATE_GONE = Gap(Absence.GONE, "the launch template no longer exists")
+_VERSION_GONE = Gap(Absence.GONE, "the launch template's version no longer exists")
+
+# A template's id and a version's number.
+Version = tuple[str, str]
 
 
 def read(cache: OwnerCache, instances: Sequence[Resource]) -> dict[str, list[Owner]]:
     used = {
-        instance.id: (template_id, instance.tags.get(naming.TEMPLATE_VERSION_TAG, ""))
-        for instance in instances
-        if (template_id := instance.tags.get(naming.TEMPLATE_TAG))
+        i.id: (i.tags[naming.TEMPLATE_TAG], i.tags.get(naming.TEMPLATE_VERSION_TAG, ""))
+        for i in instances
         # Karpenter deletes its template within minutes, and it held nothing that the node lacks.
-        and not naming.nodepool_name(instance)
+        if not naming.nodepool_name(i)
     }
-    versions: dict[tuple[str, str], list[Owner]] = cache.memory.setdefault((_TYPE, "versions"), {})
-    templates: dict[str, Owner] = cache.memory.setdefault(_TYPE, {})
-    wanted = defaultdict(list)
-    for template_id, number in sorted(set(used.values()) - versions.keys()):
-        wanted[template_id].append(number)
-    for template_id, numbers in wanted.items():
-        try:
-            for some in chunks([number for number in numbers if number.isdigit()], _PER_CALL):
-                versions.update(_versions(cache.aws, template_id, some))
-        except AwsError as error:
-            templates[template_id] = _unknown(template_id, error)
-    # Asked second, and only for those that exist, because one missing id fails the whole call.
-    for some in chunks([name for name in wanted if name not in templates], _PER_CALL):
-        templates.update(_templates(cache.aws, some))
-    for template_id, numbers in wanted.items():
-        gone = Gap(Absence.GONE, "the launch template's version no longer exists")
-        unknown = [] if templates[template_id].gap else [Owner(_TYPE, template_id, gap=gone)]
-        for number in numbers:
-            versions.setdefault((template_id, number), unknown)
-    return {name: [*versions[key], templates[key[0]]] for name, key in used.items()}
+    templates = _templates(cache, {template_id for template_id, _ in used.values()})
+    alive = {version for version in used.values() if templates[version[0]].gap != _TEMPLATE_GONE}
+    versions = _versions(cache, alive)
+    return {name: [*versions.get(key, ()), templates[key[0]]] for name, key in used.items()}
 
 
-def _versions(aws: Aws, template_id: str, numbers: list[str]) -> dict[tuple[str, str], list[Owner]]:
-    def describe(some: list[str]) -> Iterator[LaunchTemplateVersionTypeDef]:
+def _templates(cache: OwnerCache, ids: Collection[str]) -> dict[str, Owner]:
+    """Each template's own tags."""
+    known = {name: owner for name in ids if (owner := cache.get((LAUNCH_TEMPLATE, name)))}
+    for some in chunks(sorted(set(ids) - known.keys()), _PER_CALL):
+        found = cache.attempt("the launch template", _describe_templates, some)
+        gap, found = (found, {}) if isinstance(found, Gap) else (_TEMPLATE_GONE, found)
+        unknown = {name: Owner(LAUNCH_TEMPLATE, name, gap=gap) for name in some}
+        for name, owner in (unknown | found).items():
+            known[name] = cache.put((LAUNCH_TEMPLATE, name), owner)
+    return known
+
+
+def _describe_templates(aws: Aws, ids: list[str]) -> dict[str, Owner]:
+    def describe(**selection: Any) -> Iterator[LaunchTemplateTypeDef]:
         return aws.items(
-            DESCRIBE_VERSIONS,
-            "LaunchTemplateVersions",
-            LaunchTemplateId=template_id,
-            Versions=some,
-            IncludeManagedResources=True,
+            DESCRIBE_TEMPLATES, "LaunchTemplates", IncludeManagedResources=True, **selection
         )
 
-    found = read_existing(describe, numbers, code_ends="VersionNotFound")
-    return {(template_id, str(item["VersionNumber"])): _specifications(item) for item in found}
-
-
-def _specifications(version: LaunchTemplateVersionTypeDef) -> list[Owner]:
-    return [
-        Owner(
-            _TYPE,
-            version["LaunchTemplateName"],
-            tags_from(entry.get("Tags")),
-            part=f"version {version['VersionNumber']}, {entry['ResourceType']} tags",
-            only_for=entry["ResourceType"],
+    found = read_existing(
+        lambda some: describe(LaunchTemplateIds=some), ids, lambda _: describe(MaxResults=_PER_CALL)
+    )
+    return {
+        item["LaunchTemplateId"]: Owner(
+            LAUNCH_TEMPLATE, item["LaunchTemplateName"], tags_from(item.get("Tags"))
         )
-        for entry in version.get("LaunchTemplateData", {}).get("TagSpecifications") or []
-        if entry.get("ResourceType") in kinds.KINDS
-    ]
+        for item in found
+    }
 
 
-def _templates(aws: Aws, ids: list[str]) -> dict[str, Owner]:
-    def describe(some: list[str]) -> Iterator[LaunchTemplateTypeDef]:
-        return aws.items(
-            DESCRIBE_TEMPLATES,
-            "LaunchTemplates",
-            LaunchTemplateIds=some,
-            IncludeManagedResources=True,
+def _versions(cache: OwnerCache, wanted: Collection[Version]) -> dict[Version, list[Owner]]:
+    """Each version's tag specifications. A version never changes, so they are kept for good."""
+    known: dict[Version, list[Owner]] = {}
+
+    def still_unknown() -> dict[str, list[str]]:
+        numbers = defaultdict(list)
+        for version in sorted(set(wanted) - known.keys()):
+            if (specifications := cache.memory.permanent.get(version)) is not None:
+                known[version] = specifications
+            elif absent := cache.get(version):
+                known[version] = [absent]
+            else:
+                numbers[version[0]].append(version[1])
+        return numbers
+
+    if len(unknown := still_unknown()) > _FEW:
+        # At worst this adds a quarter to the calls that describing each template would take.
+        listed = cache.attempt(
+            "the launch templates", _newest_versions, len(unknown) * _PER_CALL // 4
         )
+        cache.memory.permanent.update({} if isinstance(listed, Gap) else listed)
+    for template_id, numbers in still_unknown().items():
+        found = cache.attempt("the launch template", _describe_versions, template_id, numbers)
+        gap, found = (found, {}) if isinstance(found, Gap) else (_VERSION_GONE, found)
+        cache.memory.permanent.update(found)
+        for version in ((template_id, number) for number in numbers):
+            if version in found:
+                known[version] = found[version]
+            else:
+                known[version] = [cache.put(version, Owner(LAUNCH_TEMPLATE, template_id, gap=gap))]
+    return known
 
-    gone = Gap(Absence.GONE, "the launch template no longer exists")
-    found = {template_id: Owner(_TYPE, template_id, gap=gone) for template_id in ids}
-    try:
-        for item in read_existing(describe, ids):
-            own_tags = tags_from(item.get("Tags"))
-            found[item["LaunchTemplateId"]] = Owner(_TYPE, item["LaunchTemplateName"], own_tags)
-    except AwsError as error:
-        return {template_id: _unknown(template_id, error) for template_id in ids}
-    return found
+
+def _newest_versions(aws: Aws, most: int) -> dict[Version, list[Owner]]:
+    listed = _version_items(aws, Versions=["$Latest", "$Default"], MaxResults=_PER_CALL)
+    return _by_version(islice(listed, most))
 
 
-def _unknown(template_id: str, error: AwsError) -> Owner:
-    return Owner(_TYPE, template_id, gap=error.as_gap("the launch template"))
+def _describe_versions(
+    aws: Aws, template_id: str, numbers: list[str]
+) -> dict[Version, list[Owner]]:
+    def by_number(some: list[str]) -> Iterator[LaunchTemplateVersionTypeDef]:
+        return _version_items(aws, LaunchTemplateId=template_id, Versions=some)
+
+    def by_range(some: list[str]) -> Iterator[LaunchTemplateVersionTypeDef]:
+        bounds = {"MinVersion": min(some, key=int), "MaxVersion": max(some, key=int)}
+        return _version_items(aws, LaunchTemplateId=template_id, MaxResults=_PER_CALL, **bounds)
+
+    return _by_version(
+        item
+        for some in chunks([number for number in numbers if number.isdecimal()], _PER_CALL)
+        # The error does not reliably say which version is missing, so one failure is enough.
+        for item in read_existing(by_number, some, by_range, patience=1)
+    )
+
+
+def _version_items(aws: Aws, **selection: Any) -> Iterator[LaunchTemplateVersionTypeDef]:
+    return aws.items(
+        DESCRIBE_VERSIONS, "LaunchTemplateVersions", IncludeManagedResources=True, **selection
+    )
+
+
+def _by_version(items: Iterable[LaunchTemplateVersionTypeDef]) -> dict[Version, list[Owner]]:
+    return {
+        (item["LaunchTemplateId"], str(item["VersionNumber"])): [
+            Owner(
+                LAUNCH_TEMPLATE,
+                item["LaunchTemplateName"],
+                tags_from(entry.get("Tags")),
+                part=f"version {item['VersionNumber']}, {entry['ResourceType']} tags",
+                only_for=entry["ResourceType"],
+            )
+            for entry in item.get("LaunchTemplateData", {}).get("TagSpecifications") or []
+            if entry.get("ResourceType") in kinds.KINDS
+        ]
+        for item in items
+    }

@@ -2,34 +2,76 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import TYPE_CHECKING
 
-from tagheir.aws.calls import Call
-from tagheir.aws.gateway import Aws
+from tagheir.aws.calls import Bucket, Call
+from tagheir.aws.gateway import Aws, tags_from
 from tagheir.aws.owners.cache import OwnerCache
-from tagheir.model import Gap, Owner, Resource, naming, owner_types
+from tagheir.model import Arn, Gap, Owner, Resource, Tags, naming
+from tagheir.model.owner_types import NODEGROUP
 
 if TYPE_CHECKING:
     from types_boto3_eks.type_defs import DescribeNodegroupResponseTypeDef
+    from types_boto3_resourcegroupstaggingapi.type_defs import ResourceTagMappingTypeDef
 
 DESCRIBE_NODEGROUP = Call("eks", "DescribeNodegroup", resource="nodegroup/*")
+GET_RESOURCES = Call("resourcegroupstaggingapi", "GetResources", bucket=Bucket("tagging", 15, 15))
+
+# EKS describes one node group at a time. For more than this, the tagging API is worth a try.
+_FEW = 20
+_LISTED = (NODEGROUP, "listed")
 
 
 def read(cache: OwnerCache, instances: Sequence[Resource]) -> dict[str, list[Owner]]:
-    owners = {}
-    for instance in instances:
-        name = instance.tags[naming.NODEGROUP_TAG]
-        if cluster := naming.cluster_name(instance):
-            found = cache.once(f"the node group {name}", _describe, cluster, name)
-            owners[instance.id] = [
-                Owner(owner_types.NODEGROUP, name, gap=found) if isinstance(found, Gap) else found
-            ]
-    return owners
+    groups = {
+        instance.id: (instance.tags[naming.NODEGROUP_TAG], cluster)
+        for instance in instances
+        if (cluster := naming.cluster_name(instance))
+    }
+    unknown = {group for group in set(groups.values()) if not cache.get((NODEGROUP, *group))}
+    if len(unknown) > _FEW and cache.accepts_remembered and _LISTED not in cache.memory.earlier:
+        cache.memory.earlier[_LISTED] = True
+        _remember_in_bulk(cache, most=25 * len(unknown))
+    return {
+        instance_id: [cache.owner(NODEGROUP, name, _describe, cluster)]
+        for instance_id, (name, cluster) in groups.items()
+    }
 
 
-def _describe(aws: Aws, cluster: str, name: str) -> Owner:
+def _remember_in_bulk(cache: OwnerCache, most: int) -> None:
+    """The tagging API lags behind edits, so what it says counts as remembered and not as fresh.
+
+    It also leaves out a node group that was never tagged. Such a one is described by itself.
+    """
+    listed = cache.attempt("the node groups", _list, most)
+    for (name, cluster), copies in () if isinstance(listed, Gap) else listed.items():
+        key = (NODEGROUP, name, cluster)
+        # A deleted node group can linger beside a new one of the same name.
+        if len(copies) == 1 and not cache.get(key):
+            cache.remember(key, Owner(NODEGROUP, name, copies[0]))
+
+
+def _list(aws: Aws, most: int) -> dict[tuple[str, str], list[Tags]]:
+    items: Iterator[ResourceTagMappingTypeDef] = aws.items(
+        GET_RESOURCES,
+        "ResourceTagMappingList",
+        ("PaginationToken", "PaginationToken"),
+        ResourceTypeFilters=["eks:nodegroup"],
+        ResourcesPerPage=100,
+    )
+    found: dict[tuple[str, str], list[Tags]] = defaultdict(list)
+    for item in islice(items, most):
+        match arn.resource.split("/") if (arn := Arn.parse(item["ResourceARN"])) else None:
+            case ["nodegroup", cluster, name, _]:
+                found[name, cluster].append(tags_from(item.get("Tags")))
+    return found
+
+
+def _describe(aws: Aws, name: str, cluster: str) -> Owner:
     reply: DescribeNodegroupResponseTypeDef = aws.call(
         DESCRIBE_NODEGROUP, clusterName=cluster, nodegroupName=name
     )
-    return Owner(owner_types.NODEGROUP, name, reply["nodegroup"].get("tags") or {})
+    return Owner(NODEGROUP, name, reply["nodegroup"].get("tags") or {})

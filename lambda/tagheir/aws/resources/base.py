@@ -1,13 +1,14 @@
 """What a kind of resource must provide, and the implementation that EC2's kinds share."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple, Protocol
 
 from tagheir.aws import calls
 from tagheir.aws.calls import Call
+from tagheir.aws.existing import read_existing
 from tagheir.aws.gateway import Aws, chunks
 from tagheir.model import Resource, Tags
 
@@ -77,6 +78,10 @@ class Link:
     # The filter's value for a parent, or None if it cannot have such children.
     value: Callable[[Resource], str | None] = lambda parent: parent.id
     deep_only: bool = False
+    # How many children to expect of a parent, so that no reply is much larger than a page.
+    expected: Callable[[Resource], int] = lambda parent: 1
+    # Set for a filter that EC2 refuses to apply without pages in a large account.
+    needs_pages: bool = False
 
 
 _EC2_TAGGER = Ec2Tagger()
@@ -84,57 +89,97 @@ _EC2_TAGGER = Ec2Tagger()
 
 @dataclass(frozen=True)
 class Ec2Kind:
-    """The `KindApi` of a kind that EC2 describes."""
+    """The `KindApi` of a kind that EC2 describes.
+
+    EC2 cuts an account into pages first, and filters each page afterwards. A look-up with a page
+    size would so walk the whole account, however little it finds, and look-ups are sent without.
+    """
 
     call: Call
     id_filter: str
     # Takes the reply, and the account and Region that it came from.
     parse_reply: Callable[[Any, str, str], Iterable[Resource]]
     links: tuple[Link, ...] = ()
-    parameters: Mapping[str, Any] = field(default_factory=lambda: {"MaxResults": PAGE_SIZE})
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+    # The most in one reply. None for a call that has no pages.
+    page_size: int | None = PAGE_SIZE
+    # Set for a kind whose id filter needs pages: the parameter that takes a list of ids instead.
+    ids_parameter: str | None = None
     # A few of EC2's calls spell it `Filter`.
     filters_parameter: str = "Filters"
     tagger: Tagger = _EC2_TAGGER
 
     def by_id(self, aws: Aws, ids: Sequence[str]) -> list[Resource]:
-        # As a filter, because one missing id in the list of ids would fail the whole call.
-        return self._where(aws, self.id_filter, ids)
+        size = min(self.page_size or PAGE_SIZE, MAX_FILTER_VALUES)
+        return [resource for some in chunks(ids, size) for resource in self._some_ids(aws, some)]
 
     def page(self, aws: Aws, token: str | None, where: Filter | None = None) -> Page:
+        return self._reply(aws, token, where, paged=True)
+
+    def children_of(self, aws: Aws, parents: Sequence[Resource], deep: bool) -> list[Resource]:
+        return [
+            child
+            for link in self.links
+            if deep or not link.deep_only
+            for values in _filter_values(link, parents)
+            for child in self._where(aws, Filter(link.filter_name, values), link.needs_pages)
+        ]
+
+    def _some_ids(self, aws: Aws, ids: list[str]) -> list[Resource]:
+        def by_filter(some: list[str]) -> list[Resource]:
+            return self._where(aws, Filter(self.id_filter, some), bool(self.ids_parameter))
+
+        def by_list(some: list[str]) -> Iterable[Resource]:
+            call = calls.ec2_read(self.call.operation, filtered=False)
+            reply = aws.call(call, **self.parameters, **{self.ids_parameter or "": some})
+            return self.parse_reply(reply, aws.account, aws.region)
+
+        # A filter is preferred, because one missing id in a list of ids fails the whole call.
+        return read_existing(by_list, ids, by_filter) if self.ids_parameter else by_filter(ids)
+
+    def _where(self, aws: Aws, where: Filter, paged: bool) -> list[Resource]:
+        found, token = self._reply(aws, None, where, paged)
+        while token:
+            more, token = self._reply(aws, token, where, paged)
+            found += more
+        return found
+
+    def _reply(self, aws: Aws, token: str | None, where: Filter | None, paged: bool) -> Page:
         parameters = dict(self.parameters)
+        if paged and self.page_size:
+            parameters["MaxResults"] = self.page_size
         if where:
-            parameters[self.filters_parameter] = [
-                {"Name": where.name, "Values": [*map(_literal, where.values)]}
-            ]
+            values = [_literal(value) for value in where.values]
+            parameters[self.filters_parameter] = [{"Name": where.name, "Values": values}]
         if token:
             parameters["NextToken"] = token
         reply = aws.call(self.call, **parameters)
-        return Page(
-            list(self.parse_reply(reply, aws.account, aws.region)), reply.get("NextToken") or None
-        )
+        resources = list(self.parse_reply(reply, aws.account, aws.region))
+        return Page(resources, reply.get("NextToken") or None)
 
-    def children_of(self, aws: Aws, parents: Sequence[Resource], deep: bool) -> list[Resource]:
-        found = []
-        for link in self.links:
-            if deep or not link.deep_only:
-                values = [link.value(p) for p in parents if p.kind == link.parent_kind]
-                found += self._where(aws, link.filter_name, [value for value in values if value])
-        return found
 
-    def _where(self, aws: Aws, name: str, values: Sequence[str]) -> list[Resource]:
-        found: list[Resource] = []
-        for some in chunks(values, MAX_FILTER_VALUES):
-            token = None
-            while True:
-                resources, token = self.page(aws, token, Filter(name, some))
-                found += resources
-                if not token:
-                    break
-        return found
+def _filter_values(link: Link, parents: Sequence[Resource]) -> Iterator[list[str]]:
+    """The link's values for these parents, a call's worth at a time."""
+    values: list[str] = []
+    expected = 0
+    for parent in parents:
+        if parent.kind == link.parent_kind and (value := link.value(parent)):
+            values.append(value)
+            expected += link.expected(parent)
+            if len(values) == MAX_FILTER_VALUES or expected >= PAGE_SIZE:
+                yield values
+                values, expected = [], 0
+    if values:
+        yield values
+
+
+def attached(kind: str) -> Callable[[Resource], int]:
+    """Counts the children of one kind that an instance says it has."""
+    return lambda instance: sum(child.kind == kind for child in instance.children)
 
 
 # Without this, lists and filters leave out what EKS Auto Mode and its like manage.
-WITH_MANAGED = {"MaxResults": PAGE_SIZE, "IncludeManagedResources": True}
+WITH_MANAGED = {"IncludeManagedResources": True}
 
 
 def _literal(value: str) -> str:

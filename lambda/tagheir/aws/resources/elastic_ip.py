@@ -42,6 +42,5 @@ API = Ec2Kind(
     "allocation-id",
     parse_reply,
     links=(Link(kinds.INSTANCE, "instance-id", deep_only=True),),
-    # This call has no pages.
-    parameters={},
+    page_size=None,
 )

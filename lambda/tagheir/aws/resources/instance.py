@@ -78,4 +78,5 @@ def _stays(
     return attachment.get("Status") not in ("detaching", "detached")
 
 
-API = Ec2Kind(DESCRIBE, "instance-id", parse_reply, parameters=WITH_MANAGED)
+# A Kubernetes node's description lists up to 750 addresses, which boto3 needs 1 MB to parse.
+API = Ec2Kind(DESCRIBE, "instance-id", parse_reply, parameters=WITH_MANAGED, page_size=100)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from tagheir.aws import calls
 from tagheir.aws.gateway import tags_from
-from tagheir.aws.resources.base import WITH_MANAGED, Ec2Kind, Link, latest, present
+from tagheir.aws.resources.base import WITH_MANAGED, Ec2Kind, Link, attached, latest, present
 from tagheir.model import Ref, Resource, Tags, kinds, naming
 from tagheir.tags import conventions
 
@@ -40,7 +41,7 @@ def _interface(item: NetworkInterfaceTypeDef, account: str, region: str) -> Reso
         id=item["NetworkInterfaceId"],
         kind=kinds.INTERFACE,
         tags=tags,
-        account=account,
+        account=item.get("OwnerId") or account,
         region=region,
         parent=Ref(kinds.INSTANCE, instance_id)
         if instance_id
@@ -56,7 +57,8 @@ def _named_parent(tags: Tags, description: str) -> Ref | None:
     if description.startswith(_BALANCER_DESCRIPTION):
         name = description.removeprefix(_BALANCER_DESCRIPTION)
         return Ref.checked(kinds.LOAD_BALANCER, _BALANCER_ID + name)
-    tagged = Ref.checked(kinds.INSTANCE, tags.get(conventions.CNI_INSTANCE_TAG))
+    named = tags.get(conventions.CNI_INSTANCE_TAG) or tags.get(conventions.AUTO_MODE_INSTANCE_TAG)
+    tagged = Ref.checked(kinds.INSTANCE, named)
     if not tagged and description.startswith(_CNI_DESCRIPTION):
         return Ref.checked(kinds.INSTANCE, description.removeprefix(_CNI_DESCRIPTION))
     return tagged
@@ -66,8 +68,16 @@ def _if_node(instance: Resource) -> str | None:
     return instance.id if naming.cluster_name(instance) else None
 
 
+def _if_auto_mode_node(instance: Resource) -> str | None:
+    return instance.id if naming.AUTO_MODE_POOL_TAG in instance.tags else None
+
+
 def _description_for(balancer: Resource) -> str:
     return _BALANCER_DESCRIPTION + balancer.id.removeprefix(_BALANCER_ID)
+
+
+def _by_tag(key: str, value: Callable[[Resource], str | None]) -> Link:
+    return Link(kinds.INSTANCE, f"tag:{key}", value, deep_only=True, needs_pages=True)
 
 
 API = Ec2Kind(
@@ -75,9 +85,11 @@ API = Ec2Kind(
     "network-interface-id",
     parse_reply,
     links=(
-        Link(kinds.INSTANCE, "attachment.instance-id"),
-        Link(kinds.INSTANCE, f"tag:{conventions.CNI_INSTANCE_TAG}", _if_node, deep_only=True),
-        Link(kinds.LOAD_BALANCER, "description", _description_for),
+        Link(kinds.INSTANCE, "attachment.instance-id", expected=attached(kinds.INTERFACE)),
+        _by_tag(conventions.CNI_INSTANCE_TAG, _if_node),
+        _by_tag(conventions.AUTO_MODE_INSTANCE_TAG, _if_auto_mode_node),
+        Link(kinds.LOAD_BALANCER, "description", _description_for, needs_pages=True),
     ),
     parameters=WITH_MANAGED,
+    ids_parameter="NetworkInterfaceIds",
 )

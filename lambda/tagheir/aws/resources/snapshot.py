@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from tagheir.aws import calls
 from tagheir.aws.gateway import tags_from
-from tagheir.aws.resources.base import PAGE_SIZE, Ec2Kind, Link, latest
+from tagheir.aws.resources.base import Ec2Kind, Link, latest
 from tagheir.model import Ref, Resource, kinds
 
 if TYPE_CHECKING:
@@ -32,6 +32,7 @@ def _snapshot(item: SnapshotTypeDef, account: str, region: str) -> Resource:
         region=region,
         parent=None if volume_id == _NO_VOLUME else Ref.checked(kinds.VOLUME, volume_id),
         active_since=latest(item.get("StartTime")),
+        size_gib=item.get("VolumeSize") or 0,
     )
 
 
@@ -39,7 +40,7 @@ API = Ec2Kind(
     DESCRIBE,
     "snapshot-id",
     parse_reply,
-    links=(Link(kinds.VOLUME, "volume-id", deep_only=True),),
+    links=(Link(kinds.VOLUME, "volume-id", deep_only=True, expected=lambda volume: 30),),
     # Without an owner EC2 lists every public snapshot too.
-    parameters={"MaxResults": PAGE_SIZE, "OwnerIds": ["self"]},
+    parameters={"OwnerIds": ["self"]},
 )

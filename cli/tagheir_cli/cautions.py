@@ -1,0 +1,99 @@
+"""What a careful engineer would want to hear about a set of plans before they are written."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from tagheir.aws.live_source import LiveSource
+from tagheir.model import Lineage, Tags
+from tagheir.planner import Action, Plan, Planner
+from tagheir.planner.backfill import waits_for_backfill
+from tagheir.planner.inheritance import REMOVE_COPIES
+from tagheir.policy import Mode, Policy
+from tagheir_cli.selectors import read_selectors
+from tagheir_cli.selectors.moves import moves
+from tagheir_cli.views import terminal
+from tagheir_cli.views.terminal import counted, quoted
+from tagheir_cli.workspace import Workspace
+
+_EXAMPLES = 4
+
+
+def about_plans(workspace: Workspace, plans: Sequence[Plan]) -> list[str]:
+    return [
+        *_flattened(plans),
+        *_stray_copies(plans),
+        *about_selectors(workspace, plans, workspace.policy),
+    ]
+
+
+def about_selectors(workspace: Workspace, plans: Sequence[Plan], policy: Policy) -> list[str]:
+    if not any(plan.changes for plan in plans):
+        return []
+    selectors, note = read_selectors(workspace.aws)
+    if note:
+        terminal.note(note)
+    return list(moves(selectors, plans, policy))
+
+
+def left_for_backfill(workspace: Workspace, plans: Sequence[Plan]) -> set[str]:
+    """The ids of the resources whose plans the function would not carry out."""
+    return {
+        plan.resource.id
+        for plan in plans
+        if plan.writes
+        and waits_for_backfill(workspace.policy, plan.lineage, lambda: workspace.deployed_at)
+    }
+
+
+def reverted_by_function(workspace: Workspace, plans: Sequence[Plan]) -> int:
+    """On how many resources the deployed policy would then change a key that the plans change."""
+    plans = [plan for plan in plans if plan.changes]
+    if (
+        not plans
+        or (deployed := workspace.stored.policy) is None
+        or deployed.mode is not Mode.APPLY
+    ):
+        return 0
+    after = {plan.resource.id: plan.tags_after for plan in plans}
+    written = [_with_tags(plan.lineage, after) for plan in plans]
+    source = LiveSource(workspace.aws, workspace.clusters)
+    again = map(Planner(deployed).plan, source.with_owners(written, deployed.owners_to_read))
+    return sum(
+        not {c.key for c in plan.changes}.isdisjoint(c.key for c in redone.changes)
+        for plan, redone in zip(plans, again, strict=True)
+    )
+
+
+def _with_tags(lineage: Lineage, tags: Mapping[str, Tags]) -> Lineage:
+    resource, parent = lineage.resource, lineage.parent
+    return Lineage(
+        replace(resource, tags=tags.get(resource.id, resource.tags)),
+        _with_tags(parent, tags) if isinstance(parent, Lineage) else parent,
+    )
+
+
+def _flattened(plans: Sequence[Plan]) -> Iterator[str]:
+    """Where `enforce` replaces several people's values with one, information is lost."""
+    replaced: dict[tuple[str, str | None], Counter[str | None]] = defaultdict(Counter)
+    for change in (change for plan in plans for change in plan.changes):
+        if change.action is Action.CHANGE and change.old_origin is None:
+            replaced[change.key, change.new][change.old] += 1
+    for (key, new), olds in replaced.items():
+        if len(olds) > 1:
+            examples = ", ".join(quoted(old) for old, _ in olds.most_common(_EXAMPLES))
+            yield (
+                f"`enforce` replaces {len(olds):,} different values of {key} ({examples}"
+                f"{', ...' * (len(olds) > _EXAMPLES)}) with {quoted(new)}, on "
+                f"{counted(olds.total(), 'resource')}. If they are meant, do not enforce {key}."
+            )
+
+
+def _stray_copies(plans: Sequence[Plan]) -> Iterator[str]:
+    strays = [keys for plan in plans if (keys := [d.key for d in plan.decisions if d.is_stray])]
+    if strays:
+        keys = sorted({key for some in strays for key in some})
+        yield (
+            f"tagheir once copied tags that make other tools act ({', '.join(keys)}) to "
+            f"{counted(len(strays), 'resource')}. Remove them with `{REMOVE_COPIES}`."
+        )

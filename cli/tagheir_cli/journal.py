@@ -1,0 +1,152 @@
+"""The record of what `apply` or `undo` was about to write: a stored format (docs/formats.md)."""
+
+import json
+import os
+import tempfile
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, TypeGuard
+
+import click
+
+from tagheir.model import Ref
+from tagheir.planner import Plan
+from tagheir.tags.protected import is_protected
+from tagheir_cli.errors import Failure
+
+FORMAT, VERSION = "tagheir-journal", 1
+MAX_MEGABYTES = 500
+
+# For each key, its value, or None where the resource lacks it.
+Values = Mapping[str, str | None]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One write to one resource. It may or may not have gone through."""
+
+    before: Values
+    after: Values
+
+
+@dataclass(frozen=True)
+class Journal:
+    account: str
+    region: str
+    # Each resource's entries, oldest first.
+    entries: Mapping[Ref, Sequence[Entry]]
+
+
+def check_is_new(file: str | None) -> None:
+    if file and Path(file).is_file() and Path(file).stat().st_size:
+        raise Failure(f"{file} exists, and may be the only record of another run. Name a new file.")
+
+
+class JournalWriter:
+    def __init__(self, file: str | None, command: str, account: str, region: str) -> None:
+        check_is_new(file)
+        started = datetime.now(UTC)
+        self._latest: dict[str, Entry] = {}
+        try:
+            self.path = Path(file) if file else _new_file(f"{started:%Y%m%dT%H%M%SZ}-{command}-")
+            header = {"format": FORMAT, "version": VERSION, "command": command}
+            self._append([header | {"account": account, "region": region, "started": started}])
+        except OSError as error:
+            raise Failure(
+                f"cannot keep a journal in {error.filename} ({error.strerror}), so nothing was "
+                "written. Name a file in a folder that you can write to."
+            ) from error
+
+    def before_call(self, plans: Sequence[Plan]) -> None:
+        """Returns only once the entries are on disk."""
+        lines = []
+        for plan in plans:
+            tags, after = plan.resource.tags, plan.tags_after
+            keys = [key for key in sorted({*tags, *after}) if tags.get(key) != after.get(key)]
+            entry = Entry({k: tags.get(k) for k in keys}, {k: after.get(k) for k in keys})
+            # One plan can take several calls.
+            if self._latest.get(plan.resource.id) != entry:
+                self._latest[plan.resource.id] = entry
+                lines.append({"id": plan.resource.id, "before": entry.before, "after": entry.after})
+        self._append(lines)
+
+    def _append(self, lines: Sequence[Mapping[str, Any]]) -> None:
+        with self.path.open("a", encoding="ascii") as file:
+            file.writelines(json.dumps(line, default=str) + "\n" for line in lines)
+            file.flush()
+            os.fsync(file.fileno())
+
+
+def _new_file(prefix: str) -> Path:
+    folder = Path(click.get_app_dir("tagheir"), "journals")
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    # A pipeline may have no home that it can write to. It then gets the temporary folder.
+    handle, name = tempfile.mkstemp(
+        ".jsonl", prefix, folder if os.access(folder, os.W_OK) else None
+    )
+    os.close(handle)
+    return Path(name)
+
+
+def read_journal(file: str) -> Journal:
+    *lines, unfinished = _text_of(file).split("\n")
+    # A crash can cut the last line short. The call that it was about was then never made.
+    with suppress(ValueError, RecursionError):
+        json.loads(unfinished)
+        lines.append(unfinished)
+    numbered = [(number, line) for number, line in enumerate(lines, start=1) if line.strip()]
+    header = _object_in(numbered[0][1]) if numbered else {}
+    if header.get("format") != FORMAT or not {"account", "region"} <= header.keys():
+        raise Failure(f"{file} is not a journal. Give the file that `apply` or `undo` named.")
+    if header.get("version") != VERSION:
+        raise Failure(f"a later release wrote {file}. Upgrade tagheir to read it.")
+    entries = defaultdict(list)
+    for number, line in numbered[1:]:
+        fields = _object_in(line)
+        ref, before, after = (
+            Ref.parse(str(fields.get("id"))),
+            fields.get("before"),
+            fields.get("after"),
+        )
+        if not (
+            ref and _are_values(before) and _are_values(after) and before.keys() == after.keys()
+        ):
+            raise Failure(
+                f"{file}: line {number} is damaged. Mend it, or delete it to skip that write."
+            )
+        entries[ref].append(Entry(before, after))
+    return Journal(header["account"], header["region"], entries)
+
+
+def _text_of(file: str) -> str:
+    try:
+        if Path(file).stat().st_size > MAX_MEGABYTES * 10**6:
+            raise Failure(f"{file} is over {MAX_MEGABYTES} MB. Check that it is a journal.")
+        data = Path(file).read_bytes()
+        return data.decode(json.detect_encoding(data))
+    except OSError as error:
+        raise Failure(
+            f"cannot read {file} ({error.strerror}). --journal names the run to take back; to "
+            "choose where this run's own journal goes, use --new-journal."
+        ) from error
+    except UnicodeDecodeError as error:
+        raise Failure(f"{file} is not text. Give the file that `apply` or `undo` named.") from error
+
+
+def _object_in(line: str) -> dict[str, Any]:
+    try:
+        found = json.loads(line)
+    except (ValueError, RecursionError):
+        return {}
+    return found if isinstance(found, dict) else {}
+
+
+def _are_values(found: Any) -> TypeGuard[Values]:
+    return isinstance(found, dict) and all(
+        isinstance(value, str | None) and not is_protected(key) for key, value in found.items()
+    )

@@ -1,0 +1,30 @@
+"""What the function keeps from one invocation to the next. Losing it only costs calls."""
+
+from collections.abc import MutableMapping
+
+from cachetools import LRUCache
+
+from tagheir.aws.errors import AwsError
+from tagheir.aws.gateway import Aws
+from tagheir.aws.memory import Memory, new_store
+from tagheir.aws.state_table import StateTable
+from tagheir.model import Tags
+from tagheir.settings import Settings
+
+
+class Container:
+    """One of Lambda's execution environments."""
+
+    def __init__(self, aws: Aws, settings: Settings) -> None:
+        self.aws, self.settings = aws, settings
+        self.state = StateTable(aws, settings.state_table)
+        # The kinds of resource on which every write has lately been denied.
+        self.denied_kinds: dict[str, AwsError] = {}
+        # The tags that were last written on each resource, by its id.
+        self.last_written: MutableMapping[str, Tags] = LRUCache(10_000)
+        # What each sweep that is under way has read, by the sweep's id.
+        self.sweep_memories: MutableMapping[str, Memory] = LRUCache(3)
+        self._permanent = new_store()
+
+    def new_memory(self) -> Memory:
+        return Memory(permanent=self._permanent)

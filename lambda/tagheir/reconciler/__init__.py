@@ -1,0 +1,7 @@
+"""Read, plan, write: the path that events, sweeps and `tagheir apply` share."""
+
+from tagheir.reconciler.backlog import Backlog
+from tagheir.reconciler.reconciler import Reconciler
+from tagheir.reconciler.round import Round
+
+__all__ = ["Backlog", "Reconciler", "Round"]

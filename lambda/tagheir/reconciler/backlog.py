@@ -1,0 +1,69 @@
+"""Resources that have been put off, grouped so that those which can share calls go together."""
+
+import zlib
+from collections import Counter
+from dataclasses import dataclass, field
+
+from tagheir.model import Lineage, Ref
+from tagheir.model.owner_types import OWNER_TYPES
+from tagheir.planner import Plan
+
+# As many writes as can be made without waiting for the rate limit, and so while they are fresh.
+GROUPS_PER_ROUND = 25
+_RESOURCES_PER_ROUND = 1000
+_HASH_LENGTH = 5
+
+
+@dataclass
+class Backlog:
+    """A group's name is a hash of its resources' owners, then one of the write that they need."""
+
+    groups: dict[str, list[Ref]] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return sum(map(len, self.groups.values()))
+
+    def add(self, item: Plan | Lineage) -> None:
+        lineage = item.lineage if isinstance(item, Plan) else item
+        top = list(lineage.upwards())[-1].resource
+        owners = [OWNER_TYPES[name].name_for(top) for name in sorted(OWNER_TYPES)]
+        name = _hash(owners) + (write_signature(item) if isinstance(item, Plan) else "")
+        self.groups.setdefault(name, []).append(lineage.resource.ref)
+
+    def take(self) -> "Backlog":
+        """Removes and returns a round's worth.
+
+        The owners with the most waiting go first. The others may gain more from later pages.
+        """
+        waiting: Counter[str] = Counter()
+        for name, refs in self.groups.items():
+            waiting[name[:_HASH_LENGTH]] += len(refs)
+        names = sorted(self.groups, key=lambda name: (-waiting[name[:_HASH_LENGTH]], name))
+        taken, room = Backlog(), _RESOURCES_PER_ROUND
+        for name in names[:GROUPS_PER_ROUND]:
+            refs = self.groups[name]
+            if taken and len(refs) > room:
+                break
+            taken.groups[name], self.groups[name] = refs[:room], refs[room:]
+            room -= len(taken.groups[name])
+        self.groups = {name: refs for name, refs in self.groups.items() if refs}
+        return taken
+
+    def put_back(self, taken: "Backlog", kinds: set[str]) -> None:
+        """Returns to the backlog those of a round's resources that are of these kinds."""
+        for name, refs in taken.groups.items():
+            if again := [ref for ref in refs if ref.kind in kinds]:
+                self.groups.setdefault(name, []).extend(again)
+
+    @property
+    def refs(self) -> list[Ref]:
+        return [ref for refs in self.groups.values() for ref in refs]
+
+
+def write_signature(plan: Plan) -> str:
+    return _hash((sorted(plan.put.items()), sorted(plan.delete.items())))
+
+
+def _hash(value: object) -> str:
+    """The same in every process. A collision only makes a round a little larger."""
+    return f"{zlib.crc32(ascii(value).encode()):08x}"[:_HASH_LENGTH]

@@ -1,0 +1,48 @@
+"""Resources that were read together, and how long it stays safe to write to them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from tagheir.aws.inventory import Failures
+from tagheir.aws.pacing import TimeSource
+from tagheir.aws.writer import Outcome, Replan, Result, Writer
+from tagheir.model import Lineage
+from tagheir.planner import Plan
+
+# CreateTags has no "only if absent", so a hand edit between our read and our write is lost.
+# Whatever cannot be written within this many seconds of being read is read again first.
+FRESH_SECONDS = 15
+# The last call has to wait for its turn, and then takes time itself.
+_LAST_CALL_SECONDS = 3
+
+
+@dataclass
+class Round:
+    """The plans for some resources."""
+
+    # When the first of them began to be read.
+    read_at: float
+    plans: Sequence[Plan]
+    # Not planned, because their owners were not read in time, or not freshly enough.
+    deferred: Sequence[Lineage] = ()
+    failures: Failures = field(default_factory=dict)
+    # Whether the plans may change and remove values.
+    rewrite: bool = True
+    # Set if they have been put off before. At least one call is then made however slow the reads
+    # were, or a slow account would never be written to at all.
+    insists: bool = False
+
+    def is_stale(self, clock: TimeSource) -> bool:
+        return clock.now() > self.read_at + FRESH_SECONDS - _LAST_CALL_SECONDS
+
+    def write(
+        self, writer: Writer, clock: TimeSource, replan: Replan | None = None
+    ) -> Iterator[Outcome]:
+        """An outcome for each plan. Those that go stale first are UNTRIED."""
+        if self.is_stale(clock) and not self.insists:
+            return (
+                Outcome(p, Result.UNTRIED if p.writes else Result.UNCHANGED) for p in self.plans
+            )
+        # Those that lack the most go first, in case time runs out.
+        plans = sorted(self.plans, key=lambda plan: -len(plan.changes))
+        return writer.write(plans, lambda: self.is_stale(clock), replan)

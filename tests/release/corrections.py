@@ -1,0 +1,25 @@
+"""Where the first release's result was wrong. docs/deploy.md tells users of each, under Upgrading.
+
+Nothing else may differ from the recordings.
+"""
+
+MARKER = "tagheir:managed"
+_WITHHELD = {"CreatedBy": "EC2 Image Builder", "maid_status": "delete@2030"}
+
+
+def assert_same_but_for_corrections(today, released, copies_stay=False, starts_bare=True):
+    for name, tags in released.items():
+        expected = dict(tags)
+        if name == "participant" and starts_bare:
+            # Another account's interface is left out.
+            expected = {}
+        if name != "own team" and not copies_stay:
+            # Tags that make something act are withheld. That volume's deadline is its own.
+            expected = {k: v for k, v in expected.items() if _WITHHELD.get(k) != v}
+        if name == "nearly full snapshot" and len(tags) == 50 and expected != tags:
+            # That leaves room for one more of its volume's tags.
+            expected["k7"] = "v"
+        # The fingerprint of a value that somebody has edited is dropped.
+        marker_moves = expected != tags or tags.get("Team") == "edited"
+        ignored = {MARKER: None} if marker_moves else {}
+        assert today[name] | ignored == expected | ignored, name
