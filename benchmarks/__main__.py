@@ -11,9 +11,10 @@ os.environ.update(_offline)
 
 
 def main() -> int:
-    from benchmarks import burst, calls, cold_start, scale
+    from benchmarks import burst, busy, calls, cold_start, memory, varied
 
-    benchmarks = {"calls": calls, "cold-start": cold_start, "scale": scale, "burst": burst}
+    benchmarks = {"varied": varied, "busy": busy, "burst": burst, "memory": memory}
+    benchmarks |= {"calls": calls, "cold-start": cold_start}
     names = sys.argv[1:] or list(benchmarks)
     if unknown := set(names) - benchmarks.keys():
         sys.exit(f"No such benchmark: {', '.join(unknown)}. Choose from {', '.join(benchmarks)}.")
@@ -26,4 +27,5 @@ def main() -> int:
     return 1 if missed else 0
 
 
-sys.exit(main())
+if __name__ == "__main__":
+    sys.exit(main())

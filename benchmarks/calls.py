@@ -23,6 +23,10 @@ def run() -> Iterator[Figure]:
         yield from _custodian(account, "100 launch events", launches)
         yield from _tagheir(account, "100 launch events", GROUPS_ONLY, launches, 18)
         yield from _tagheir(account, "100 launch events, default policy", "{}", launches, 30)
+        account.build(300, groups=100)
+        work = "backfill of 300 in 100 groups"
+        yield from _custodian(account, work, None)
+        yield from _tagheir(account, work, GROUPS_ONLY, [SWEEP], 130)
 
 
 def _custodian(account: MotoServer, work: str, launches: list[Any] | None) -> Iterator[Figure]:

@@ -33,6 +33,7 @@ reply = ec2.describe_network_interfaces(Filters=attached)
 ids.append(reply["NetworkInterfaces"][0]["NetworkInterfaceId"])
 reply = boto3.client("autoscaling").describe_auto_scaling_groups(AutoScalingGroupNames=["group-0"])
 tags = [{"Key": t["Key"], "Value": t["Value"]} for t in reply["AutoScalingGroups"][0]["Tags"]]
+boto3.client("dynamodb").batch_get_item(RequestItems={"state": {"Keys": [{"id": {"S": "x"}}]}})
 ec2.create_tags(Resources=ids, Tags=tags)
 """
 
@@ -44,11 +45,11 @@ def run() -> Iterator[Figure]:
         event = events.run_instances(account.families[0][0])
         contenders = {"Cloud Custodian": partial(tools.custodian, account, [event])}
         for variant, asset in _assets(Path(folder)).items():
-            # Like Lambda, it finds the asset's libraries first, and cannot keep what it compiles.
+            # With -S it sees only the asset. Like Lambda, it cannot keep what it compiles.
             settings = {"PYTHONPATH": str(asset), "PYTHONDONTWRITEBYTECODE": "1"}
             for name, script in (("bare boto3", _BARE), ("tagheir", tools.TAGHEIR)):
                 contenders[name + variant] = partial(
-                    tools.timed, sys.executable, script, event, account.environment | settings
+                    tools.timed, sys.executable, script, event, account.environment | settings, "-S"
                 )
         seconds: dict[str, list[float]] = {name: [] for name in contenders}
         calls, wrong = {}, 0

@@ -1,6 +1,6 @@
 """The in-memory account with AWS's token buckets, and calls that take (virtual) time."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import Any
 
 from tagheir_simulator.account import Account, VirtualClock
@@ -16,21 +16,28 @@ SECONDS_PER_ITEM = 0.002
 
 
 class Meter:
-    """Notes each EC2 call's time. Invocations have their own clocks, so buckets are replayed."""
+    """Counts every call, and notes when each of EC2's was made.
+
+    Invocations have their own clocks, so buckets are replayed.
+    """
 
     def __init__(self, account: Account) -> None:
         self._api = Api(account)
         self.times: dict[str, list[float]] = defaultdict(list)
+        self.counts: Counter[str] = Counter()
 
     def call(
         self, clock: VirtualClock, client: str, operation: str, request: dict[str, Any]
     ) -> Any:
+        self.counts[operation] += 1
         if client == "ec2":
             self.times[operation].append(clock.now())
             if self._drawn(operation, clock.now() - 60) > 1:
                 raise aws_error("RequestLimitExceeded", status=503)
         reply = self._api(client, operation, request)
         lists = [*reply.values(), *(r["Instances"] for r in reply.get("Reservations", ()))]
+        lists += [group["Instances"] for group in reply.get("AutoScalingGroups", ())]
+        lists += [*reply.get("Responses", {}).values(), *request.get("RequestItems", {}).values()]
         items = sum(
             len(part) for part in (*lists, request.get("Resources")) if isinstance(part, list)
         )
@@ -39,7 +46,7 @@ class Meter:
 
     @property
     def calls(self) -> int:
-        return sum(map(len, self.times.values()))
+        return self.counts.total()
 
     def deepest_draw(self, refill_share: float) -> float:
         """The most of any bucket ever used, if only that share of its refill were ours."""

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 from urllib.parse import parse_qs
 
+from moto.dynamodb import dynamodb_backends
 from moto.ec2 import ec2_backends
 from moto.moto_api._internal import moto_api_backend
 from moto.server import DomainDispatcherApplication, create_backend_app
@@ -16,7 +17,7 @@ from werkzeug.serving import make_server
 
 from tests.support.drivers import group_tags
 from tests.support.offline import ACCOUNT, REGION, offline_environment
-from tests.support.servers import client_for, launch_group, tags_in
+from tests.support.servers import client_for, create_state_table, launch_group, tags_in
 
 GROUPS = 10
 
@@ -42,7 +43,8 @@ class MotoServer:
 
     @property
     def environment(self) -> dict[str, str]:
-        return offline_environment(self.endpoint) | {"TAGHEIR_QUEUE_URL": self._queue}
+        settings = {"TAGHEIR_QUEUE_URL": self._queue, "TAGHEIR_STATE_TABLE": "state"}
+        return offline_environment(self.endpoint) | settings
 
     def take_queued(self) -> list[str]:
         sqs = client_for("sqs", self.endpoint)
@@ -54,6 +56,7 @@ class MotoServer:
     def build(self, size: int, groups: int = GROUPS) -> None:
         moto_api_backend.reset()
         self._queue = client_for("sqs", self.endpoint).create_queue(QueueName="q")["QueueUrl"]
+        create_state_table(client_for("dynamodb", self.endpoint))
         self.families, self._expected = [], {}
         for number in range(groups):
             members = launch_group(
@@ -69,6 +72,7 @@ class MotoServer:
             tags = ec2_backends[ACCOUNT][REGION].tags[name]
             for key in [key for key in tags if not key.startswith("aws:")]:
                 del tags[key]
+        dynamodb_backends[ACCOUNT][REGION].tables["state"].items.clear()
         self.calls.clear()
 
     def set_policy(self, text: str) -> None:

@@ -39,10 +39,10 @@ for policy in PolicyLoader(config).load_data(given, "memory://", validate=False)
 """
 
 
-def timed(python: Any, script: str, given: Any, environment: dict[str, str]) -> float:
+def timed(python: Any, script: str, given: Any, environment: dict[str, str], *flags: str) -> float:
     started = time.perf_counter()
     result = subprocess.run(
-        [python, "-c", script],
+        [python, *flags, "-c", script],
         input=json.dumps(given),
         env=environment,
         capture_output=True,

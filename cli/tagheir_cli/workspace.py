@@ -118,10 +118,11 @@ class Workspace:
         access = self._choice.cluster_access
         return self.settings.clusters if access is None else cluster_names(access)
 
-    def plans(self, only: Narrowing, with_heirs: bool = True) -> list[Plan]:
-        planner, refs = Planner(self.policy), self._refs(only.ids)
+    def plans(self, only: Narrowing, to_explain: bool = False) -> list[Plan]:
+        """With `to_explain`, the plans are detailed, and an id does not cover its heirs."""
+        planner, refs = Planner(self.policy, to_explain), self._refs(only.ids)
         wanted = only.kind or (*self.policy.resources, *(ref.kind for ref in refs))
-        lineages = self.lineages(only, wanted, self.policy.owners_to_read, with_heirs)
+        lineages = self.lineages(only, wanted, self.policy.owners_to_read, not to_explain)
         return [planner.plan(lineage) for lineage in lineages]
 
     def lineages(

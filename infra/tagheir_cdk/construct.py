@@ -88,7 +88,8 @@ class Tagheir(Construct):
             architecture=lambda_.Architecture.ARM_64,
             handler=HANDLER,
             code=function_code(self),
-            memory_size=512,
+            # Chosen for the CPU that comes with it: see docs/performance.md.
+            memory_size=1024,
             timeout=Duration.seconds(TIMEOUT_SECONDS),
             role=self.role,
             log_group=self.log_group,

@@ -14,7 +14,13 @@ class Owners:
         for condition in request.get("Filters", []):
             key = condition["Name"].removeprefix("tag:")
             names = [name for name in names if groups[name].get(key) in condition["Values"]]
-        return {"AutoScalingGroups": [self._group(name) for name in names]}
+        described = {name: self._group(name) for name in names}
+        for name in self._account.made["i"] if request.get("IncludeInstances", True) else ():
+            instance = self._account.resources[name]
+            group = described.get(instance.tags.get("aws:autoscaling:groupName", ""))
+            if group and not instance.terminated:
+                group["Instances"].append({"InstanceId": name})
+        return {"AutoScalingGroups": list(described.values())}
 
     def describe_launch_templates(self, request: Reply) -> Reply:
         listed = request.get("LaunchTemplateIds") or list(self._account.templates)
@@ -68,7 +74,7 @@ class Owners:
             *tag_list(self._account.groups[name], PropagateAtLaunch=True),
             *tag_list(self._account.unpropagated.get(name, {}), PropagateAtLaunch=False),
         ]
-        return {"AutoScalingGroupName": name, "Tags": tags}
+        return {"AutoScalingGroupName": name, "Tags": tags, "Instances": []}
 
     def _template(self, template_id: str) -> Template:
         if (template := self._account.templates.get(template_id)) is None:

@@ -203,6 +203,9 @@ class AccountUnderFaults(RuleBasedStateMachine):
     @rule(which=PICK, with_marker=st.booleans(), by_event=st.booleans())
     def a_controller_keeps_stripping(self, which, with_marker, by_event):
         self.faults_stop_and_one_sweep_runs()
+        # The first sweep that the table sees under a policy expects to find untagged resources.
+        self.simulation.cold_start()
+        self.simulation.drain(SWEEP)
         resource, put_back = self.pick(which, "i-", "vol-", "eni-"), Counter()
         by_event &= resource.id.startswith("i-")
         for _ in range(4):

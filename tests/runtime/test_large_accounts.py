@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from tagheir.aws import walk
+from tagheir.function import messages
 from tagheir.function import sweep as sweep_module
 from tagheir_simulator import events
 from tests.support.drivers import SWEEP, group_tags
@@ -61,14 +63,14 @@ def test_owners_that_take_a_call_each_never_outlast_an_invocation(simulation, tr
         template.versions |= {0: {}, 2: {}}
     simulation.strict.fail("GetResources", "timeout")
     slow(simulation, 0.5)
-    messages, longest = [SWEEP] if trigger == "sweep" else [events.run_instances(*instances)], 0
-    while messages:
+    batch, longest = [SWEEP] if trigger == "sweep" else [events.run_instances(*instances)], 0
+    while batch:
         if cold:
             simulation.cold_start()
         started = simulation.clock.now()
-        assert simulation.run(*messages).failed == []
+        assert simulation.run(*batch).failed == []
         longest = max(longest, simulation.clock.now() - started)
-        messages = simulation.take_queued()
+        batch = simulation.take_queued()
     assert (simulation.wrongly_tagged(instances), longest < 120) == ([], True)
 
 
@@ -357,3 +359,21 @@ class TestOneSweepAtATime:
             simulation.run(SWEEP, events.group_tags_changed("group-0")).metric("ResourcesTagged")
             == 3
         )
+
+
+def test_a_group_takes_one_write_although_the_backlog_cannot_span_its_pages(
+    simulation, monkeypatch
+):
+    monkeypatch.setattr(walk, "PAGE_RESOURCES", 300)
+    monkeypatch.setattr(messages, "_PAGE_BYTES", 195_000)
+    instances = simulation.varied_fleet(600, groups=200)
+    old = simulation.family(instances.pop())
+    for name in old:
+        simulation.account.resources[name].since = simulation.account.resources[name].created_at = 0
+    (summary,) = simulation.drain(SWEEP).logged("sweep")
+    assert (simulation.wrongly_tagged(instances), simulation.tags(old[1])) == ([], {})
+    assert (summary["seen"], summary["tagged"], calls(simulation, "CreateTags")) == (
+        1800,
+        1797,
+        200,
+    )

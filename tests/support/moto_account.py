@@ -17,6 +17,7 @@ from tagheir.aws.pacing import Clock
 from tagheir_simulator.function import Context, sqs_batch
 from tests.support.drivers import FunctionDriver
 from tests.support.offline import ACCOUNT, REGION
+from tests.support.servers import create_state_table
 from tests.support.strict_aws import StrictAws
 
 PARAMETER = "/tagheir/policy"
@@ -51,12 +52,7 @@ class MotoAccount(FunctionDriver):
         self.context = None
         self.queue_url = client("sqs").create_queue(QueueName="tagheir")["QueueUrl"]
         monkeypatch.setenv("TAGHEIR_QUEUE_URL", self.queue_url)
-        client("dynamodb").create_table(
-            TableName="state",
-            KeySchema=[{"AttributeName": "id", "KeyType": "HASH"}],
-            AttributeDefinitions=[{"AttributeName": "id", "AttributeType": "S"}],
-            BillingMode="PAY_PER_REQUEST",
-        )
+        create_state_table(client("dynamodb"))
         monkeypatch.setenv("TAGHEIR_STATE_TABLE", "state")
         entry_point._container.cache_clear()
         # Replies, or functions of the request, for the calls that moto does not implement.

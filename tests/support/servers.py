@@ -92,3 +92,12 @@ def tags_in(endpoint):
         if not tag["Key"].startswith(("aws:", "tagheir:")):
             found[tag["ResourceId"]][tag["Key"]] = tag["Value"]
     return found
+
+
+def create_state_table(dynamodb):
+    dynamodb.create_table(
+        TableName="state",
+        KeySchema=[{"AttributeName": "id", "KeyType": "HASH"}],
+        AttributeDefinitions=[{"AttributeName": "id", "AttributeType": "S"}],
+        BillingMode="PAY_PER_REQUEST",
+    )

@@ -10,7 +10,7 @@ from tagheir_cli.workspace import Workspace
 
 def run(common: Common, choice: PolicyChoice, resource_id: str) -> int:
     workspace = Workspace(common, choice)
-    (plan,) = workspace.plans(Narrowing(ids=(resource_id,)), with_heirs=False)
+    (plan,) = workspace.plans(Narrowing(ids=(resource_id,)), to_explain=True)
     missing = missing_keys(workspace.policy.required, plan.tags_after)
     unreadable = plan_view.unreadable([plan])
     warnings = [*unreadable, *cautions.about_plans(workspace, [plan])]

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from rich.text import Text
@@ -46,8 +47,8 @@ def unreadable(plans: Sequence[Plan]) -> list[str]:
 
 
 def as_json(plans: Sequence[Plan], left_for_backfill: Collection[str] = ()) -> dict[str, Any]:
-    resources = [
-        {
+    def entry(plan: Plan) -> dict[str, Any]:
+        return {
             "id": plan.resource.id,
             "kind": plan.resource.kind,
             "writes": plan.writes,
@@ -56,8 +57,9 @@ def as_json(plans: Sequence[Plan], left_for_backfill: Collection[str] = ()) -> d
             "changes": [decision.as_json() for decision in plan.changes],
             "notes": [decision.as_json() for decision in plan.notes],
         }
-        for plan in _worth_showing(plans)
-    ]
+
+    # Each is made only as it is printed. A large account's would not fit in memory all at once.
+    resources = [partial(entry, plan) for plan in _worth_showing(plans)]
     summary = totals(plans) | {"left_for_backfill": len(left_for_backfill)}
     return {"summary": summary, "resources": resources}
 

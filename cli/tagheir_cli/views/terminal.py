@@ -5,6 +5,7 @@ import sys
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import islice
 from typing import Any
 
 import click
@@ -61,7 +62,12 @@ def write_document(document: str) -> None:
 
 
 def show_json(document: Mapping[str, Any], indent: int | None = 2) -> None:
-    click.echo(json.dumps({"version": JSON_VERSION, **document}, indent=indent, default=str))
+    """Written piece by piece. A function in the document stands for what it returns."""
+    encoder = json.JSONEncoder(indent=indent, default=lambda v: v() if callable(v) else str(v))
+    pieces = encoder.iterencode({"version": JSON_VERSION, **document})
+    while text := "".join(islice(pieces, 10_000)):
+        click.echo(text, nl=False)
+    click.echo()
 
 
 def note(message: str) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from sys import intern
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import boto3
@@ -111,4 +112,5 @@ def chunks(items: Sequence[T], size: int) -> Iterator[list[T]]:
 
 
 def tags_from(entries: Iterable[Mapping[str, Any]] | None) -> dict[str, str]:
-    return {entry["Key"]: entry.get("Value") or "" for entry in entries or ()}
+    # Thousands of resources have the same tags, and can share one copy of the text.
+    return {intern(entry["Key"]): intern(entry.get("Value") or "") for entry in entries or ()}

@@ -5,6 +5,7 @@ written while it is fresh, so its resources join the backlog. There they meet th
 that need the same write, and are read again a few owners at a time.
 """
 
+from collections.abc import Collection
 from functools import cached_property
 
 from tagheir.aws.errors import AwsError
@@ -14,8 +15,10 @@ from tagheir.aws.walk import Position, Walk
 from tagheir.aws.writer import Outcome, Result
 from tagheir.function.invocation import Invocation
 from tagheir.function.messages import backlog_has_room
+from tagheir.function.siblings import sibling_plans
 from tagheir.function.sweep_state import Phase, Sweep
 from tagheir.model import Absence, Lineage
+from tagheir.planner import Plan
 from tagheir.planner.backfill import waits_for_backfill
 from tagheir.policy import Mode
 from tagheir.reconciler import Round
@@ -51,7 +54,7 @@ class Steps:
         failures: Failures = {}
         try:
             lineages, following = self._walk.read_page(position, failures)
-            left = {id(lineage) for lineage in lineages if self._waits_for_backfill(lineage)}
+            left = {id(lineage) for lineage in lineages if not self._is_due(lineage)}
         except AwsError as error:
             self._after_failed_page(position, error)
             return
@@ -85,11 +88,14 @@ class Steps:
             sweep.position, sweep.page_failures = self._walk.after_stage(position), 0
 
     def _put_off_many_writes(self, planned: Round) -> None:
-        writing = [plan for plan in planned.plans if plan.writes]
-        if len(set(map(write_signature, writing))) > GROUPS_PER_ROUND:
-            planned.plans = [plan for plan in planned.plans if not plan.writes]
-            for plan in writing:
-                self._sweep.backlog.add(plan)
+        backlog, plans = self._sweep.backlog, planned.plans
+        are_many = len({write_signature(plan) for plan in plans if plan.writes}) > GROUPS_PER_ROUND
+        planned.plans = now = list[Plan]()
+        for plan in plans:
+            if plan.writes and (are_many or backlog.has_write_like(plan)):
+                backlog.add(plan)
+            else:
+                now.append(plan)
 
     def _from_backlog(self) -> None:
         sweep = self._sweep
@@ -99,15 +105,22 @@ class Steps:
         again = {kind for kind, error in failures.items() if error.retryable and self._may_repeat}
         sweep.backlog.put_back(taken, again)
         self._skip({kind: error for kind, error in failures.items() if kind not in again})
-        self._settle(planned, troubled=bool(again))
+        siblings = []
+        if sweep.position and sweep.scope is None and not self._rewrites:
+            siblings = sibling_plans(self._reconciler, planned, self._is_due)
+        planned.plans = [*planned.plans, *siblings]
+        self._settle(planned, bool(again), {plan.resource.id for plan in siblings})
 
     def _skip(self, failures: Failures) -> None:
         for kind, error in failures.items():
             self._telemetry.failure(f"Sweep skips {kind}s", error=str(error))
             self._sweep.tally.unread_pages += 1
 
-    def _settle(self, planned: Round, troubled: bool) -> None:
-        """Writes the round. Each of its resources is then either counted or in the backlog."""
+    def _settle(self, planned: Round, troubled: bool, extras: Collection[str] = ()) -> None:
+        """Writes the round. Each of its resources is then either counted or in the backlog.
+
+        The `extras` only come along for a write, and are counted with their own page.
+        """
         sweep, planned = self._sweep, self._within_max_rewrites(planned)
         for lineage in planned.deferred:
             sweep.backlog.add(lineage)
@@ -116,6 +129,8 @@ class Steps:
             if outcome.result is Result.WRITTEN:
                 sweep.tally.tagged += 1
                 sweep.tally.rewritten += planned.rewrite and outcome.plan.wants_rewrite
+            if outcome.plan.resource.id in extras:
+                continue
             if outcome.result is Result.UNTRIED or _may_have_ended(outcome, planned):
                 sweep.backlog.add(outcome.plan)
             elif self._may_repeat and _is_worth_repeating(outcome):
@@ -159,8 +174,8 @@ class Steps:
             return lineage.resource.id not in scope.name_set
         return self._is_first_under_policy
 
-    def _waits_for_backfill(self, lineage: Lineage) -> bool:
-        return waits_for_backfill(self._policy, lineage, lambda: self._deployed_at)
+    def _is_due(self, lineage: Lineage) -> bool:
+        return not waits_for_backfill(self._policy, lineage, lambda: self._deployed_at)
 
     @cached_property
     def _deployed_at(self) -> float:

@@ -25,6 +25,9 @@ class Planner:
     """Applies one policy to lineages. The same lineage always gives the same plan."""
 
     policy: Policy
+    # Whether plans keep the owners that were weighed and the offers that lost. Only `explain`
+    # shows those, and they are half of a plan's size.
+    explains: bool = False
 
     def plan(
         self,
@@ -41,6 +44,7 @@ class Planner:
         owners = tuple(self._owners(ancestry))
         inherited = {key: resource.tags[key] for key, origin in ours.items() if origin.inherited}
         variables = Variables(ancestry, _foreign(resource, ours), inherited, owners)
+        owners = owners if self.explains else ()
         skipped, skip_gap = self._why_skipped(variables)
         if skipped:
             return Plan(lineage, (), owners, skipped, (skip_gap,) if skip_gap else ())
@@ -141,7 +145,10 @@ class Planner:
                 decisions.append(Decision(key, Action.IGNORE, reason, resource.tags[key]))
             elif key in resource.tags or key in offers.by_key:
                 old = resource.tags.get(key)
-                resolver = KeyResolver(self.policy, key, old, ours.get(key), offers.for_key(key))
+                its_offers = offers.for_key(key)
+                resolver = KeyResolver(
+                    self.policy, key, old, ours.get(key), its_offers, self.explains
+                )
                 acts = why_stray(self.policy, resource.kind, key, old or "", ours.get(key))
                 decisions.append(resolver.decide_stray(acts) if acts else resolver.decide())
             else:

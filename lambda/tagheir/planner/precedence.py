@@ -38,6 +38,7 @@ class KeyResolver:
     # Set if the value on the resource is ours.
     origin: Origin | None
     offers: Sequence[Offer]
+    keeps_beaten: bool = False
 
     def decide_stray(self, acts: str) -> Decision:
         """For our copy of a withheld tag. No owner can offer it now, so no unknown protects it."""
@@ -132,7 +133,8 @@ class KeyResolver:
     def _decision(
         self, action: Action, reason: str, offer: Offer | None = None, origin: Origin | None = None
     ) -> Decision:
-        beaten = tuple(o for o in self.offers if o is not offer and o.value is not None)
+        others = self.offers if self.keeps_beaten else ()
+        beaten = tuple(o for o in others if o is not offer and o.value is not None)
         return Decision(
             self.key, action, reason, self.old, offer, beaten, origin, old_origin=self.origin
         )

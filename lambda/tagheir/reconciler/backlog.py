@@ -24,11 +24,10 @@ class Backlog:
         return sum(map(len, self.groups.values()))
 
     def add(self, item: Plan | Lineage) -> None:
-        lineage = item.lineage if isinstance(item, Plan) else item
-        top = list(lineage.upwards())[-1].resource
-        owners = [OWNER_TYPES[name].name_for(top) for name in sorted(OWNER_TYPES)]
-        name = _hash(owners) + (write_signature(item) if isinstance(item, Plan) else "")
-        self.groups.setdefault(name, []).append(lineage.resource.ref)
+        self.groups.setdefault(_group_name(item), []).append(item.resource.ref)
+
+    def has_write_like(self, plan: Plan) -> bool:
+        return bool(self.groups) and _group_name(plan) in self.groups
 
     def take(self) -> "Backlog":
         """Removes and returns a round's worth.
@@ -58,6 +57,13 @@ class Backlog:
     @property
     def refs(self) -> list[Ref]:
         return [ref for refs in self.groups.values() for ref in refs]
+
+
+def _group_name(item: Plan | Lineage) -> str:
+    lineage = item.lineage if isinstance(item, Plan) else item
+    top = list(lineage.upwards())[-1].resource
+    owners = [OWNER_TYPES[name].name_for(top) for name in sorted(OWNER_TYPES)]
+    return _hash(owners) + (write_signature(item) if isinstance(item, Plan) else "")
 
 
 def write_signature(plan: Plan) -> str:

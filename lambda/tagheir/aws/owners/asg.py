@@ -42,15 +42,19 @@ def _named(aws: Aws, names: list[str]) -> dict[str, Owner]:
     return {group.name: group for group in describe(aws, AutoScalingGroupNames=names)}
 
 
+def instance_ids(aws: Aws, names: Sequence[str]) -> Iterator[str]:
+    """The groups' members, apart from any warm pool."""
+    for some in chunks(names, _NAMES_PER_CALL):
+        for group in _groups(aws, AutoScalingGroupNames=some):
+            yield from (instance["InstanceId"] for instance in group.get("Instances", ()))
+
+
+def _groups(aws: Aws, **selection: Any) -> Iterator[AutoScalingGroupTypeDef]:
+    return aws.items(DESCRIBE_GROUPS, "AutoScalingGroups", MaxRecords=_NAMES_PER_CALL, **selection)
+
+
 def describe(aws: Aws, **selection: Any) -> Iterator[Owner]:
-    groups: Iterator[AutoScalingGroupTypeDef] = aws.items(
-        DESCRIBE_GROUPS,
-        "AutoScalingGroups",
-        MaxRecords=_NAMES_PER_CALL,
-        IncludeInstances=False,
-        **selection,
-    )
-    for group in groups:
+    for group in _groups(aws, IncludeInstances=False, **selection):
         tags = group.get("Tags", [])
         yield Owner(
             ASG,

@@ -1,0 +1,136 @@
+"""Sweeps of estates with hundreds of owners, each with tags of its own."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+from benchmarks.figure import Figure
+from benchmarks.service import Service
+from tagheir_simulator import events
+from tests.support.drivers import SWEEP, Simulation
+
+
+def run() -> Iterator[Figure]:
+    for benchmark in (_first_and_second, _awkward, _snapshots, _versions, _many_owners, _freshness):
+        yield from benchmark()
+
+
+def sweep(simulation: Simulation) -> Service:
+    """With containers that start cold."""
+    service = Service(simulation)
+    service.send(SWEEP)
+    return service.run()
+
+
+def _first_and_second() -> Iterator[Figure]:
+    simulation = Simulation()
+    instances = simulation.varied_fleet(3000, groups=500)
+    first = sweep(simulation)
+    yield Figure("3,000 instances in 500 groups, first sweep: calls", first.meter.calls, 2500)
+    yield Figure("  of which CreateTags", first.meter.counts["CreateTags"])
+    yield Figure("  minutes", first.minutes, 12)
+    yield Figure("  wrongly tagged", len(simulation.wrongly_tagged(instances)), 0)
+    yield Figure("  deepest draw on a bucket, %", 100 * first.meter.deepest_draw(0.5), 50)
+    second = sweep(simulation)
+    yield Figure("the same again: calls", second.meter.calls, 700)
+    yield Figure("  of which CreateTags", second.meter.counts["CreateTags"], 0)
+    yield Figure("  minutes", second.minutes)
+    simulation = Simulation()
+    instances = simulation.varied_fleet(30_000, groups=5000)
+    for name, small in (("first", first), ("second", second)):
+        large = sweep(simulation)
+        title = f"ten times the instances and groups, {name} sweep"
+        yield Figure(f"{title}: calls", large.meter.calls)
+        yield Figure("  times the calls", large.meter.calls / small.meter.calls, 12)
+        yield Figure("  times the minutes", large.minutes / small.minutes, 12)
+    yield Figure("  wrongly tagged", len(simulation.wrongly_tagged(instances)), 0)
+
+
+def _without_bulk_reads(simulation: Simulation) -> None:
+    """No version in use is a latest or a default, and the tagging API lists no node group."""
+    for template in simulation.account.templates.values():
+        template.versions |= {0: {}, 2: {}}
+
+
+def _unlisted(service: Service) -> Service:
+    service.watchers.append(lambda *call: call[-1].pop("ResourceTagMappingList", None))
+    return service
+
+
+def _awkward() -> Iterator[Figure]:
+    simulation = Simulation()
+    instances = simulation.varied_fleet(3000, groups=500)
+    _without_bulk_reads(simulation)
+    for name in ("first", "second"):
+        service = _unlisted(Service(simulation))
+        service.send(SWEEP)
+        yield Figure(
+            f"3,000 in 500, no bulk read helps, {name} sweep: calls", service.run().meter.calls
+        )
+        yield Figure("  minutes", service.minutes)
+    yield Figure("  wrongly tagged", len(simulation.wrongly_tagged(instances)), 0)
+
+
+def _snapshots() -> Iterator[Figure]:
+    simulation = Simulation("resources: [instance, volume, network-interface, snapshot]")
+    account = simulation.account
+    volumes = [simulation.family(i)[1] for i in simulation.varied_fleet(2000, groups=500)]
+    sweep(simulation)
+    for _, volume in itertools.product(range(100), volumes):
+        account.create_snapshot(volume, account.resources[volume].tags)
+    steady = sweep(simulation)
+    yield Figure("200,000 snapshots of 2,000 instances, steady: calls", steady.meter.calls, 4000)
+    yield Figure("  minutes", steady.minutes, 45)
+    yield Figure("  of which CreateTags", steady.meter.counts["CreateTags"], 0)
+    yield Figure("  not seen", 206_000 - steady.whole_sweeps[0]["seen"], 0)
+
+
+def _versions() -> Iterator[Figure]:
+    simulation = Simulation()
+    account = simulation.account
+    templates = [account.add_template(f"t{number}", {}, {}) for number in range(10)]
+    for version, template in itertools.product(range(1, 201), templates):
+        account.templates[template].versions[version] = {"volume": {"Backup": "daily"}}
+        account.launch(None, template, bare=True, version=version)
+    for template in account.templates.values():
+        del template.versions[50], template.versions[150]
+    service = sweep(simulation)
+    calls = service.meter.counts["DescribeLaunchTemplateVersions"]
+    yield Figure("10 templates of 200 versions, 2 deleted: version calls", calls, 200)
+    yield Figure("  volumes not tagged", 1980 - service.whole_sweeps[0]["tagged"], 0)
+
+
+def _many_owners() -> Iterator[Figure]:
+    for trigger in ("a sweep", "events"):
+        simulation = Simulation()
+        instances = simulation.varied_fleet(1000, groups=900)
+        _without_bulk_reads(simulation)
+        service = _unlisted(Service(simulation))
+        for message in [SWEEP] if trigger == "a sweep" else map(events.run_instances, instances):
+            service.send(message)
+        service.run()
+        wrong = len(simulation.wrongly_tagged(instances)) + service.failed_messages
+        yield Figure(f"1,000 instances, 900 owners read singly, by {trigger}: wrong", wrong, 0)
+        yield Figure("  longest invocation, s", service.longest_invocation, 120)
+        yield Figure("  calls", service.meter.calls)
+
+
+def _freshness() -> Iterator[Figure]:
+    simulation = Simulation()
+    simulation.varied_fleet(3000, groups=50)
+    service, read_at, ages = Service(simulation), {}, []
+
+    def watch(asked_at: float, answered_at: float, name: str, request: Any, reply: Any) -> None:
+        items = [*reply.get("Volumes", ()), *reply.get("NetworkInterfaces", ())]
+        items += [item for group in reply.get("Reservations", ()) for item in group["Instances"]]
+        for item in items:
+            ids = (item.get(field) for field in ("InstanceId", "VolumeId", "NetworkInterfaceId"))
+            read_at[next(filter(None, ids))] = asked_at
+        written = request["Resources"] if name == "CreateTags" else ()
+        ages.extend(answered_at - read_at[resource] for resource in written)
+
+    service.watchers.append(watch)
+    service.send(SWEEP)
+    service.run()
+    yield Figure("3,000 in 50 groups: longest from a read's start to its write, s", max(ages), 15)
+    yield Figure("  not written", 9000 - len(ages), 0)
