@@ -48,7 +48,7 @@ MUTANTS = {
     "fights for ever": ("function/put_backs.py", "MAX_PER_DAY = 2", "MAX_PER_DAY = 99"),
     "keeps the fingerprint of an edited value": (
         "planner/planner.py",
-        "unchanged and not stale",
+        "unchanged and (not stale or (braked and not after))",
         "unchanged",
     ),
     "tags other accounts' resources": ("aws/inventory.py", " and r.account == aws.account", ""),

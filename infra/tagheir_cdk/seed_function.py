@@ -30,13 +30,18 @@ def handler(event: dict[str, Any], context: Any) -> None:
 def act(event: dict[str, Any]) -> None:
     request, stack = event["RequestType"], event["StackId"]
     new, old = event["ResourceProperties"], event.get("OldResourceProperties", {})
+    has_changed = any(new.get(n) != old.get(n) for n in ("Name", "Policy", "Overwrite"))
     if "PauseSeconds" in new:
         time.sleep(int(new["PauseSeconds"]) if request == "Create" else 0)
     elif request != "Create" and is_rolling_back(stack):
         # A failed update is rolled back by an Update whose "old" properties are the failed ones,
         # and a failed create by a Delete. Any other Delete leaves the policy: it is the user's.
-        take_back(old if request == "Update" else new, stack)
-    elif request != "Delete" and any(new[n] != old.get(n) for n in ("Name", "Policy", "Overwrite")):
+        if request == "Delete":
+            take_back(new, stack)
+        # After any other update, the latest version is that of an earlier deploy, which succeeded.
+        elif has_changed and old["Overwrite"] == "true":
+            take_back(old, stack, may_delete=old["Name"] != new["Name"])
+    elif request != "Delete" and has_changed:
         put_policy(new, stack)
 
 
@@ -54,7 +59,7 @@ def put_policy(properties: Properties, stack: str) -> None:
     write(name, text_in(properties), signature(stack, number), overwrite=bool(versions))
 
 
-def take_back(failed: Properties, stack: str) -> None:
+def take_back(failed: Properties, stack: str, may_delete: bool = True) -> None:
     """Undoes the failed deploy's write, if that is still the latest version."""
     name, versions = failed["Name"], history(failed["Name"])
     latest = versions[-1] if versions else {"Version": 0}
@@ -63,7 +68,7 @@ def take_back(failed: Properties, stack: str) -> None:
         print(f"{name} does not hold the failed deploy's policy, and is left as it is")
     elif len(versions) > 1:
         write(name, versions[-2]["Value"], "Put back after a failed deploy", overwrite=True)
-    else:
+    elif may_delete:
         client("ssm").delete_parameter(Name=name)
 
 

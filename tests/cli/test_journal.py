@@ -190,3 +190,14 @@ def test_apply_writes_nothing_unless_it_can_keep_a_new_journal(in_memory, cli, j
     assert "cannot keep a journal" in cli("apply", "--yes", "--journal", nowhere, expect=1).stderr
     assert (Path(journal).read_text(), in_memory.strict.writes) == (VERSION_1, [])
     cli("undo", "--journal", journal, "--key", "Team", expect=2)
+
+
+@pytest.mark.parametrize("failing", ["CreateTags", "DeleteTags"])
+def test_an_undo_that_fails_between_its_two_calls_can_be_finished(in_memory, cli, journal, failing):
+    volume = in_memory.account.create_volume({"Team": "mine"})
+    policy = cli.file("{enforce: Team, rules: [{tags: {Team: new, Env: prod}}]}")
+    cli("apply", "--yes", "--policy", policy, "--journal", journal)
+    in_memory.strict.fail(failing, "RequestLimitExceeded", times=1)
+    cli("undo", "--yes", "--journal", journal, expect=1)
+    cli("undo", "--yes", "--journal", journal)
+    assert in_memory.strict.tags_of(volume) == {"Team": "mine"}

@@ -100,6 +100,14 @@ def test_a_rollback_of_a_deploy_that_wrote_nothing_writes_nothing(moto, stack):
     assert stack.roll_back() == ("SUCCESS", "mode: off")
 
 
+@pytest.mark.parametrize("first", [True, False])
+@pytest.mark.parametrize("second", [True, False])
+def test_a_rollback_leaves_the_same_text_from_a_deploy_that_succeeded(moto, stack, first, second):
+    stack.deploy("same", overwrite=first)
+    stack.deploy("same", overwrite=second)
+    assert stack.roll_back() == ("SUCCESS", "same")
+
+
 @pytest.mark.parametrize("before", [None, "the user's"])
 def test_a_failed_first_deploy_leaves_the_parameter_as_it_found_it(moto, stack, before):
     if before:

@@ -15,8 +15,9 @@ HOUR = 3600
 
 
 @pytest.fixture
-def instance(simulation):
-    simulation.set_policy("{enforce: Team, rules: [{tags: {Team: ours}}]}")
+def instance(simulation, request):
+    tags = getattr(request, "param", "{Team: ours}")
+    simulation.set_policy(f"enforce: Team\nrules:\n- tags: {tags}")
     instance = simulation.account.launch()
     simulation.drain(events.run_instances(instance))
     simulation.drain(SWEEP)
@@ -51,6 +52,7 @@ def table_writes(simulation):
     return simulation.strict.requests("PutItem", "BatchWriteItem")
 
 
+@pytest.mark.parametrize("instance", ["{Team: ours}", "{Team: ours, Env: prod}"], indirect=True)
 @pytest.mark.parametrize("attack", ATTACKS)
 @pytest.mark.parametrize("finder", ["tag event", "start event", "sweep"])
 def test_a_tag_is_put_back_twice_a_day_and_then_the_fight_is_reported(
@@ -62,11 +64,30 @@ def test_a_tag_is_put_back_twice_a_day_and_then_the_fight_is_reported(
         "sweep": SWEEP,
     }[finder]
     put_back, run = fight(simulation, instance, ATTACKS[attack], message, rounds=24)
-    (line,) = run.logged("fight")
-    assert (put_back, run.metric("Fights")) == (2, 1)
+    (line,) = (line for line in run.logged("fight") if line["key"] != "Env")
+    assert (put_back, run.metric("Fights")) == (2, len(run.logged("fight")))
     assert (line["resource_id"], line["key"], line["wanted"]) == (instance, "Team", "ours")
     assert line.get("other_party") == (CONTROLLER if finder == "tag event" else None)
     assert fight(simulation, instance, ATTACKS[attack], message, rounds=24)[0] == 2
+
+
+def test_a_volume_that_is_stripped_whenever_its_instance_is_tagged(simulation, instance):
+    volume, tagged = simulation.family(instance)[1], events.create_tags([instance], {"A": "b"})
+    put_back, run = fight(simulation, volume, dict.clear, tagged)
+    assert (put_back, run.logged("fight")[0]["resource_id"]) == (2, volume)
+
+
+@pytest.mark.parametrize("policys_value", ["ours", "changed"])
+@pytest.mark.parametrize("finder", ["tag event", "sweep"])
+def test_a_reset_does_not_send_an_old_instance_back_to_waiting_for_backfill(
+    simulation, instance, finder, policys_value
+):
+    simulation.clock.sleep(72 * HOUR)
+    simulation.account.deployed_at = simulation.clock.now()
+    simulation.set_policy(f"enforce: Team\nrules:\n- tags:\n    Team: {policys_value}")
+    reset(simulation.account.resources[instance].tags)
+    simulation.drain(SWEEP if finder == "sweep" else events.create_tags([instance], {"Team": ""}))
+    assert simulation.tags(instance)["Team"] == policys_value
 
 
 def test_a_party_that_deletes_the_marker_too_is_named_and_a_sweep_still_knows_it(

@@ -304,7 +304,7 @@ class TestAnotherToolTagsManyInstances:
         runs = [self.retag(simulation, instances[n : n + 20], "wrong") for n in (0, 20, 40)]
         assert [run.metric("ResourcesTagged") for run in runs] == [40, 0, 0]
         assert runs[2].logged("brake")[0]["rewrites"] == 120
-        simulation.clock.sleep(900)
+        simulation.clock.sleep(960)
         assert self.retag(simulation, instances[:1], "later").metric("ResourcesTagged") == 2
 
     def test_without_the_table_a_whole_sweep_counts_a_large_change(self, simulation):
@@ -377,3 +377,19 @@ def test_a_group_takes_one_write_although_the_backlog_cannot_span_its_pages(
         1797,
         200,
     )
+
+
+@pytest.mark.parametrize("refusal", ["one interface", "one key"])
+def test_slow_reads_and_a_refusal_together_still_make_progress(simulation, refusal):
+    instances = simulation.fleet(10, 1)
+    slow(simulation, 13, "DescribeVolumes")
+    if refusal == "one interface":
+        simulation.strict.forbid(simulation.family(instances[0])[2])
+    else:
+        message = "The tag policy does not allow the value for the following tag key: 'Env'."
+        simulation.strict.fail(
+            "CreateTags", "TagPolicyViolation", message, when=lambda call: "'Env'" in str(call)
+        )
+    simulation.drain(SWEEP)
+    tagged = [name for name in simulation.account.resources if "Team" in simulation.tags(name)]
+    assert len(tagged) == (29 if refusal == "one interface" else 30)

@@ -25,3 +25,5 @@ class Memory:
     earlier: Store = field(default_factory=new_store)
     # What can never change, such as a launch template's version. It is as good as fresh.
     permanent: Store = field(default_factory=new_store)
+    # Off when following a change, which a listing that lags behind edits would not show yet.
+    allows_lagging_reads: bool = True

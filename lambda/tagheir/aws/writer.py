@@ -60,8 +60,11 @@ class _Call:
         return frozenset(plan.resource.kind for plan in self.plans)
 
     @property
-    def follows_deletion(self) -> bool:
-        return not self.deleting and bool(self.plans[0].delete)
+    def is_second_half(self) -> bool:
+        return self.deleting != _deletes_first(self.plans[0])
+
+    def leaves_half_of(self, plan: Plan) -> bool:
+        return bool(plan.put and plan.delete) and self.deleting == _deletes_first(plan)
 
     def ends(self, result: Result, error: AwsError | None = None) -> list[Outcome]:
         return [Outcome(plan, result, error) for plan in self.plans]
@@ -94,27 +97,33 @@ class Writer:
         self._random = random.Random(aws.clock.now())
 
     def write(
-        self, plans: Sequence[Plan], out_of_time: Callable[[], bool], replan: Replan | None = None
+        self,
+        plans: Sequence[Plan],
+        out_of_time: Callable[[], bool],
+        replan: Replan | None = None,
+        insists: bool = False,
     ) -> Iterator[Outcome]:
         """An outcome for each plan, as soon as it is known. At least one call is always made.
 
+        If it `insists`, calls go on until at least one plan is settled, however late that is.
         With `replan`, a TAG_REFUSED is followed by another outcome, for the remaining tags.
         """
         queue: deque[_Call] = deque()
         refused: list[Plan] = []
         yield from _enqueue(plans, queue)
         self.refusals.start_page()
-        self._has_called = False
+        self._has_called, may_stop = False, not insists
         while queue:
             yield from (outcomes := self._make(queue.popleft(), queue))
             refused += [o.plan for o in outcomes if o.result is Result.TAG_REFUSED]
-            must_stop = self._has_called and out_of_time()
+            may_stop |= any(o.result not in (Result.TAG_REFUSED, Result.UNTRIED) for o in outcomes)
+            must_stop = may_stop and self._has_called and out_of_time()
             # They are planned again as soon as every part of the refused call has been tried. Any
             # later, and time could run out before the first of them is written.
             if replan and refused and (must_stop or not (queue and queue[0].is_fragment)):
                 yield from _enqueue(list(map(replan, refused)), queue)
                 refused = []
-            if must_stop and queue and not queue[0].follows_deletion:
+            if must_stop and queue and not queue[0].is_second_half:
                 yield from _abandon(queue, Result.UNTRIED)
 
     def _make(self, call: _Call, queue: deque[_Call]) -> list[Outcome]:
@@ -128,10 +137,9 @@ class Writer:
         error = known or self._send(call)
         if error is None:
             self.refusals.accepted(call.kinds)
-            unfinished = [plan for plan in call.plans if call.deleting and plan.put]
-            queue.extendleft(_shared_calls(unfinished, deleting=False))
-            done = [plan for plan in call.plans if not (call.deleting and plan.put)]
-            return [Outcome(plan, Result.WRITTEN) for plan in done]
+            unfinished = [plan for plan in call.plans if call.leaves_half_of(plan)]
+            queue.extendleft(_shared_calls(unfinished, deleting=not call.deleting))
+            return [Outcome(p, Result.WRITTEN) for p in call.plans if not call.leaves_half_of(p)]
         if error.fault is Fault.THROTTLED:
             # The bucket is empty, and the autoscalers need it more than we do.
             return call.ends(Result.LATER, error) + _abandon(queue, Result.LATER, error)
@@ -183,14 +191,21 @@ class Writer:
 
 def _enqueue(plans: Sequence[Plan], queue: deque[_Call]) -> list[Outcome]:
     """Puts the plans' first calls at the front. Returns the outcomes of those that need none."""
-    # Delete first, then update the marker. The other way round, a failed deletion would leave a
-    # tag of ours that the marker no longer lists, and it would count as somebody else's.
     calls = [
-        *_shared_calls([plan for plan in plans if plan.put and not plan.delete], deleting=False),
-        *_shared_calls([plan for plan in plans if plan.delete], deleting=True),
+        *_shared_calls([p for p in plans if p.put and not _deletes_first(p)], deleting=False),
+        *_shared_calls([p for p in plans if _deletes_first(p)], deleting=True),
     ]
     queue.extendleft(reversed(calls))
     return [Outcome(plan, Result.UNCHANGED) for plan in plans if not plan.writes]
+
+
+def _deletes_first(plan: Plan) -> bool:
+    """The call that changes or deletes the marker goes last.
+
+    The other way round, a failure between the two would leave a tag of ours that the marker no
+    longer lists, and it would count as somebody else's.
+    """
+    return bool(plan.delete) and not (plan.put and MARKER_KEY in plan.delete)
 
 
 def _shared_calls(plans: Sequence[Plan], deleting: bool) -> Iterator[_Call]:

@@ -20,7 +20,7 @@ from tagheir.function.sweep import Sweeper
 from tagheir.function.sweep_requests import Job, merged
 from tagheir.function.sweep_state import Sweep
 from tagheir.function.telemetry import Metric, Telemetry
-from tagheir.model import Arn
+from tagheir.model import Arn, owner_types
 from tagheir.policy import Mode
 
 
@@ -80,7 +80,9 @@ class _Batch:
         for sweep, message_ids, cause in self._sweeps:
             is_new = sweep.hops == 0
             # A whole sweep that has only just begun will also see what these owners have changed.
-            if not (is_new and whole_has_begun):
+            # Node groups are the exception, as it may read them from a listing that lags.
+            may_be_missed = sweep.scope and sweep.scope.owner == owner_types.NODEGROUP
+            if may_be_missed or not (is_new and whole_has_begun):
                 with self._on_behalf_of(message_ids):
                     went_ahead = sweeper.advance(sweep, cause)
                     whole_has_begun |= went_ahead and is_new and sweep.scope is None

@@ -22,8 +22,8 @@ class Container:
         self.denied_kinds: dict[str, AwsError] = {}
         # The tags that were last written on each resource, by its id.
         self.last_written: MutableMapping[str, Tags] = LRUCache(10_000)
-        # What each sweep that is under way has read, by the sweep's id.
-        self.sweep_memories: MutableMapping[str, Memory] = LRUCache(3)
+        # What a whole sweep has read, by its id, and how many owners' changes it had heard of.
+        self.sweep_memories: MutableMapping[str, tuple[int, Memory]] = LRUCache(3)
         self._permanent = new_store()
 
     def new_memory(self) -> Memory:

@@ -101,7 +101,7 @@ class PutBacks:
         if self._container.last_written.get(plan.resource.id, {}).get(change.key) == value:
             return True
         if marker.MARKER_KEY in tags:
-            return marker.lists(tags, change.key, value)
+            return marker.listed_origin(tags, change.key, value) is not None
         return not expects_bare(plan.lineage)
 
     def _entry(self, plan: Plan, change: Decision) -> Document:

@@ -7,6 +7,9 @@ Each phase goes through every page, in the steps of `sweep_steps.py`. A change o
 sweep again.
 """
 
+from dataclasses import replace
+
+from tagheir.aws.memory import Memory
 from tagheir.aws.owners import asg
 from tagheir.aws.owners.cache import OwnerCache
 from tagheir.aws.resources.base import MAX_FILTER_VALUES
@@ -19,7 +22,7 @@ from tagheir.function.sweep_state import Phase, Sweep
 from tagheir.function.sweep_steps import Steps
 from tagheir.function.sweep_summary import brake, summarise
 from tagheir.function.telemetry import Metric
-from tagheir.model import naming
+from tagheir.model import kinds, naming
 from tagheir.model.owner_types import ASG, CLUSTER
 from tagheir.model.selection import Scope
 from tagheir.policy import Mode
@@ -57,10 +60,10 @@ class Sweeper:
             if answer is Answer.WATCH:
                 self._invocation.queue.send(request_message(Cause.WATCHING), LEASE_SECONDS)
             return False
-        memory = self._container.sweep_memories.setdefault(sweep.id, self._container.new_memory())
-        if not self._run(
-            sweep, Steps(self._invocation, sweep, memory, lease.is_first_under_policy)
-        ):
+        if sweep.scope and sweep.scope.owner != kinds.INSTANCE and sweep.hops == 0:
+            lease.note_owner_change()
+        steps = Steps(self._invocation, sweep, self._memory(lease), lease.is_first_under_policy)
+        if not self._run(lease, steps):
             self._hand_back(sweep)
             return True
         self._container.sweep_memories.pop(sweep.id, None)
@@ -69,14 +72,27 @@ class Sweeper:
             self._invocation.queue.send(request_message(Cause.WATCHING))
         return True
 
-    def _run(self, sweep: Sweep, steps: Steps) -> bool:
+    def _memory(self, lease: SweepLease) -> Memory:
+        """Without `prune` nothing takes back a copy of a tag that its owner has since dropped.
+
+        So a whole sweep forgets what it has read when an owner changes. One that follows a change
+        has few owners to read, and reads them in each invocation.
+        """
+        memories, sweep = self._container.sweep_memories, lease.sweep
+        if sweep.scope:
+            return replace(self._container.new_memory(), allows_lagging_reads=False)
+        if sweep.id not in memories or memories[sweep.id][0] != lease.owner_changes:
+            memories[sweep.id] = (lease.owner_changes, self._container.new_memory())
+        return memories[sweep.id][1]
+
+    def _run(self, lease: SweepLease, steps: Steps) -> bool:
         """Returns whether the sweep has finished."""
-        deadline = self._invocation.deadline
+        sweep, deadline = lease.sweep, self._invocation.deadline
         has_time = not (self._has_stepped and deadline.has_used(_LAST_START_SECONDS))
         while has_time:
             self._has_stepped, failures = True, sweep.page_failures
             steps.take_one()
-            if sweep.position is None and not sweep.backlog and not self._next_phase(sweep):
+            if sweep.position is None and not sweep.backlog and not self._next_phase(lease):
                 return True
             # A backlog that no message can carry has to be worked down first.
             has_time = not deadline.has_used(SLICE_SECONDS) and sweep.page_failures <= failures
@@ -102,25 +118,30 @@ class Sweeper:
             return scope
         return Scope(CLUSTER, tuple(names)) if len(names) == len(clusters) else None
 
-    def _next_phase(self, sweep: Sweep) -> bool:
+    def _next_phase(self, lease: SweepLease) -> bool:
         """Ends a phase, and returns whether another follows."""
-        policy, wanted = self._policy, sweep.rewrites.wanted
+        sweep, policy, wanted = lease.sweep, self._policy, lease.sweep.rewrites.wanted
         if sweep.phase is Phase.REWRITING:
             if held_back := sweep.rewrites.held_back:
                 brake(self._telemetry, policy, held_back + sweep.tally.rewritten)
             return False
-        total: int | None = wanted
-        if wanted and sweep.scope and policy.mode is Mode.APPLY:
-            total = add_to_recent_rewrites(self._invocation, wanted)
-        if (total or wanted) > policy.max_rewrites:
-            brake(self._telemetry, policy, total or wanted)
+        if not wanted:
             return False
-        if total is None and sweep.scope and len(sweep.scope.names) > MAX_FILTER_VALUES:
+        applies = policy.mode is Mode.APPLY
+        recent = (
+            add_to_recent_rewrites(self._invocation, wanted) if sweep.scope and applies else None
+        )
+        total = recent.asked if recent else wanted + lease.rewritten_before_brake
+        if total > policy.max_rewrites:
+            brake(self._telemetry, policy, total)
+            if recent and recent.allowed:
+                lease.note_brake(recent.allowed)
+            return False
+        if applies and not recent and sweep.scope and len(sweep.scope.names) > MAX_FILTER_VALUES:
             # So large a change probably goes on in other batches. With no table to add them up,
             # only a whole sweep can count all of it.
             self._invocation.queue.send(request_message(Cause.OTHER))
             return False
-        if wanted and policy.mode is Mode.APPLY:
+        if applies:
             sweep.start_phase(Phase.REWRITING)
-            return True
-        return False
+        return applies

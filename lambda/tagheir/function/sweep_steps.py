@@ -17,12 +17,13 @@ from tagheir.function.invocation import Invocation
 from tagheir.function.messages import backlog_has_room
 from tagheir.function.siblings import sibling_plans
 from tagheir.function.sweep_state import Phase, Sweep
-from tagheir.model import Absence, Lineage
+from tagheir.model import Absence, Lineage, kinds
 from tagheir.planner import Plan
 from tagheir.planner.backfill import waits_for_backfill
 from tagheir.policy import Mode
 from tagheir.reconciler import Round
 from tagheir.reconciler.backlog import GROUPS_PER_ROUND, write_signature
+from tagheir.tags.marker import MARKER_KEY
 
 MAX_FAILED_READS = 10
 MAX_REPEATS = 2
@@ -170,9 +171,13 @@ class Steps:
 
     def _expects_bare(self, lineage: Lineage) -> bool:
         """A new policy, or an owner's new tag, explains why a resource has had none of ours."""
-        if scope := self._sweep.scope:
-            return lineage.resource.id not in scope.name_set
-        return self._is_first_under_policy
+        if not (scope := self._sweep.scope):
+            return self._is_first_under_policy
+        instance = scope.member_of(lineage) if scope.owner == kinds.INSTANCE else None
+        # If tagheir has tagged the instance before, it has tagged what was attached to it too.
+        return not instance or (
+            instance is not lineage and MARKER_KEY not in instance.resource.tags
+        )
 
     def _is_due(self, lineage: Lineage) -> bool:
         return not waits_for_backfill(self._policy, lineage, lambda: self._deployed_at)

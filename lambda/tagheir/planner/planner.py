@@ -172,11 +172,12 @@ class Planner:
         if not tracked or (MARKER_KEY not in tags and safety.free_slots(resource) < 1):
             return delete, put
         lost = lost_owner(resource, self.policy.inherit_from)
-        value = marker.encode(after, lost)
+        braked = [d for d in decisions if d.reason is _BRAKED]
+        value = marker.encode(_to_put_back(tags, braked) | after, lost)
         unchanged = after == {key: (tags[key], origin) for key, origin in ours.items()}
         # If a tag of ours is deleted and later set by hand, its old fingerprint would make it ours.
         stale = tags.get(MARKER_KEY, value) != value
-        if unchanged and not stale:
+        if unchanged and (not stale or (braked and not after)):
             return {}, {}
         if not after and not lost:
             return {**delete, MARKER_KEY: tags[MARKER_KEY]}, {}
@@ -205,6 +206,16 @@ def _outlives_its_source(decision: Decision) -> bool:
     """Whether an inherited value stays although nothing that is known offers it."""
     stays = decision.origin is not None and decision.origin.inherited
     return stays and (decision.offer is None or decision.offer.value != decision.old)
+
+
+def _to_put_back(tags: Tags, braked: list[Decision]) -> dict[str, tuple[str, Origin]]:
+    """Our values that somebody has reset, and that a sweep's second pass will restore.
+
+    Their fingerprints stay until then, as the sign that the write is a repeat.
+    """
+    offered = {d.key: d.offer.value for d in braked if d.offer and d.offer.value}
+    listed = {key: marker.listed_origin(tags, key, value) for key, value in offered.items()}
+    return {key: (offered[key], origin) for key, origin in listed.items() if origin}
 
 
 def _foreign(resource: Resource, ours: Mapping[str, Origin]) -> dict[str, str]:

@@ -95,7 +95,7 @@ class Reconciler:
         return replace(empty, plans=plans, deferred=deferred)
 
     def _needs_fresh_owners(self, plan: Plan) -> bool:
-        """Only filling a key is safe on old knowledge, because the next look corrects it.
+        """Only filling a key is safe on old knowledge, because the next look corrects its value.
 
         Without the marker nothing is corrected. Nor is a resource that a rule has begun to skip.
         """

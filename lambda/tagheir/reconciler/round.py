@@ -28,7 +28,7 @@ class Round:
     failures: Failures = field(default_factory=dict)
     # Whether the plans may change and remove values.
     rewrite: bool = True
-    # Set if they have been put off before. At least one call is then made however slow the reads
+    # Set if they have been put off before. At least one plan is then settled however slow the reads
     # were, or a slow account would never be written to at all.
     insists: bool = False
 
@@ -45,4 +45,4 @@ class Round:
             )
         # Those that lack the most go first, in case time runs out.
         plans = sorted(self.plans, key=lambda plan: -len(plan.changes))
-        return writer.write(plans, lambda: self.is_stale(clock), replan)
+        return writer.write(plans, lambda: self.is_stale(clock), replan, self.insists)

@@ -60,10 +60,10 @@ def origins(tags: Tags) -> set[Origin]:
     return {*written_by_us(tags).values(), *traces}
 
 
-def lists(tags: Tags, key: str, value: str) -> bool:
-    """Whether the marker says that we wrote this tag, which may since have been changed."""
+def listed_origin(tags: Tags, key: str, value: str) -> Origin | None:
+    """Set if the marker says that we wrote this tag, which may since have been changed."""
     prints = _fingerprints(tags)
-    return any(fingerprint(key, value, origin) in prints for origin in Origin)
+    return next((origin for origin in Origin if fingerprint(key, value, origin) in prints), None)
 
 
 def has_inherited(tags: Tags) -> bool:

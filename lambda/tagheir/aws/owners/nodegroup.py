@@ -32,7 +32,8 @@ def read(cache: OwnerCache, instances: Sequence[Resource]) -> dict[str, list[Own
         if (cluster := naming.cluster_name(instance))
     }
     unknown = {group for group in set(groups.values()) if not cache.get((NODEGROUP, *group))}
-    if len(unknown) > _FEW and cache.accepts_remembered and _LISTED not in cache.memory.earlier:
+    may_lag = cache.accepts_remembered and cache.memory.allows_lagging_reads
+    if len(unknown) > _FEW and may_lag and _LISTED not in cache.memory.earlier:
         cache.memory.earlier[_LISTED] = True
         _remember_in_bulk(cache, most=25 * len(unknown))
     return {
