@@ -1,5 +1,7 @@
 # A cost centre for each pool. The first matching rule wins. Needs no cluster access.
-version: 1
+version: 2
+keys:
+  CostCenter: {placeholders: [unallocated]}
 rules:
   - match: {nodepool: [gpu, "training-*"]}
     tags: {CostCenter: 0042}

@@ -1,5 +1,5 @@
 # Your own names for Karpenter's nodes and their volumes. Needs no cluster access.
-version: 1
+version: 2
 rules:
   - match: {nodepool: "*", resource: instance}
     tags:

@@ -1,6 +1,6 @@
 # The same tags on every Karpenter node and on its volumes and interfaces,
 # whatever its NodeClass says. No node is replaced. Needs no cluster access.
-version: 1
+version: 2
 rules:
   - match: {nodepool: "*"}
     tags:

@@ -1,6 +1,6 @@
 # Billing tags on all of a kOps cluster. The tags on which all of its groups agree
 # are inherited; the rule adds one that is in no kOps spec.
-version: 1
+version: 2
 resources: [instance, volume, network-interface, snapshot, security-group, load-balancer]
 rules:
   - match: {cluster: "*.k8s.example.com"}

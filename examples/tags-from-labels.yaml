@@ -1,6 +1,6 @@
 # Tags from each NodeClaim's labels and taints. Needs the cluster in the stack's
 # `clusters`, and rbac.yaml applied to it.
-version: 1
+version: 2
 rules:
   - match: {nodepool: "*"}
     tags:

@@ -31,7 +31,7 @@ MUTANTS = {
     "copies protected keys": ("tags/protected.py", '    "karpenter.sh/",\n', ""),
     "passes on a value that it is replacing": (
         "planner/planner.py",
-        "decision.action is Action.CHANGE or ",
+        "is_replaced or ",
         "",
     ),
     "forgets the write that follows a deletion": (

@@ -4,6 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from botocore.exceptions import BotoCoreError
+from botocore.parsers import ResponseParserError
+
+from tagheir.aws.errors import AwsError
 from tagheir.aws.live_source import LiveSource
 from tagheir.model import Lineage, Tags
 from tagheir.planner import Action, Plan, Planner
@@ -12,6 +16,7 @@ from tagheir.planner.inheritance import REMOVE_COPIES
 from tagheir.policy import Mode, Policy
 from tagheir_cli.selectors import read_selectors
 from tagheir_cli.selectors.moves import moves
+from tagheir_cli.tag_policy import effective_standards, refusals
 from tagheir_cli.views import terminal
 from tagheir_cli.views.terminal import counted, quoted
 from tagheir_cli.workspace import Workspace
@@ -24,7 +29,21 @@ def about_plans(workspace: Workspace, plans: Sequence[Plan]) -> list[str]:
         *_flattened(plans),
         *_stray_copies(plans),
         *about_selectors(workspace, plans, workspace.policy),
+        *_about_tag_policy(workspace, plans),
     ]
+
+
+def _about_tag_policy(workspace: Workspace, plans: Sequence[Plan]) -> list[str]:
+    if not any(plan.changes for plan in plans):
+        return []
+    try:
+        return list(refusals(effective_standards(workspace.aws) or (), plans))
+    except (AwsError, BotoCoreError, ResponseParserError, ValueError) as error:
+        cause = error.code if isinstance(error, AwsError) else type(error).__name__
+        terminal.note(
+            f"Could not read the organization's tag policy ({cause}); it was not checked."
+        )
+        return []
 
 
 def about_selectors(workspace: Workspace, plans: Sequence[Plan], policy: Policy) -> list[str]:
@@ -55,6 +74,7 @@ def reverted_by_function(workspace: Workspace, plans: Sequence[Plan]) -> int:
         or deployed.mode is not Mode.APPLY
     ):
         return 0
+    deployed = workspace.with_tables(deployed)
     after = {plan.resource.id: plan.tags_after for plan in plans}
     written = [_with_tags(plan.lineage, after) for plan in plans]
     source = LiveSource(workspace.aws, workspace.clusters)

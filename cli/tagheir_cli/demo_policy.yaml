@@ -1,4 +1,6 @@
-version: 1
+version: 2
+keys:
+  CostCenter: {placeholders: [unallocated]}
 defaults:
   CostCenter: unallocated
 rules:

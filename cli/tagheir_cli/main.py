@@ -24,35 +24,46 @@ class _Group(click.Group):
 def _common(*more_formats: str) -> Common:
     common = click.get_current_context().find_root().ensure_object(Common)
     if common.output not in ("text", "json", *more_formats):
-        raise click.UsageError(f"only `report` has --output {common.output}. Use text or json.")
+        command = "plan" if common.output == "markdown" else "report"
+        raise click.UsageError(f"only `{command}` has --output {common.output}. Use text or json.")
     return common
 
 
 @click.group(cls=_Group, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="tagheir")
 @options.account
-@options.output("csv", "html")
+@options.output("csv", "html", "markdown")
 def main() -> None:
     """Give EC2 resources their owners' tags: see before you write, ask why, take it back.
 
-    Exit codes: 0 done, 1 an error or a partial failure, 2 usage, 3 `plan --check` found changes.
+    Exit codes: 0 done, 1 an error or a partial failure, 2 usage, 3 `plan --check` found changes,
+    or `report --fail-under` too little coverage.
     """
 
 
 @main.command()
 @options.selection
 @options.policy_choice
+@options.from_export
+@click.option("--against", metavar="FILE", help="Show only what differs from this older policy.")
 @click.option("--check", is_flag=True, help="Exit with 3 if there are changes.")
 @options.show_all
 @options.account
-@options.output()
+@options.output("markdown")
 def plan(
-    file: str | None, cluster_access: str | None, check: bool, show_all: bool, **only: Any
+    file: str | None,
+    cluster_access: str | None,
+    export: str | None,
+    against: str | None,
+    check: bool,
+    show_all: bool,
+    **only: Any,
 ) -> None:
     """Show what would change, old resources included. Writes nothing."""
     from tagheir_cli.commands.plan import run
 
-    sys.exit(run(_common(), PolicyChoice(file, cluster_access), Narrowing(**only), check, show_all))
+    choice = PolicyChoice(file, cluster_access, export)
+    sys.exit(run(_common("markdown"), choice, Narrowing(**only), check, show_all, against))
 
 
 @main.command()
@@ -81,13 +92,28 @@ def apply(
 @main.command()
 @click.argument("resource_id", metavar="ID")
 @options.policy_choice
+@options.from_export
 @options.account
 @options.output()
-def explain(resource_id: str, file: str | None, cluster_access: str | None) -> None:
+def explain(
+    resource_id: str, file: str | None, cluster_access: str | None, export: str | None
+) -> None:
     """Show a resource's owners, and why each key has its value."""
     from tagheir_cli.commands.explain import run
 
-    sys.exit(run(_common(), PolicyChoice(file, cluster_access), resource_id))
+    sys.exit(run(_common(), PolicyChoice(file, cluster_access, export), resource_id))
+
+
+@main.command()
+@click.argument("file")
+@options.cluster_access
+@options.account
+@options.output()
+def export(file: str, cluster_access: str | None) -> None:
+    """Save what the planner reads, for --from to use without credentials."""
+    from tagheir_cli.commands.export import run
+
+    sys.exit(run(_common(), PolicyChoice(cluster_access=cluster_access), file))
 
 
 @main.command()
@@ -124,17 +150,30 @@ def undo(
 @click.option(
     "--key", "keys", multiple=True, metavar="KEY", help="Measure this key, not `required`."
 )
+@click.option("--by", metavar="KEY", help="Also group by this tag's value.")
+@click.option(
+    "--fail-under",
+    type=click.FloatRange(0, 100),
+    metavar="PERCENT",
+    help="Exit with 3 if coverage is lower now.",
+)
+@options.from_export
 @options.account
 @options.output("csv", "html")
 def report(
-    keys: tuple[str, ...], file: str | None, cluster_access: str | None, **only: Any
+    keys: tuple[str, ...],
+    by: str | None,
+    fail_under: float | None,
+    file: str | None,
+    cluster_access: str | None,
+    export: str | None,
+    **only: Any,
 ) -> None:
     """Show coverage of the required keys, now and after the plan."""
     from tagheir_cli.commands.report import run
 
-    sys.exit(
-        run(_common("csv", "html"), PolicyChoice(file, cluster_access), Narrowing(**only), keys)
-    )
+    choice = PolicyChoice(file, cluster_access, export)
+    sys.exit(run(_common("csv", "html"), choice, Narrowing(**only), keys, by, fail_under))
 
 
 @main.command()
@@ -177,12 +216,24 @@ def policy() -> None:
 
 @policy.command()
 @click.argument("file")
+@click.option("--strict", is_flag=True, help="Exit with 1 if there is any warning.")
 @options.output()
-def validate(file: str) -> None:
+def validate(file: str, strict: bool) -> None:
     """Check a policy file. Needs no credentials."""
     from tagheir_cli.commands.policy_file import validate
 
-    validate(_common(), file)
+    sys.exit(validate(_common(), file, strict))
+
+
+@policy.command("import")
+@click.argument("file", required=False)
+@options.account
+@options.output()
+def import_tag_policy(file: str | None) -> None:
+    """Print an Organizations tag policy, by default this account's, as `keys` and `required`."""
+    from tagheir_cli.commands.policy_import import run
+
+    run(_common(), file)
 
 
 @policy.command()
@@ -196,13 +247,14 @@ def schema() -> None:
 
 @policy.command()
 @click.option("--version", type=click.IntRange(1), help="An earlier version; see `history`.")
+@click.option("--into", metavar="FOLDER", help="Save it there with its tables, ready to edit.")
 @options.account
 @options.output()
-def show(version: int | None) -> None:
+def show(version: int | None, into: str | None) -> None:
     """Print the policy in SSM."""
     from tagheir_cli.commands.policy_store import show
 
-    show(_common(), version)
+    show(_common(), version, into)
 
 
 @policy.command()

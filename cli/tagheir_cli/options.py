@@ -36,6 +36,8 @@ class Narrowing:
 class PolicyChoice:
     file: str | None = None
     cluster_access: str | None = None
+    # An export to plan from, in place of the account.
+    export: str | None = None
 
 
 @dataclass(frozen=True)
@@ -88,11 +90,18 @@ def policy_file(command: Command) -> Command:
     return click.option("--policy", "file", metavar="FILE", help=text)(command)
 
 
-def policy_choice(command: Command) -> Command:
+def cluster_access(command: Command) -> Command:
     text = "EKS clusters whose API to read, comma-separated; by default the deployed function's."
-    return _stack(policy_file, click.option("--cluster-access", metavar="NAMES", help=text))(
-        command
-    )
+    return click.option("--cluster-access", metavar="NAMES", help=text)(command)
+
+
+def policy_choice(command: Command) -> Command:
+    return _stack(policy_file, cluster_access)(command)
+
+
+def from_export(command: Command) -> Command:
+    text = "Read this export instead of the account. Makes no call."
+    return click.option("--from", "export", metavar="FILE", help=text)(command)
 
 
 def selection(command: Command) -> Command:

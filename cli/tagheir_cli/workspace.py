@@ -1,9 +1,11 @@
 """What a command works on: a policy, a source of resources, and those that the user picked."""
 
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 
+import click
 from botocore.exceptions import NoRegionError
 
 from tagheir.aws.errors import AwsError
@@ -11,14 +13,16 @@ from tagheir.aws.gateway import Aws, new_session
 from tagheir.aws.live_source import LiveSource
 from tagheir.aws.policy_store import Stored, load_policy
 from tagheir.aws.queue import Queue
+from tagheir.aws.table_store import TableStore
 from tagheir.model import Arn, Lineage, Ref
 from tagheir.model.owner_types import ASG, CLUSTER
 from tagheir.model.selection import LineageSource, NotFound, NotOurs, Scope, Selection
-from tagheir.planner import Plan, Planner
+from tagheir.planner import Decision, Plan, Planner
 from tagheir.policy import Policy, parse_policy, starter_text
 from tagheir.settings import Settings, cluster_names, settings_from
 from tagheir_cli.deployment import Deployment, find_deployment
 from tagheir_cli.errors import Failure, is_about_credentials
+from tagheir_cli.export.loading import Export, RecordedAws, RecordedTables, read_export
 from tagheir_cli.options import Common, Narrowing, PolicyChoice
 from tagheir_cli.policy_file import load
 from tagheir_cli.views import terminal
@@ -35,10 +39,24 @@ class Workspace:
     ) -> None:
         self.common, self._choice, self._source = common, choice or PolicyChoice(), source
         # A bad file is reported before any call is made.
-        self.policy_from_file = load(self._choice.file)[1] if self._choice.file else None
+        self.policy_from_file = load(self._choice.file).policy if self._choice.file else None
+        self._export = self._read_export(self._choice.export) if self._choice.export else None
+
+    def _read_export(self, file: str) -> Export:
+        if self._choice.cluster_access is not None:
+            raise click.UsageError("give --cluster-access to `export`, and not with --from.")
+        export = read_export(file)
+        if self.common.region not in (None, export.region):
+            raise Failure(f"{file} is an export of {export.region}. Drop --region.")
+        terminal.note(
+            f"From an export of account {export.header.account}, made {export.header.made}."
+        )
+        return export
 
     @cached_property
     def aws(self) -> Aws:
+        if self._export:
+            return RecordedAws(self._export.header)
         session = new_session(self.common.profile, self.common.region)
         if not session.region_name:
             raise NoRegionError
@@ -46,11 +64,11 @@ class Workspace:
 
     @cached_property
     def source(self) -> LineageSource:
-        return self._source or LiveSource(self.aws, self.clusters)
+        return self._source or self._export or LiveSource(self.aws, self.clusters)
 
     @cached_property
     def deployment(self) -> Deployment | None:
-        return find_deployment(self.aws, self.common.function)
+        return None if self._export else find_deployment(self.aws, self.common.function)
 
     def require_deployment(self) -> Deployment:
         if self.deployment is None:
@@ -79,6 +97,8 @@ class Workspace:
     @cached_property
     def deployed_at(self) -> float:
         """When tagheir was first deployed here; if it has not been, or cannot be seen, now."""
+        if self._export:
+            return self._export.header.deployed_at
         try:
             return Queue(self.aws, self.settings.queue_url).created_at()
         except AwsError as error:
@@ -89,12 +109,22 @@ class Workspace:
 
     @cached_property
     def stored(self) -> Stored:
-        return load_policy(self.aws, self.parameter)
+        return self._export.stored() if self._export else load_policy(self.aws, self.parameter)
+
+    @cached_property
+    def tables(self) -> TableStore:
+        if self._export:
+            return RecordedTables(self._export.header)
+        return TableStore(self.aws, self.settings.table_bucket)
+
+    def with_tables(self, policy: Policy) -> Policy:
+        return self.tables.fill(policy) if policy.tables.keys() - policy.rows.keys() else policy
 
     @cached_property
     def policy(self) -> Policy:
-        if self.policy_from_file:
-            return self.policy_from_file
+        return self.with_tables(self.policy_from_file or self._serving_policy())
+
+    def _serving_policy(self) -> Policy:
         stored = self.stored
         if not stored.exists and self.common.parameter:
             raise Failure(
@@ -120,10 +150,24 @@ class Workspace:
 
     def plans(self, only: Narrowing, to_explain: bool = False) -> list[Plan]:
         """With `to_explain`, the plans are detailed, and an id does not cover its heirs."""
-        planner, refs = Planner(self.policy, to_explain), self._refs(only.ids)
-        wanted = only.kind or (*self.policy.resources, *(ref.kind for ref in refs))
-        lineages = self.lineages(only, wanted, self.policy.owners_to_read, not to_explain)
-        return [planner.plan(lineage) for lineage in lineages]
+        return [plan for (plan,) in self.plans_under([self.policy], only, to_explain)]
+
+    def plans_under(
+        self, policies: Sequence[Policy], only: Narrowing, to_explain: bool = False
+    ) -> list[tuple[Plan, ...]]:
+        """Each resource's plan under each policy, from one reading of the account."""
+        planners = [Planner(policy, to_explain) for policy in policies]
+        named = [ref.kind for ref in self._refs(only.ids)]
+        wanted = only.kind or (*(kind for p in policies for kind in p.resources), *named)
+        owner_types = dict.fromkeys(name for policy in policies for name in policy.owners_to_read)
+        lineages = self.lineages(only, wanted, owner_types, not to_explain)
+        # Thousands of plans hold the same decisions, and can share one copy of each.
+        shared: dict[Decision, Decision] = {}
+
+        def compact(plan: Plan) -> Plan:
+            return replace(plan, decisions=tuple(shared.setdefault(d, d) for d in plan.decisions))
+
+        return [tuple(compact(each.plan(lineage)) for each in planners) for lineage in lineages]
 
     def lineages(
         self,
@@ -143,6 +187,8 @@ class Workspace:
                     matched += len(page)
                     yield from page
         except NotFound as missing:
+            if self._export:
+                raise Failure(f"{missing} is not in the export. Check the id.") from missing
             raise Failure(
                 f"{missing} was not found in {region}, or has been deleted. "
                 "Check the id, --region and --profile."

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from aws_cdk import Duration, RemovalPolicy, Token
+from aws_cdk import CfnOutput, Duration, RemovalPolicy, Token
 from aws_cdk import aws_ec2 as ec2
 from aws_cdk import aws_eks as eks
 from aws_cdk import aws_iam as iam
@@ -19,10 +19,11 @@ from tagheir_cdk.alarms import Alarms
 from tagheir_cdk.bundling import function_code
 from tagheir_cdk.dashboard import Dashboard
 from tagheir_cdk.options import check_options
-from tagheir_cdk.policy_parameter import PolicyParameter
+from tagheir_cdk.policy_parameter import PolicyParameter, valid_policy_file
 from tagheir_cdk.queueing import BATCH_SIZE, BATCH_WINDOW_SECONDS, TIMEOUT_SECONDS, Queueing
 from tagheir_cdk.runtime import RUNTIME, role_with_logs
 from tagheir_cdk.state_table import state_table
+from tagheir_cdk.tables import TableBucket, grant_urls
 from tagheir_cdk.trail import WriteEventsTrail
 
 
@@ -49,6 +50,8 @@ class Tagheir(Construct):
         dashboard: bool = True,
         create_trail: bool = False,
         read_only: bool = False,
+        table_bucket: bool = False,
+        table_urls: Sequence[str] = (),
     ) -> None:
         super().__init__(scope, construct_id)
         sweep_rate = sweep_rate or Duration.hours(1)
@@ -58,7 +61,9 @@ class Tagheir(Construct):
             sweep_rate=sweep_rate,
             concurrency=concurrency,
             alarm_email=alarm_email,
+            table_urls=table_urls,
         )
+        file = None if policy is None else valid_policy_file(policy)
         if vpc is None and (vpc_subnets or security_groups):
             raise ValueError("vpc_subnets and security_groups need vpc too.")
         if permissions_boundary:
@@ -79,6 +84,11 @@ class Tagheir(Construct):
         ):
             self.role.add_to_policy(statement)
         permissions.acknowledge_wildcards(self.role)
+        tables = TableBucket(self, "Tables") if table_bucket or (file and file.files) else None
+        named = [spec.file for spec in file.policy.tables.values() if spec.is_url] if file else []
+        grant_urls(self.role, [*table_urls, *named])
+        if tables:
+            tables.grant(self.role, "s3:GetObject")
 
         self.function = lambda_.Function(
             self,
@@ -100,6 +110,7 @@ class Tagheir(Construct):
                 "TAGHEIR_CLUSTERS": ",".join(clusters),
                 "TAGHEIR_CONCURRENCY": str(concurrency),
                 "TAGHEIR_READ_ONLY": str(read_only).lower(),
+                **({"TAGHEIR_TABLE_BUCKET": tables.bucket.bucket_name} if tables else {}),
             },
             # Retries and sweeps pass through the function's own queue, each with its own bound.
             recursive_loop=lambda_.RecursiveLoop.ALLOW,
@@ -115,7 +126,11 @@ class Tagheir(Construct):
             max_concurrency=concurrency,
             report_batch_item_failures=True,
         )
-        parameter = PolicyParameter(self, "Policy", parameter_name, policy, log_retention, queueing)
+        parameter = PolicyParameter(
+            self, "Policy", parameter_name, file, log_retention, queueing, tables
+        )
+        if parameter.table_changes:
+            CfnOutput(self, "TableChanges", value=parameter.table_changes)
         # An event that came before the policy would wait out the visibility timeout.
         self.function.node.add_dependency(parameter)
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from aws_cdk import Duration, Token
 
 from tagheir.aws.owners.cluster import EKS_NAME
+from tagheir.policy.tables import S3_URL
 
 _EMAIL = re.compile(r"[^@\s,]+@[^@\s,]+\.[^@\s,]+")
 _PARAMETER_NAME = re.compile(r"(?!/?(?i:aws|ssm))((/[\w.-]+){1,15}|[\w.-]+)", re.ASCII)
@@ -18,7 +19,10 @@ def check_options(
     sweep_rate: Duration,
     concurrency: int,
     alarm_email: str | None,
+    table_urls: Sequence[str],
 ) -> None:
+    if isinstance(table_urls, str) or not all(map(S3_URL.fullmatch, table_urls)):
+        raise ValueError(f"table_urls: {table_urls!r} is not a list of s3://bucket/key.")
     if not _PARAMETER_NAME.fullmatch(parameter_name):
         raise ValueError(
             f"parameter_name: {parameter_name!r} is not a name that SSM takes. Use one like "

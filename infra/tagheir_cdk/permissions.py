@@ -52,7 +52,12 @@ def statements(
 
     grants: dict[tuple[Target, tuple[str, ...]], set[str]] = defaultdict(set)
     grants[Target.QUEUE, (queue_arn,)].update(_POLLING_ACTIONS)
-    withheld = (Target.NEEDS_NO_PERMISSION, *(_TAG_TARGETS if read_only else ()))
+    # Only a stack that uses tables may read any, which tables.py sees to.
+    withheld = (
+        Target.NEEDS_NO_PERMISSION,
+        Target.POLICY_TABLES,
+        *(_TAG_TARGETS if read_only else ()),
+    )
     for call in all_calls():
         if call.target not in withheld:
             grants[call.target, resources_for(call)].add(call.action)

@@ -12,11 +12,13 @@ from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_logs as logs
 from constructs import Construct
 
-from tagheir.policy import PolicyError, check_fits_ssm, parse_policy, read_policy_file, starter_text
+from tagheir.policy import PolicyError, check_fits_ssm, starter_text
+from tagheir.policy.files import PolicyFile, load_policy_file
 from tagheir.policy.text import SSM_STANDARD_LIMIT
 from tagheir_cdk.permissions import parameter_arn
 from tagheir_cdk.queueing import Queueing
 from tagheir_cdk.runtime import RUNTIME, role_with_logs
+from tagheir_cdk.tables import TableBucket
 
 _PARAMETER_ACTIONS = ["ssm:DeleteParameter", "ssm:GetParameterHistory", "ssm:PutParameter"]
 # How long a change to a queue's policy may take to act.
@@ -31,12 +33,13 @@ class PolicyParameter(Construct):
         scope: Construct,
         construct_id: str,
         name: str,
-        file: str | Path | None,
+        file: PolicyFile | None,
         retention: logs.RetentionDays,
         queueing: Queueing,
+        tables: TableBucket | None,
     ) -> None:
         super().__init__(scope, construct_id)
-        text = starter_text() if file is None else _valid_text(file)
+        text = starter_text() if file is None else file.text
         if len(text) > SSM_STANDARD_LIMIT:
             Annotations.of(self).add_warning_v2(
                 "tagheir:advanced-parameter",
@@ -60,6 +63,8 @@ class PolicyParameter(Construct):
             architecture=lambda_.Architecture.ARM_64,
             handler="index.handler",
             code=lambda_.Code.from_inline(source),
+            # Enough to compare two versions of the largest table.
+            memory_size=512 if tables else None,
             timeout=Duration.minutes(2),
             role=role,
             log_group=log_group,
@@ -76,6 +81,12 @@ class PolicyParameter(Construct):
         pause.node.add_dependency(queueing.queue, queueing.dead_letters)
         for rule in queueing.rules:
             rule.node.add_dependency(pause)
+        copying = {}
+        if tables and file and file.files:
+            copying = {
+                "Bucket": tables.bucket.bucket_name,
+                "Tables": tables.copies(role, file.files),
+            }
         value = CustomResource(
             self,
             "Value",
@@ -87,16 +98,18 @@ class PolicyParameter(Construct):
                 # Encoded, so that neither CDK nor CloudFormation reads anything into the text.
                 "Policy": base64.b64encode(text.encode()).decode(),
                 "Overwrite": "false" if file is None else "true",
+                **copying,
             },
         )
         value.node.add_dependency(*queueing.rules)
+        # Says how the tables differ from those that were live.
+        self.table_changes = value.get_att_string("TableChanges") if copying else None
 
 
-def _valid_text(file: str | Path) -> str:
+def valid_policy_file(path: str | Path) -> PolicyFile:
     try:
-        text = read_policy_file(file)
-        parse_policy(text)
-        check_fits_ssm(text)
+        file = load_policy_file(path)
+        check_fits_ssm(file.text)
     except PolicyError as error:
-        raise ValueError(f"policy {file}: {error}") from None
-    return text
+        raise ValueError(f"policy {path}: {error}") from None
+    return file

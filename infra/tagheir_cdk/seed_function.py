@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import time
 import urllib.request
 from typing import Any
@@ -11,12 +12,14 @@ from botocore.exceptions import ClientError
 
 Properties = dict[str, Any]
 
+PIN = re.compile(r"^# tagheir-table 1 (\S+) sha256:(\w+)", re.MULTILINE)
+
 
 def handler(event: dict[str, Any], context: Any) -> None:
     reply = {name: event[name] for name in ("StackId", "RequestId", "LogicalResourceId")}
     reply["PhysicalResourceId"] = event.get("PhysicalResourceId", "tagheir-policy")
     try:
-        act(event)
+        reply["Data"] = {"TableChanges": act(event) or "none"}
         reply["Status"] = "SUCCESS"
     except Exception as error:
         # Without an answer CloudFormation would wait for an hour.
@@ -27,7 +30,8 @@ def handler(event: dict[str, Any], context: Any) -> None:
     urllib.request.urlopen(request, timeout=20).close()
 
 
-def act(event: dict[str, Any]) -> None:
+def act(event: dict[str, Any]) -> str | None:
+    """Returns how the tables have changed, if they have."""
     request, stack = event["RequestType"], event["StackId"]
     new, old = event["ResourceProperties"], event.get("OldResourceProperties", {})
     has_changed = any(new.get(n) != old.get(n) for n in ("Name", "Policy", "Overwrite"))
@@ -42,7 +46,37 @@ def act(event: dict[str, Any]) -> None:
         elif has_changed and old["Overwrite"] == "true":
             take_back(old, stack, may_delete=old["Name"] != new["Name"])
     elif request != "Delete" and has_changed:
+        changes = copy_tables(new) if "Tables" in new else None
         put_policy(new, stack)
+        return changes
+    return None
+
+
+def copy_tables(properties: Properties) -> str:
+    """They go first, so that no policy is ever live without its tables."""
+    s3, bucket = client("s3"), properties["Bucket"]
+    for copy in properties["Tables"]:
+        data = s3.get_object(Bucket=copy["FromBucket"], Key=copy["FromKey"])["Body"].read()
+        s3.put_object(Bucket=bucket, Key=copy["Key"], Body=data)
+
+    def lines(pin: str | None) -> set[str]:
+        try:
+            data = s3.get_object(Bucket=bucket, Key=f"tables/1/{pin}.csv")["Body"].read()
+        except ClientError:
+            return set()
+        return set(data.decode(json.detect_encoding(data)).splitlines())
+
+    live = history(properties["Name"])[-1:]
+    before = dict(PIN.findall(live[0]["Value"])) if live else {}
+    changes = []
+    for name, pin in PIN.findall(text_in(properties)):
+        if before.get(name) != pin:
+            old, new = lines(before.get(name)), lines(pin)
+            differing = [f"+{line}" for line in sorted(new - old)[:3]]
+            differing += [f"-{line}" for line in sorted(old - new)[:3]]
+            counts = f"{len(new - old)} lines added, {len(old - new)} removed"
+            changes.append(f"{name}: {counts}, such as {json.dumps(differing)[:300]}")
+    return "; ".join(changes)[:1000]
 
 
 def is_rolling_back(stack: str) -> bool:

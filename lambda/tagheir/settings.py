@@ -16,6 +16,7 @@ class Settings:
     parameter: str = DEFAULT_PARAMETER
     queue_url: str | None = None
     state_table: str | None = None
+    table_bucket: str | None = None
     clusters: tuple[str, ...] = ()
     read_only: bool = False
     # How many invocations can run at once, and so share tagheir's half of the API limit.
@@ -31,6 +32,7 @@ def settings_from(environment: Mapping[str, str]) -> Settings:
         parameter=environment.get("TAGHEIR_POLICY_PARAMETER") or DEFAULT_PARAMETER,
         queue_url=environment.get("TAGHEIR_QUEUE_URL") or None,
         state_table=environment.get("TAGHEIR_STATE_TABLE") or None,
+        table_bucket=environment.get("TAGHEIR_TABLE_BUCKET") or None,
         clusters=cluster_names(environment.get("TAGHEIR_CLUSTERS", "")),
         read_only=environment.get("TAGHEIR_READ_ONLY", "").lower() == "true",
         concurrency=max(1, int(environment.get("TAGHEIR_CONCURRENCY") or DEFAULT_CONCURRENCY)),

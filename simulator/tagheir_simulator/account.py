@@ -70,6 +70,8 @@ class Account:
         # By the cluster's name and the node group's.
         self.nodegroups: dict[tuple[str, str], Tags] = {}
         self.policies: list[str] = []
+        # S3's objects, by bucket and key.
+        self.objects: dict[tuple[str, str], bytes] = {}
         # The state table's items, by id.
         self.state: dict[str, dict[str, Any]] = {}
         # Each message that the function has sent, with its delay.

@@ -1,5 +1,7 @@
 """AWS's API over the simulated account: sends each call to the part that answers it."""
 
+import io
+import zlib
 from collections.abc import Callable
 
 from botocore import xform_name
@@ -39,7 +41,7 @@ class Api:
 
 
 class _Stack:
-    """What the stack gives the function: its policy, its queue and its identity."""
+    """What the stack gives the function: its policy and tables, its queue and its identity."""
 
     def __init__(self, account: Account) -> None:
         self._account = account
@@ -61,6 +63,17 @@ class _Stack:
     def put_parameter(self, request: Reply) -> Reply:
         self._account.policies.append(request["Value"])
         return {"Version": len(self._account.policies)}
+
+    def get_object(self, request: Reply) -> Reply:
+        if (data := self._account.objects.get((request["Bucket"], request["Key"]))) is None:
+            # Without the right to list a bucket, S3 does not say that a key is missing.
+            raise aws_error("AccessDenied", status=403)
+        if (etag := f'"{zlib.crc32(data):08x}"') == request.get("IfNoneMatch"):
+            raise aws_error("304", "Not Modified", status=304)
+        return {"Body": io.BytesIO(data), "ContentLength": len(data), "ETag": etag}
+
+    def describe_effective_policy(self, request: Reply) -> Reply:
+        raise aws_error("AWSOrganizationsNotInUseException")
 
     def send_message(self, request: Reply) -> Reply:
         self._account.outbox.append((request["MessageBody"], request["DelaySeconds"]))

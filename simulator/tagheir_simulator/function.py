@@ -11,12 +11,18 @@ from tagheir.aws.gateway import Aws
 from tagheir.aws.pacing import TimeSource
 from tagheir.function.batch import handle
 from tagheir.function.container import Container
+from tagheir.policy.files import PolicyFile
+from tagheir.policy.pins import object_key
 from tagheir.settings import Settings
-from tagheir_simulator.account import ACCOUNT_ID, REGION
+from tagheir_simulator.account import ACCOUNT_ID, REGION, Account
 
 Backend = Callable[[str, str, dict[str, Any]], dict[str, Any]]
 
-SETTINGS = Settings(queue_url=f"https://queue.invalid/{ACCOUNT_ID}/tagheir", state_table="state")
+SETTINGS = Settings(
+    queue_url=f"https://queue.invalid/{ACCOUNT_ID}/tagheir",
+    state_table="state",
+    table_bucket="tables",
+)
 
 
 @dataclass(frozen=True)
@@ -55,6 +61,12 @@ def sqs_batch(messages: Iterable[Any]) -> dict[str, Any]:
     """The ids are the messages' positions. Text is taken to be JSON already."""
     bodies = (m if isinstance(m, str) else json.dumps(m) for m in messages)
     return {"Records": [{"messageId": str(n), "body": body} for n, body in enumerate(bodies)]}
+
+
+def publish(account: Account, file: PolicyFile) -> None:
+    """As `tagheir policy push` would."""
+    account.objects |= {("tables", object_key(pin)): data for pin, data in file.files.items()}
+    account.policies.append(file.text)
 
 
 def new_container(backend: Backend, clock: TimeSource, settings: Settings = SETTINGS) -> Container:

@@ -33,7 +33,7 @@ def test_coverage_is_counted_now_and_after_by_kind_key_and_owner(moto, cli, acco
     assert (worst["name"], worst["gib_uncovered_after"]) == ("asg legacy", 508)
     text = cli("report").stdout
     assert "14.2% now, 42.8% after the plan" in text
-    assert text.split("Worst offenders")[1].split()[-12:-6] == [
+    assert text.split("Worst offenders")[1].split("Uncovered")[0].split()[-12:-6] == [
         "asg",
         "legacy",
         "4",
@@ -59,6 +59,11 @@ def test_csv_has_a_row_for_each_resource(cli, account):
         "missing_after": "Cost",
         "tag:Team": "old",
         "tag:Cost": "",
+        "account": "123456789012",
+        "region": "eu-west-1",
+        "name": "",
+        "placeholder_after": "",
+        "outside_values_after": "",
     }
 
 
@@ -85,7 +90,7 @@ def test_other_peoples_text_stays_text_everywhere(moto, cli):
         assert not set(output) & set("\x9b\u202e")
     rows = list(csv.reader(io.StringIO(cli("report", "--output", "csv").stdout)))
     assert rows[1][0] == instance
-    assert rows[1][-1].startswith("'=cmd")
+    assert rows[1][6].startswith("'=cmd")
 
     class Page(HTMLParser):
         def handle_starttag(self, tag, attributes):

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tagheir.policy import starter_text
+from tagheir.policy.files import load_policy_file
 from tagheir_simulator import events
 from tests.support.offline import ACCOUNT, REGION, ROOT, free_port, offline_environment, require
 from tests.support.rule_cases import captured_cases, written_cases
@@ -148,11 +149,16 @@ def test_from_bootstrap_to_destroy(aws, deployed):
     assert stack["Tags"] == [{"Key": "owner", "Value": "platform"}]
     assert aws.policy() == POLICY
 
-    pipeline_policy = ROOT / "examples/cost-centre-per-pool.yaml"
-    aws.deploy("--context", f"policy={pipeline_policy}")
-    assert aws.policy() == pipeline_policy.read_text()
+    pipeline_policy = load_policy_file(example := ROOT / "examples/spreadsheet.yaml").text
+    aws.deploy("--context", f"policy={example}")
+    assert aws.policy() == pipeline_policy
+    assert any("finance: 6 lines added" in output for output in aws.outputs.values())
+    (family,) = launch_group(aws.moto, "ml", {"squad": "ml", "env": "PRD"}, size=1)
+    aws.publish(events.run_instances(family[0]))
+    settled = {"Team": "ml", "Environment": "prod", "CostCenter": "0042"}
+    eventually(lambda: tags_in(aws.moto).get(family[1]) == settled)
 
     aws.cdk("destroy", "--force")
     assert aws.client("lambda").list_functions()["Functions"] == []
-    assert aws.policy() == pipeline_policy.read_text()
+    assert aws.policy() == pipeline_policy
     assert all(tags_in(aws.moto)[name].items() >= TAGGED.items() for name in ids)

@@ -91,7 +91,8 @@ def test_every_call_made_is_allowed_and_nothing_else_is_granted(moto):
     moto.run(events.run_instances(*nodes))
     moto.backend.tags[nodes[0]].pop("a")
     moto.run(events.state_change(nodes[0]))
-    listed = {(call.client, call.operation) for call in all_calls() if call.client != "sts"}
+    # Only a stack with tables may read S3; test_stack.py covers that grant.
+    listed = {(c.client, c.operation) for c in all_calls() if c.client not in ("sts", "s3")}
     assert {call[:2] for call in moto.strict.calls} == listed
 
     stack, distinct = (

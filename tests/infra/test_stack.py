@@ -243,7 +243,26 @@ def test_the_dashboard_and_the_saved_queries_are_there(stack):
     assert "Tagheir/What happened to this resource" in names
 
 
-@pytest.mark.parametrize("options", [{}, EVERY_OPTION], ids=["default", "every option"])
+WITH_TABLE = {"policy": str(ROOT / "examples/spreadsheet.yaml"), "table_urls": "s3://finance/a.csv"}
+
+
+def test_only_a_stack_with_tables_has_a_bucket_and_the_function_can_only_read_it(stack):
+    assert not stack.all("S3::Bucket") and "s3:" not in json.dumps(stack.role_policy)
+    assert synthesized(table_bucket="true").all("S3::Bucket")
+    built = synthesized(**WITH_TABLE)
+    ((name, bucket),) = built.all("S3::Bucket").items()
+    assert bucket["VersioningConfiguration"] == {"Status": "Enabled"}
+    assert list(bucket["PublicAccessBlockConfiguration"].values()) == [True] * 4
+    granted = [s for s in built.role_policy["Statement"] if "s3:" in str(s["Action"])]
+    assert [(s["Action"], s["Resource"]) for s in granted] == [
+        ("s3:GetObject", "arn:aws:s3:::finance/a.csv"),
+        ("s3:GetObject", f"{name}/tables/*"),
+    ]
+
+
+@pytest.mark.parametrize(
+    "options", [{}, EVERY_OPTION, WITH_TABLE], ids=["default", "every option", "a table"]
+)
 def test_cdk_nag_and_cfn_lint_find_nothing(options):
     built = synthesized(**options)
     report = AwsSolutionsChecks(built.app).validate_scope(built.app)

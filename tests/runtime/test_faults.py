@@ -1,6 +1,7 @@
 """The whole handler under faults: nothing is harmed meanwhile, and one sweep puts all right."""
 
 import contextlib
+import hashlib
 import io
 import itertools
 import json
@@ -17,17 +18,21 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition,
 from tagheir.aws import walk
 from tagheir.function import sweep
 from tagheir.function.batch import handle
+from tagheir.policy import parse_policy
+from tagheir.policy.files import PolicyFile
+from tagheir.policy.pins import with_pins
 from tagheir_simulator import events
 from tagheir_simulator.account import ACCOUNT_ID
-from tagheir_simulator.function import SETTINGS, Context, new_container, sqs_batch
+from tagheir_simulator.function import SETTINGS, Context, new_container, publish, sqs_batch
 from tagheir_simulator.replies import aws_error
 from tests.support import reference_model
 from tests.support.drivers import SWEEP, Simulation
 from tests.support.interleaver import Interleaver
-from tests.support.reference_model import MARKER
+from tests.support.reference_model import ALIAS, ALIASED, LOOKED_UP, MARKER
 
 KEYS = st.sampled_from(["Team", "Env", "Cost"])
 GROUPS = st.sampled_from(["a", "b"])
+SOURCES = ("a", "b", "rule", "default", "template", "disk", "changed", "racing")
 PICK = st.integers(0, 50)
 
 
@@ -48,11 +53,43 @@ POLICIES = st.fixed_dictionaries(
         "prune": st.booleans(),
     }
 )
+VALUES = ["same", *(f"{source}-{n}" for source in SOURCES for n in (1, 2))]
+VERSION_2 = st.fixed_dictionaries(
+    {
+        "version": st.just(2),
+        "fallbacks": st.lists(RULES, max_size=1),
+        "sheet": st.lists(st.sampled_from(["0001", "0002", None]), min_size=8, max_size=8).map(
+            lambda cells: (
+                {"none": "0"} | {t: c for t, c in zip(VALUES, cells * 3, strict=False) if c}
+            )
+        ),
+        "environments": st.sampled_from([VALUES, VALUES[::2], VALUES[1::2]]),
+    }
+)
 FAULTS = st.dictionaries(
     st.integers(0, 14),
     st.sampled_from(["throttle", "5xx", "timeout", "lost reply", "denied", "crash"]),
     max_size=3,
 )
+
+
+def publish_policy(account, policy):
+    """Turns the model's short form of a version 2 policy into the real one, with its table."""
+    fields = {key: value for key, value in policy.items() if key not in ("sheet", "environments")}
+    files = {}
+    if policy.get("version") == 2:
+        fields["keys"] = {
+            ALIASED: {"aliases": [ALIAS]},
+            "Env": {"values": policy["environments"]},
+            LOOKED_UP: {"placeholders": ["unallocated"]},
+        }
+        fields["tables"] = {"finance": {"file": "sheet.csv", "by": {"Team": "${tag:Team}"}}}
+        fields["rules"] = [*policy["rules"], {"tags": {LOOKED_UP: "${table:finance.Centre}"}}]
+        fields["defaults"] = policy["defaults"] | {LOOKED_UP: "unallocated"}
+        data = "\n".join(map(",".join, [("Team", "Centre"), *policy["sheet"].items()])).encode()
+        files[hashlib.sha256(data).hexdigest()] = data
+    text = with_pins(json.dumps(fields), dict(zip(["finance"], files, strict=False)))
+    publish(account, PolicyFile(text, parse_policy(text), files))
 
 
 class Crash(BaseException):
@@ -81,10 +118,20 @@ def one_small_step_an_invocation(simulation):
 
 
 class AccountUnderFaults(RuleBasedStateMachine):
-    @initialize(policy=POLICIES, a=tags("a"), b=tags("b"), own=tags("template"), disk=tags("disk"))
-    def deploy(self, policy, a, b, own, disk):
-        self.simulation = simulation = Simulation(json.dumps(policy))
-        self.account, self.policy = simulation.account, policy
+    @initialize(
+        policy=POLICIES,
+        more=st.just({}) | VERSION_2,
+        a=tags("a"),
+        b=tags("b"),
+        own=tags("template"),
+        disk=tags("disk"),
+    )
+    def deploy(self, policy, more, a, b, own, disk):
+        self.simulation = simulation = Simulation()
+        self.account, self.policy = simulation.account, policy | more
+        publish_policy(self.account, self.policy)
+        if more:
+            a = {ALIAS if key == ALIASED else key: value for key, value in a.items()}
         self.account.groups |= {
             "a": a | {"KubernetesCluster": ""},
             "b": b | {"karpenter.sh/x": "y", "maid_status": "delete"},
@@ -278,10 +325,18 @@ class AccountUnderFaults(RuleBasedStateMachine):
             self.account.templates[self.template].tags = new
         self.queue.append(events.create_tags([self.template], {}))
 
-    @rule(policy=POLICIES)
-    def change_policy(self, policy):
-        self.policy = policy
-        self.simulation.set_policy(json.dumps(policy))
+    @precondition(lambda self: self.policy.get("version") == 2)
+    @rule(which=PICK, value=st.sampled_from(VALUES))
+    def set_an_alias_by_hand(self, which, value):
+        resource = self.pick(which, "i-", "vol-", "eni-")
+        resource.tags[ALIAS] = value
+        self.queue.append(events.create_tags([resource.id], {ALIAS: value}))
+
+    @rule(policy=POLICIES, more=st.just({}) | VERSION_2)
+    def change_policy(self, policy, more):
+        """A policy may move to version 2, and then stays there."""
+        self.policy = self.policy | policy | more
+        publish_policy(self.account, self.policy)
         self.queue.append(events.parameter_changed(SETTINGS.parameter))
 
     @rule(faults=FAULTS, hidden=st.lists(PICK, max_size=2), order=st.lists(PICK, max_size=8))
@@ -345,7 +400,7 @@ class AccountUnderFaults(RuleBasedStateMachine):
         self.is_calm = False
         self.in_flight, self.edited_in_flight, strict.invisible = 0, set(), set()
         assert self.harm == []
-        # The handler interleaver any exception into a failed message; only AWS's are expected.
+        # The handler turns any exception into a failed message; only AWS's are expected.
         names = {json.loads(line).get("exception_name") for line in log.getvalue().splitlines()}
         assert names <= {None, "AwsError"}
 

@@ -65,7 +65,7 @@ def test_every_field_of_version_1_is_read():
     first, second = policy.rules
     assert len(first.match) == 10
     assert first.match["label:tier"] == ("a", "b")
-    assert first.tags["Name"].variables == ["tag:Service", "instance.id"]
+    assert first.tags["Name"].variables == ["given:Service", "instance.id"]
     assert second.skip
 
 
@@ -75,7 +75,7 @@ def test_an_empty_policy_is_the_defaults(text):
 
 
 def test_the_starter_is_the_defaults_and_fits_a_free_parameter():
-    assert parse_policy(starter_text()) == Policy()
+    assert parse_policy(starter_text()) == parse_policy("version: 2")
     check_fits_ssm(starter_text(), 4096)
 
 
@@ -109,7 +109,7 @@ def test_one_word_stands_for_a_list():
 
 def test_a_quoted_word_may_hold_a_comma_or_be_empty():
     (rule,) = parse_policy("rules: [{match: {tags: {a: 'x,y', b: ''}}, skip: true}]").rules
-    assert rule.match == {"tag:a": ("x,y",), "tag:b": ("",)}
+    assert rule.match == {"given:a": ("x,y",), "given:b": ("",)}
 
 
 def test_two_dollars_are_one_and_a_lone_dollar_is_itself():
@@ -178,7 +178,7 @@ def test_a_byte_order_mark_and_crlf_are_fine_in_ssm_too():
         ("prune: maybe", "prune: expected true or false"),
         ("max_rewrites: 1,000", "expected a whole number"),
         ("max_rewrites: -1", "cannot be negative"),
-        ("version: 2\nfuture: x", "this release reads version 1, not 2"),
+        ("version: 3\nfuture: x", "this release reads versions 1 and 2, not 3"),
         ("defaults:\n\tTeam: a", "line 2: not valid YAML"),
         ("defaults:\n\tTeam: a", "does not allow tabs"),
         ("defaults:\n  Team: \u201cops\u201d", "line 2, defaults.Team: curly (smart) quotes"),

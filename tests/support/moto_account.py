@@ -25,6 +25,7 @@ ZONE = f"{REGION}a"
 IMAGE = "ami-12c6146b"
 
 _NOT_IN_MOTO = ("dlm:GetLifecyclePolicies", "rbin:ListRules", "ssm:ListAssociations")
+_NO_TAG_POLICY = {"EffectivePolicy": {"PolicyContent": '{"tags": {}}'}}
 _real_call = BaseClient._make_api_call
 
 
@@ -57,6 +58,7 @@ class MotoAccount(FunctionDriver):
         entry_point._container.cache_clear()
         # Replies, or functions of the request, for the calls that moto does not implement.
         self.answers = {name: {} for name in _NOT_IN_MOTO}
+        self.answers["organizations:DescribeEffectivePolicy"] = _NO_TAG_POLICY
         monkeypatch.setattr(Clock, "sleep", lambda clock, seconds: None)
 
         def call(caller, operation, request):

@@ -11,6 +11,8 @@ GROUP, TEMPLATE = "aws:autoscaling:groupName", "aws:ec2launchtemplate:id"
 KINDS = {"i": "instance", "vol": "volume", "eni": "network-interface"}
 UNKNOWN = None
 INHERITED = ("owner", "group")
+# What the fault test's version 2 policies share: one alias, and one key from a table of teams.
+ALIAS, ALIASED, LOOKED_UP = "squad", "Team", "Centre"
 
 
 def is_never_inherited(key):
@@ -56,38 +58,70 @@ def offers_for(account, policy, resource):
         match = rule.get("match", {})
         return match.get("resource", kind) == kind and match.get("asg", group) == group
 
-    def might_have_set(rule, key):
-        undecided = "asg" in rule.get("match", {}) and group_is_unknown
-        return undecided and ours.get(key, "rule") == "rule" and rule["tags"][key] == tags.get(key)
+    def from_rules(rules, key, origin):
+        for rule in (rule for rule in rules if key in rule.get("tags", ())):
+            undecided = "asg" in rule.get("match", {}) and group_is_unknown
+            could_be_its = ours.get(key, origin) == origin and rule["tags"][key] == tags.get(key)
+            if matches(rule):
+                yield origin, rule["tags"][key]
+            elif undecided and could_be_its and _is_allowed(policy, key, tags[key]):
+                yield origin, UNKNOWN
 
     if any(rule.get("skip") and matches(rule) for rule in policy["rules"]):
         return None
-    rules = [rule for rule in policy["rules"] if "tags" in rule]
-    sources = [*(rule["tags"] for rule in rules), *filter(None, owners), policy["defaults"], ours]
+    is_version_2, fallbacks = policy.get("version") == 2, policy.get("fallbacks", [])
+    owners = [_without_alias(owner) if owner and is_version_2 else owner for owner in owners]
+    own_alias = [("alias", tags[ALIAS])] if is_version_2 and ALIAS in tags else []
+    sources = [rule.get("tags", {}) for rule in (*policy["rules"], *fallbacks)]
+    sources += [*filter(None, owners), policy["defaults"], ours, [ALIASED]]
     by_key = {key: [] for source in sources for key in source if not is_never_inherited(key)}
     for key, offers in by_key.items():
-        for rule in (rule for rule in rules if key in rule["tags"]):
-            if matches(rule) or might_have_set(rule, key):
-                offers.append(("rule", rule["tags"][key] if matches(rule) else UNKNOWN))
+        offers += from_rules(policy["rules"], key, "rule")
         for owner in owners:
             if owner is UNKNOWN or isinstance(owner.get(key), FillsOnly):
                 offers.append(("owner", UNKNOWN))
             if owner and key in owner:
                 offers.append(("owner", str(owner[key])))
+        # The key's own value outranks its alias.
+        if key == ALIASED and (key not in tags or key in ours):
+            place = len(offers) if key in policy["enforce"] else 0
+            offers[place:place] = own_alias
+        offers += from_rules(fallbacks, key, "default")
         if key in policy["defaults"]:
             offers.append(("default", policy["defaults"][key]))
+        offers[:] = [o for o in offers if o[1] is UNKNOWN or _is_allowed(policy, key, o[1])]
+    if is_version_2:
+        # The table is read with the value that the team ends up with.
+        team = _value(policy, ALIASED, tags.get(ALIASED), ours.get(ALIASED), by_key[ALIASED])
+        found = [("rule", policy["sheet"][team])] if team in policy["sheet"] else []
+        if team is None and UNKNOWN in owners and ours.get(LOOKED_UP) == "rule":
+            found = [("rule", UNKNOWN)]
+        by_key[LOOKED_UP] = [*found, ("default", "unallocated")]
     return by_key
+
+
+def _is_allowed(policy, key, value):
+    return key != "Env" or value in policy.get("environments", [value])
+
+
+def _without_alias(offered):
+    others = {key: value for key, value in offered.items() if key != ALIAS}
+    return ({ALIASED: offered[ALIAS]} if ALIAS in offered else {}) | others
 
 
 def _offered_by_parent(account, policy, instance):
     after, ours = expected_tags(account, policy, instance.id), claimed(instance.tags)
     staying = {key: value for key, value in instance.tags.items() if after.get(key) == value}
     offered = {key: value for key, value in staying.items() if key not in ours}
+    by_key = offers_for(account, policy, instance) or {}
+    best = {k: next((o for o in by_key[k] if o[1] is not UNKNOWN), (None, None)) for k in by_key}
+    # A parent does not pass on an alias that `enforce` overrules.
+    if ALIASED in policy["enforce"] and by_key and best[ALIASED] != ("alias", after.get(ALIASED)):
+        offered.pop(ALIAS, None)
     # What it inherited from an owner that is gone stands in for that owner.
     if UNKNOWN in _owners(account, policy, instance, instance, "instance"):
-        for key, offers in (offers_for(account, policy, instance) or {}).items():
-            best = next((value for _, value in offers if value is not UNKNOWN), None)
-            if key in staying and ours.get(key) in INHERITED and best != staying[key]:
+        for key in by_key:
+            if key in staying and ours.get(key) in INHERITED and best[key][1] != staying[key]:
                 offered[key] = FillsOnly(staying[key])
     return offered
 

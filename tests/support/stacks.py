@@ -47,6 +47,8 @@ def resolved(node):
     if "Fn::GetAtt" in node:
         name = node["Fn::GetAtt"][0]
         return ARNS.get(name[:-8], name)
+    if "Fn::Sub" in node:
+        return node["Fn::Sub"]
     if "Fn::Join" in node:
         return node["Fn::Join"][0].join(resolved(node["Fn::Join"][1]))
     return {key: resolved(value) for key, value in node.items()}

@@ -5,6 +5,8 @@ from typing import Any
 
 from rich.text import Text
 
+from tagheir.policy.files import PolicyFile
+from tagheir.policy.pins import without_pins
 from tagheir.tags.marker import MARKER_KEY
 from tagheir_cli.options import Common
 from tagheir_cli.policy_file import load
@@ -14,16 +16,16 @@ from tagheir_cli.views.terminal import counted, text
 from tagheir_simulator import events
 from tagheir_simulator.account import Account, VirtualClock
 from tagheir_simulator.api import Api
-from tagheir_simulator.function import invoke, new_container
+from tagheir_simulator.function import invoke, new_container, publish
 
 _START = 1_800_000_000
 _POLICY = Path(__file__).parent.with_name("demo_policy.yaml")
 
 
 class _Demo:
-    def __init__(self, policy: str) -> None:
+    def __init__(self, policy: PolicyFile) -> None:
         self.account = Account(VirtualClock(_START))
-        self.account.policies.append(policy)
+        publish(self.account, policy)
         self.calls: list[str] = []
         self._api = Api(self.account)
         self._container = new_container(self._call, self.account.clock)
@@ -87,8 +89,8 @@ class _Demo:
 
 
 def run(common: Common, file: str | None) -> None:
-    source, policy = load(file or str(_POLICY))
-    demo = _Demo(source)
+    loaded = load(file or str(_POLICY))
+    source, policy, demo = without_pins(loaded.text), loaded.policy, _Demo(loaded)
     steps = list(demo.steps())
     if common.output == "json":
         terminal.show_json({"simulated": True, "steps": steps})

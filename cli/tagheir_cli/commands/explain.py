@@ -1,6 +1,5 @@
 from rich.text import Text
 
-from tagheir.planner.plan import missing_keys
 from tagheir_cli import cautions
 from tagheir_cli.options import Common, Narrowing, PolicyChoice
 from tagheir_cli.views import explanation, terminal
@@ -11,7 +10,7 @@ from tagheir_cli.workspace import Workspace
 def run(common: Common, choice: PolicyChoice, resource_id: str) -> int:
     workspace = Workspace(common, choice)
     (plan,) = workspace.plans(Narrowing(ids=(resource_id,)), to_explain=True)
-    missing = missing_keys(workspace.policy.required, plan.tags_after)
+    missing = list(workspace.policy.lacking(plan.tags_after))
     unreadable = plan_view.unreadable([plan])
     warnings = [*unreadable, *cautions.about_plans(workspace, [plan])]
     is_left = bool(cautions.left_for_backfill(workspace, [plan]))
@@ -25,6 +24,7 @@ def run(common: Common, choice: PolicyChoice, resource_id: str) -> int:
                     | {"beat": [{"source": o.source, "value": o.value} for o in d.beaten]}
                     for d in plan.decisions
                 ],
+                "not_matched": [mismatch._asdict() for mismatch in plan.mismatches],
                 "missing_required": missing,
                 "left_for_backfill": is_left,
                 "warnings": warnings,

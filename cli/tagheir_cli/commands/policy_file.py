@@ -8,23 +8,24 @@ from tagheir.policy import PolicyError, check_fits_ssm
 from tagheir.policy.schema import SCHEMA
 from tagheir.policy.text import SSM_STANDARD_LIMIT
 from tagheir_cli.errors import Failure
+from tagheir_cli.lint import lint
 from tagheir_cli.options import Common
-from tagheir_cli.policy_file import lint, load
+from tagheir_cli.policy_file import load
 from tagheir_cli.views import terminal
 from tagheir_cli.views.terminal import counted, text
 
 
-def validate(common: Common, file: str) -> None:
+def validate(common: Common, file: str, strict: bool) -> int:
     try:
-        source, policy = load(file)
+        loaded = load(file)
     except Failure as failure:
         if common.output == "json" and isinstance(error := failure.__cause__, PolicyError):
             details = {"line": error.line, "field": error.field or None, "cause": error.cause}
             terminal.show_json({"valid": False, "error": details, "warnings": []})
         raise
-    warnings = list(lint(policy))
+    policy, warnings = loaded.policy, lint(loaded)
     try:
-        check_fits_ssm(source, SSM_STANDARD_LIMIT)
+        check_fits_ssm(loaded.text, SSM_STANDARD_LIMIT)
     except PolicyError as error:
         warnings.append(f"`policy push` would refuse it: {error}")
     terminal.warn(*warnings)
@@ -35,6 +36,9 @@ def validate(common: Common, file: str) -> None:
             f"{counted(len(policy.rules), 'rule')}, {counted(len(policy.defaults), 'default')}"
         )
         terminal.show(text(f"{file} is valid: mode {policy.mode}, {contents}."))
+    if strict and warnings:
+        terminal.note(f"--strict: failing for {counted(len(warnings), 'warning')}.")
+    return 1 if strict and warnings else 0
 
 
 def schema() -> None:

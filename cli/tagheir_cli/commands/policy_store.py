@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import difflib
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tagheir.aws.calls import Call
-from tagheir.aws.policy_store import read_history, read_parameter
-from tagheir.policy import PolicyError, check_fits_ssm, parse_policy
+from tagheir.aws.policy_store import parse_published, read_history, read_parameter
+from tagheir.policy import PolicyError, check_fits_ssm
+from tagheir.policy.pins import pins_in, without_pins
 from tagheir.policy.text import SSM_ADVANCED_LIMIT, SSM_STANDARD_LIMIT, tidy
+from tagheir_cli import publishing
 from tagheir_cli.errors import Failure
+from tagheir_cli.lint import lint
 from tagheir_cli.options import Common
-from tagheir_cli.policy_file import lint, load
+from tagheir_cli.policy_file import load
 from tagheir_cli.views import terminal
 from tagheir_cli.views.terminal import printable, text
 from tagheir_cli.workspace import Workspace
@@ -22,7 +26,7 @@ if TYPE_CHECKING:
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 
-def show(common: Common, version: int | None) -> None:
+def show(common: Common, version: int | None, into: str | None) -> None:
     workspace = Workspace(common)
     entry: ParameterTypeDef | ParameterHistoryTypeDef = _current(workspace)
     if version not in (None, entry["Version"]):
@@ -32,11 +36,17 @@ def show(common: Common, version: int | None) -> None:
         entry = entries[version]
     if error := _error_in(entry):
         terminal.warn(f"this policy is invalid: {error}")
+    source = tidy(entry["Value"])
+    saved = publishing.save_copy(workspace, source, Path(into)) if into else []
+    if pins_in(source) and not into:
+        terminal.note("For a copy with its tables, run `tagheir policy show --into FOLDER`.")
     if common.output == "json":
         document = {"parameter": workspace.parameter, "policy_version": entry["Version"]}
         terminal.show_json({**document, "text": entry["Value"], "error": error})
+    elif into:
+        terminal.show(*(text(f"Wrote {path}") for path in saved))
     else:
-        terminal.write_document(printable(tidy(entry["Value"]).rstrip("\n"), keep="\n\t") + "\n")
+        terminal.write_document(printable(without_pins(source).rstrip("\n"), keep="\n\t") + "\n")
 
 
 def history(common: Common) -> None:
@@ -66,22 +76,29 @@ def history(common: Common) -> None:
 
 
 def push(common: Common, file: str, advanced: bool, yes: bool) -> None:
-    source, policy = load(file)
+    loaded = load(file)
+    source = loaded.text
     try:
         check_fits_ssm(source, SSM_ADVANCED_LIMIT if advanced else SSM_STANDARD_LIMIT)
     except PolicyError as error:
         raise Failure(f"{file}: {error}") from error
-    terminal.warn(*lint(policy))
+    terminal.warn(*lint(loaded))
     workspace, as_json = Workspace(common), common.output == "json"
     name = workspace.parameter
+    publishing.check_publishable(workspace, loaded)
     current = read_parameter(workspace.aws, name) or {}
-    old_lines, version = tidy(current.get("Value", "")).splitlines(), current.get("Version")
-    diff = list(difflib.unified_diff(old_lines, source.splitlines(), name, file, lineterm=""))
+    live, version = tidy(current.get("Value", "")), current.get("Version")
+    old_lines, new_lines = (without_pins(each).splitlines() for each in (live, source))
+    diff = list(difflib.unified_diff(old_lines, new_lines, name, file, lineterm=""))
+    diff += publishing.table_changes(workspace, loaded, live)
     if diff:
         terminal.show(
             *(text((line, _DIFF_STYLES.get(line[0], ""))) for line in diff), stderr=as_json
         )
         terminal.confirm(f"Put this in {name} in {workspace.aws.region}?", yes)
+    # Even if nothing has changed: this is how a table that was lost from the bucket is restored.
+    publishing.upload(workspace, loaded)
+    if diff:
         if (read_parameter(workspace.aws, name) or {}).get("Version") != version:
             raise Failure(
                 f"somebody changed {name} meanwhile. Push again to see the new difference."
@@ -113,7 +130,7 @@ def _current(workspace: Workspace) -> ParameterTypeDef:
 
 def _error_in(entry: ParameterTypeDef | ParameterHistoryTypeDef) -> str | None:
     try:
-        parse_policy(entry["Value"])
+        parse_published(entry["Value"])
     except PolicyError as error:
         return str(error)
     return None

@@ -1,6 +1,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
+import click
+
 from tagheir.planner import Action, Plan
 from tagheir_cli.options import Common, Narrowing, PolicyChoice
 from tagheir_cli.report import formats
@@ -10,22 +12,33 @@ from tagheir_cli.views import terminal
 from tagheir_cli.workspace import Workspace
 
 
-def run(common: Common, choice: PolicyChoice, only: Narrowing, keys: Sequence[str]) -> int:
+def run(
+    common: Common,
+    choice: PolicyChoice,
+    only: Narrowing,
+    keys: Sequence[str],
+    by: str | None,
+    fail_under: float | None,
+) -> int:
     workspace = Workspace(common, choice)
     plans = workspace.plans(only)
     keys = list(dict.fromkeys(keys or workspace.policy.required))
+    if not keys and fail_under is not None:
+        raise click.UsageError("--fail-under needs keys. Set `required`, or pass --key.")
     if not keys:
         terminal.note(
             "The policy has no `required` keys, so this measures those most often on offer. "
             "Set `required`, or pass --key."
         )
         keys = _most_offered(plans)
-    coverage = coverage_of(plans, keys)
+    coverage = coverage_of(plans, workspace.policy, keys, by, workspace.aws)
     for share in coverage.by_key:
-        if share.resources and not share.covered_after:
+        if share.resources and not any(share.name in row.values for row in coverage.rows):
             terminal.warn(
                 f"nothing has the key {share.name!r}. Check its case; give one key at a time."
             )
+    if by and plans and all(row.group is None for row in coverage.rows):
+        terminal.warn(f"nothing has the key {by!r}, which --by names. Check its case.")
     unreadable = plan_view.unreadable(plans)
     terminal.warn(*unreadable)
     match common.output:
@@ -34,10 +47,16 @@ def run(common: Common, choice: PolicyChoice, only: Narrowing, keys: Sequence[st
         case "csv":
             terminal.write_document(formats.as_csv(coverage))
         case "html":
-            terminal.write_document(formats.as_html(coverage, workspace.source.region, unreadable))
+            terminal.write_document(formats.as_html(coverage, unreadable))
         case _:
             terminal.show(*formats.as_text(coverage))
-    return 1 if unreadable else 0
+    if unreadable:
+        return 1
+    total = coverage.total
+    if fail_under is not None and 100 * total.covered_now < fail_under * total.resources:
+        terminal.note(f"Coverage is {total.percent_now}% now, which is under {fail_under:g}%.")
+        return 3
+    return 0
 
 
 def _most_offered(plans: Sequence[Plan]) -> list[str]:

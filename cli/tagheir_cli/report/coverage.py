@@ -1,13 +1,17 @@
 """Coverage of the required keys, now and once the plan is written."""
 
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
+from tagheir.aws.gateway import Aws
 from tagheir.model import kinds, naming, owner_types
-from tagheir.planner import Plan
-from tagheir.planner.plan import missing_keys
+from tagheir.planner import Action, Plan
+from tagheir.policy import Policy
+from tagheir.policy.keys import Lack
 from tagheir.tags import conventions
+from tagheir_cli.report.spellings import Spellings, near_duplicates
+from tagheir_cli.views.without_row import Unlisted, without_row
 
 
 @dataclass(frozen=True)
@@ -16,10 +20,16 @@ class Row:
     kind: str
     owner: str
     gib: int
-    missing_now: list[str]
-    missing_after: list[str]
+    # The keys that it does not cover, and why.
+    missing_now: dict[str, Lack]
+    missing_after: dict[str, Lack]
     # The value of each measured key once the plan is written.
     values: dict[str, str]
+    name: str
+    # The value, once the plan is written, of the key that the report is grouped by.
+    group: str | None
+    # For each key of `missing_after`, in words.
+    reasons: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -48,6 +58,31 @@ class Share:
 class Coverage:
     keys: Sequence[str]
     rows: Sequence[Row]
+    account: str
+    region: str
+    by: str | None
+    without_row: Sequence[Unlisted]
+    spellings: Spellings
+
+    @property
+    def lacking(self) -> list[Row]:
+        """What still lacks a key after the plan, the largest first."""
+        return sorted((row for row in self.rows if row.missing_after), key=lambda row: -row.gib)
+
+    @property
+    def causes(self) -> dict[str, dict[str, dict[str, int]]]:
+        """For each key and each way of lacking it, the number of resources now and after."""
+        now = Counter(lack for row in self.rows for lack in row.missing_now.items())
+        after = Counter(lack for row in self.rows for lack in row.missing_after.items())
+        return {
+            key: {lack: {"now": now[key, lack], "after": after[key, lack]} for lack in Lack}
+            for key in self.keys
+        }
+
+    @property
+    def by_value(self) -> list[Share]:
+        shares = self._by(lambda row: "(not set)" if row.group is None else row.group)
+        return sorted(shares, key=lambda s: (-s.resources, s.name)) if self.by else []
 
     @property
     def total(self) -> Share:
@@ -88,22 +123,44 @@ class Coverage:
         return [_share(name, rows, bool) for name, rows in groups.items()]
 
 
-def coverage_of(plans: Sequence[Plan], keys: Sequence[str]) -> Coverage:
-    rows = [_row(plan, keys) for plan in plans]
-    return Coverage(keys, sorted(rows, key=lambda row: (kinds.KINDS[row.kind].position, row.id)))
+def coverage_of(
+    plans: Sequence[Plan], policy: Policy, keys: Sequence[str], by: str | None, aws: Aws
+) -> Coverage:
+    rows = [_row(plan, policy, keys, by) for plan in plans]
+    rows.sort(key=lambda row: (kinds.KINDS[row.kind].position, row.id))
+    spellings = near_duplicates((plan.tags_after for plan in plans), policy)
+    return Coverage(keys, rows, aws.account, aws.region, by, without_row(plans), spellings)
 
 
-def _row(plan: Plan, keys: Sequence[str]) -> Row:
+def _row(plan: Plan, policy: Policy, keys: Sequence[str], by: str | None) -> Row:
     resource, after = plan.resource, plan.tags_after
+    lacking = policy.keys.lacking(keys, after)
     return Row(
         resource.id,
         resource.kind,
         _owner(plan),
         resource.size_gib,
-        missing_keys(keys, resource.tags),
-        missing_keys(keys, after),
+        policy.keys.lacking(keys, resource.tags),
+        lacking,
         {key: after[key] for key in keys if key in after},
+        resource.tags.get("Name", after.get("Name", "")),
+        after.get(by) if by else None,
+        {key: _reason(plan, key, lack) for key, lack in lacking.items()},
     )
+
+
+def _reason(plan: Plan, key: str, lack: Lack) -> str:
+    decision = next((d for d in plan.decisions if d.key == key), None)
+    if lack is Lack.MISSING:
+        return plan.skipped or (decision.reason if decision else "nothing supplies it")
+    what = "a placeholder" if lack is Lack.PLACEHOLDER else "not one of its `values`"
+    # With a default in place, the source that came up empty is the thing to fix.
+    unlisted = [
+        f"the table {t} has no row for {', '.join(map(repr, v))}" for t, v in plan.without_row
+    ]
+    is_held = decision and decision.action is Action.HOLD
+    causes = [decision.reason] if decision and is_held else unlisted
+    return "; ".join([f"{plan.tags_after[key]!r} is {what}", *causes])
 
 
 def _owner(plan: Plan) -> str:
@@ -124,7 +181,7 @@ def _owner(plan: Plan) -> str:
     return next((f"{kind} {name}" for kind, name in candidates.items() if name), "no owner")
 
 
-def _share(name: str, rows: Sequence[Row], lacks: Callable[[list[str]], object]) -> Share:
+def _share(name: str, rows: Sequence[Row], lacks: Callable[[Collection[str]], object]) -> Share:
     now = [row for row in rows if lacks(row.missing_now)]
     after = [row for row in rows if lacks(row.missing_after)]
     return Share(

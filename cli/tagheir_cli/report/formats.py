@@ -12,10 +12,15 @@ from rich import box
 from rich.console import RenderableType
 from rich.table import Table
 
+from tagheir.policy.keys import Lack
 from tagheir_cli.report.coverage import Coverage, Share
-from tagheir_cli.views.terminal import counted, printable, text
+from tagheir_cli.views.policy import as_yaml
+from tagheir_cli.views.terminal import counted, printable, quoted, text
+from tagheir_cli.views.without_row import without_row_lines
 
 _OWNERS_SHOWN = 20
+_LACKING_IN_TEXT = 10
+_LACKING_IN_HTML = 2000
 # With the full-width forms, which some spreadsheets accept too.
 _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 
@@ -28,6 +33,7 @@ def _sections(coverage: Coverage) -> dict[str, list[Share]]:
     return {
         "By kind": coverage.by_kind,
         "By key": coverage.by_key,
+        **({f"By {coverage.by}'s value": coverage.by_value} if coverage.by else {}),
         f"By owner{more}": owners[:_OWNERS_SHOWN],
     }
 
@@ -41,6 +47,7 @@ def as_text(coverage: Coverage) -> Iterator[RenderableType]:
         (f"{total.percent_now}% now, {total.percent_after}% after the plan", "bold"),
         f": the share of {counted(total.resources, 'resource')} with {', '.join(coverage.keys)}",
     )
+    yield text((f"In account {coverage.account}, Region {coverage.region}.", "dim"))
     for title, shares in _sections(coverage).items():
         rows = [
             (s.name, f"{s.resources:,}", f"{s.percent_now}%", f"{s.percent_after}%") for s in shares
@@ -58,6 +65,46 @@ def as_text(coverage: Coverage) -> Iterator[RenderableType]:
             for s in coverage.worst
         ]
         yield _table(("Worst offenders", "lacking now", "after", "GiB now", "after"), rows_lacking)
+    if causes := _causes(coverage):
+        yield _table(("Uncovered because", "now", "after"), causes)
+    if lacking := coverage.lacking:
+        yield text((f"Still lacking after the plan: {counted(len(lacking), 'resource')}", "bold"))
+    for row in lacking[:_LACKING_IN_TEXT]:
+        reasons = "; ".join(f"{key}: {reason}" for key, reason in row.reasons.items())
+        yield text(f"  {row.id} {row.name}".rstrip(), (f"  {reasons}", "dim"))
+    if len(lacking) > _LACKING_IN_TEXT:
+        yield text(("  and more; --output csv has all", "dim"))
+    yield from without_row_lines(coverage.without_row)
+    if duplicates := _duplicates(coverage):
+        yield text(("Near-duplicates, with their numbers of resources:", "bold"))
+        yield from (text(f"  {line}") for line in duplicates)
+    if block := _keys_block(coverage):
+        yield text(("To unify them, check this and paste it into a version 2 policy:", "bold"))
+        yield from map(text, block.splitlines())
+
+
+def _causes(coverage: Coverage) -> list[tuple[str, str, str]]:
+    return [
+        (f"{key}: {lack.replace('_', ' ')}", f"{counts['now']:,}", f"{counts['after']:,}")
+        for key, lacks in coverage.causes.items()
+        for lack, counts in lacks.items()
+        if any(counts.values())
+    ]
+
+
+def _duplicates(coverage: Coverage) -> list[str]:
+    groups = [("keys", group) for group in coverage.spellings.keys]
+    for key, some in coverage.spellings.values.items():
+        groups += [(f"values of {key}", group) for group in some]
+    return [
+        f"{subject}: {', '.join(f'{quoted(name)} ({count:,})' for name, count in group.items())}"
+        for subject, group in groups
+    ]
+
+
+def _keys_block(coverage: Coverage) -> str:
+    declarations = coverage.spellings.declarations
+    return as_yaml({"keys": declarations}) if declarations else ""
 
 
 def _table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
@@ -73,11 +120,22 @@ def as_json(coverage: Coverage) -> dict[str, Any]:
     def share(of: Share) -> dict[str, Any]:
         return asdict(of) | {"percent_now": of.percent_now, "percent_after": of.percent_after}
 
-    lists = ("by_kind", "by_key", "by_owner", "worst")
+    lists = ("by_kind", "by_key", "by_owner", "worst", "by_value")
     return {
         "keys": coverage.keys,
         "total": share(coverage.total),
         **{name: [share(item) for item in getattr(coverage, name)] for name in lists},
+        "account": coverage.account,
+        "region": coverage.region,
+        "by": coverage.by,
+        "causes": coverage.causes,
+        "lacking": [
+            {"id": row.id, "name": row.name, "kind": row.kind, "reasons": row.reasons}
+            for row in coverage.lacking
+        ],
+        "without_row": list(map(asdict, coverage.without_row)),
+        "near_duplicates": {"keys": coverage.spellings.keys, "values": coverage.spellings.values},
+        "keys_block": _keys_block(coverage),
     }
 
 
@@ -87,11 +145,16 @@ def as_csv(coverage: Coverage) -> str:
     writer = csv.writer(output, quoting=csv.QUOTE_ALL)
     tag_columns = [f"tag:{key}" for key in coverage.keys]
     headings = ["id", "kind", "owner", "gib", "missing_now", "missing_after", *tag_columns]
-    writer.writerow(map(_cell, headings))
+    headings += ["account", "region", "name", "placeholder_after", "outside_values_after"]
+    writer.writerow(map(_cell, [*headings, *[f"by:{coverage.by}"] * bool(coverage.by)]))
     for row in coverage.rows:
         missing = [", ".join(keys) for keys in (row.missing_now, row.missing_after)]
         values = [row.values.get(key, "") for key in coverage.keys]
-        writer.writerow(map(_cell, [row.id, row.kind, row.owner, row.gib, *missing, *values]))
+        cells = [row.id, row.kind, row.owner, row.gib, *missing, *values]
+        cells += [coverage.account, coverage.region, row.name]
+        for lack in (Lack.PLACEHOLDER, Lack.OUTSIDE_VALUES):
+            cells.append(", ".join(key for key, why in row.missing_after.items() if why is lack))
+        writer.writerow(map(_cell, [*cells, *[row.group or ""] * bool(coverage.by)]))
     return output.getvalue()
 
 
@@ -100,7 +163,7 @@ def _cell(value: object) -> str:
     return f"'{cell}" if cell.lstrip().startswith(_FORMULA_STARTS) else cell
 
 
-def as_html(coverage: Coverage, region: str, warnings: Sequence[str]) -> str:
+def as_html(coverage: Coverage, warnings: Sequence[str]) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("tagheir_cli", "report"),
         autoescape=True,
@@ -114,7 +177,11 @@ def as_html(coverage: Coverage, region: str, warnings: Sequence[str]) -> str:
         coverage=coverage,
         total=coverage.total,
         sections=_sections(coverage),
-        region=region,
+        region=coverage.region,
+        causes=_causes(coverage),
+        lacking=coverage.lacking[:_LACKING_IN_HTML],
+        duplicates=_duplicates(coverage),
+        keys_block=_keys_block(coverage).splitlines(),
         warnings=warnings,
         made=datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
     )

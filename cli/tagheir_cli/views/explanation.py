@@ -44,6 +44,11 @@ def key_lines(plan: Plan, missing: list[str]) -> Iterator[Text]:
         yield plan_view.decision_line(decision.as_json())
         for offer in decision.beaten:
             yield text((f"    ahead of {quoted(offer.value)} from {offer.source}", "dim"))
+    for mismatch in plan.mismatches:
+        near_miss = f". Near miss: {mismatch.near_miss}" if mismatch.near_miss else ""
+        yield text(
+            (f"{mismatch.rule} does not match: {mismatch.reason}", "dim"), (near_miss, "yellow")
+        )
     if missing:
         yield text((f"Required, and nothing supplies it: {', '.join(missing)}", "red"))
 

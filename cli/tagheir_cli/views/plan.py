@@ -60,8 +60,8 @@ def as_json(plans: Sequence[Plan], left_for_backfill: Collection[str] = ()) -> d
 
     # Each is made only as it is printed. A large account's would not fit in memory all at once.
     resources = [partial(entry, plan) for plan in _worth_showing(plans)]
-    summary = totals(plans) | {"left_for_backfill": len(left_for_backfill)}
-    return {"summary": summary, "resources": resources}
+    counts = totals(plans) | {"left_for_backfill": len(left_for_backfill)}
+    return {"summary": counts, "resources": resources}
 
 
 def as_text(
@@ -79,7 +79,7 @@ def as_text(
         else:
             for some in variants.values():
                 yield from _group(some, show_all)
-    yield _summary(totals(plans))
+    yield summary(plans)
     if left_for_backfill:
         yield backfill_notice(f"{len(left_for_backfill):,} of them")
 
@@ -141,7 +141,8 @@ def _group(plans: list[Plan], show_all: bool) -> Iterator[Text]:
     yield Text()
 
 
-def _summary(count: dict[str, int]) -> Text:
+def summary(plans: Sequence[Plan]) -> Text:
+    count = totals(plans)
     resources = counted(count["resources"], "resource")
     line = f"No changes to {resources}."
     if count["resources_to_change"]:

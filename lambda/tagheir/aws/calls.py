@@ -20,6 +20,7 @@ class Target(Enum):
     PARAMETER = auto()
     QUEUE = auto()
     STATE_TABLE = auto()
+    POLICY_TABLES = auto()
     NEEDS_NO_PERMISSION = auto()
 
 
@@ -63,6 +64,7 @@ DELETE_TAGS = Call("ec2", "DeleteTags", Target.REMOVE_TAGS, Bucket("DeleteTags",
 
 GET_PARAMETER = Call("ssm", "GetParameter", Target.PARAMETER)
 GET_PARAMETER_HISTORY = Call("ssm", "GetParameterHistory", Target.PARAMETER)
+GET_TABLE = Call("s3", "GetObject", Target.POLICY_TABLES)
 
 SEND_MESSAGE = Call("sqs", "SendMessage", Target.QUEUE)
 GET_QUEUE_ATTRIBUTES = Call("sqs", "GetQueueAttributes", Target.QUEUE)

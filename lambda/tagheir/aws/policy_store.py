@@ -72,7 +72,17 @@ def load_policy(aws: Aws, name: str) -> Stored:
         return Stored(error=error)
 
 
+def parse_published(text: str) -> Policy:
+    """In SSM there is nothing beside the policy, so each table needs its pin or a URL."""
+    policy = parse_policy(text)
+    for name, spec in policy.tables.items():
+        if not (spec.is_url or spec.pin):
+            cause = f"{spec.file} has not been published. Use `tagheir policy push FILE`."
+            raise PolicyError(cause, field=f"tables.{name}")
+    return policy
+
+
 def _parsed(
     entry: ParameterTypeDef | ParameterHistoryTypeDef, error: PolicyError | None = None
 ) -> Stored:
-    return Stored(parse_policy(entry["Value"]), entry["Version"], entry["Value"], error)
+    return Stored(parse_published(entry["Value"]), entry["Version"], entry["Value"], error)

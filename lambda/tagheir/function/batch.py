@@ -20,8 +20,8 @@ from tagheir.function.sweep import Sweeper
 from tagheir.function.sweep_requests import Job, merged
 from tagheir.function.sweep_state import Sweep
 from tagheir.function.telemetry import Metric, Telemetry
-from tagheir.model import Arn, owner_types
-from tagheir.policy import Mode
+from tagheir.model import Arn, Gap, owner_types
+from tagheir.policy import Mode, Policy
 
 
 class EventFailed(RuntimeError):
@@ -120,6 +120,7 @@ class _Batch:
             policy = replace(policy, mode=Mode.DRY_RUN)
         if arn := Arn.parse(str(getattr(self._context, "invoked_function_arn", ""))):
             self._aws.account = arn.account
+        policy, digest = self._with_tables(policy, stored.digest)
         actors = {
             name: work.actor
             for _, work in self._work
@@ -129,13 +130,24 @@ class _Batch:
         return Invocation(
             self._container,
             policy,
-            stored.digest,
+            digest,
             stored.version,
             self._queue,
             self._deadline,
             self._telemetry,
             PutBacks(self._container, self._telemetry, actors),
         )
+
+    def _with_tables(self, policy: Policy, digest: str) -> tuple[Policy, str]:
+        """A table named by its URL is part of the policy, so its version joins the digest."""
+        policy, etags = self._container.tables.fill(policy), self._container.tables.etags
+        for table in policy.rows.values():
+            if isinstance(table, Gap) and not table.retryable:
+                self._telemetry.count(Metric.INVALID_POLICY)
+                message = "A table cannot be used; values that come from it stay as they are"
+                self._telemetry.log("error", "invalid-policy", message, error=table.reason)
+        urls = [spec.file for spec in policy.tables.values() if spec.is_url]
+        return policy, digest + "".join(etags.get(url, "").strip('"')[:8] for url in urls)
 
     def _postpone(self, error: AwsError) -> None:
         """Queues the work again, as a failed message would not come back for half an hour."""

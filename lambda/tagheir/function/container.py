@@ -8,6 +8,7 @@ from tagheir.aws.errors import AwsError
 from tagheir.aws.gateway import Aws
 from tagheir.aws.memory import Memory, new_store
 from tagheir.aws.state_table import StateTable
+from tagheir.aws.table_store import TableStore
 from tagheir.model import Tags
 from tagheir.settings import Settings
 
@@ -18,6 +19,7 @@ class Container:
     def __init__(self, aws: Aws, settings: Settings) -> None:
         self.aws, self.settings = aws, settings
         self.state = StateTable(aws, settings.state_table)
+        self.tables = TableStore(aws, settings.table_bucket)
         # The kinds of resource on which every write has lately been denied.
         self.denied_kinds: dict[str, AwsError] = {}
         # The tags that were last written on each resource, by its id.

@@ -174,7 +174,7 @@ class _Run:
     def _settle(self, outcome: Outcome) -> None:
         hints, policy = self._hints_about(outcome.plan.resource), self._invocation.policy
         self._has_written |= outcome.result is Result.WRITTEN
-        self._telemetry.record(outcome, hints[0].event_id if hints else "", policy.required)
+        self._telemetry.record(outcome, hints[0].event_id if hints else "", policy)
         waits = [
             _Wait(gap.reason, MAX_ATTEMPTS if gap.retryable else FEW_ATTEMPTS)
             for gap in outcome.plan.waits

@@ -16,6 +16,7 @@ from tagheir.function.sweep_state import Phase, Rewrites, Sweep, Tally, new_id
 from tagheir.model import Ref, kinds
 from tagheir.model.owner_types import OWNER_TYPES
 from tagheir.model.selection import Scope
+from tagheir.policy.keys import Lack
 from tagheir.reconciler import Backlog
 
 VERSION = 1
@@ -24,7 +25,7 @@ Item = Hint | SweepRequest | Sweep
 Message = Mapping[str, Any]
 T = TypeVar("T")
 
-_MISSING = "missing:"
+_LACKS = {"missing": Lack.MISSING, "placeholder": Lack.PLACEHOLDER, "outside": Lack.OUTSIDE_VALUES}
 # A message may have 256 KB. The backlog has to leave room for the scope, and room for one more
 # page's resources if it is to take them.
 _MAX_BACKLOG_BYTES = 200_000
@@ -121,7 +122,12 @@ def sweep_message(sweep: Sweep) -> dict[str, Any]:
         "unread_pages": tally.unread_pages,
         "strays": tally.strays,
         "covered": tally.covered,
-        **{_MISSING + key: count for key, count in tally.missing.items()},
+        **{
+            f"{word}:{key}": count
+            for word, lack in _LACKS.items()
+            for (its_lack, key), count in tally.lacking.items()
+            if its_lack is lack
+        },
         "to_rewrite": sweep.rewrites.wanted,
         "braked": sweep.rewrites.held_back,
         "restarts": sweep.restarts,
@@ -148,7 +154,8 @@ def sweep_message(sweep: Sweep) -> dict[str, Any]:
 def _read_sweep(message: Message) -> Sweep:
     stored = _object(message.get("tally", {}))
     counts = Counter({name: _field(stored, name, int, 0) for name in stored})
-    missing = {n.removeprefix(_MISSING): c for n, c in counts.items() if n.startswith(_MISSING)}
+    named = {name.partition(":")[::2]: count for name, count in counts.items()}
+    lacking = {(_LACKS[word], key): count for (word, key), count in named.items() if word in _LACKS}
     position = Position(
         stage=_field(message, "stage", str | None, None),
         token=_field(message, "token", str | None, None),
@@ -173,7 +180,7 @@ def _read_sweep(message: Message) -> Sweep:
             unread_pages=counts["unread_pages"],
             strays=counts["strays"],
             covered=counts["covered"],
-            missing=Counter(missing),
+            lacking=Counter(lacking),
         ),
         hops=_field(message, "hops", int, 0),
         page_failures=_field(message, "stumbles", int, 0),

@@ -100,7 +100,8 @@ class PutBacks:
             return False
         if self._container.last_written.get(plan.resource.id, {}).get(change.key) == value:
             return True
-        if marker.MARKER_KEY in tags:
+        # A corrected spelling has no origin, and the marker never lists it.
+        if marker.MARKER_KEY in tags and change.origin:
             return marker.listed_origin(tags, change.key, value) is not None
         return not expects_bare(plan.lineage)
 

@@ -2,14 +2,13 @@
 
 import uuid
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from tagheir.aws.walk import Position
-from tagheir.model import Tags
 from tagheir.model.selection import Scope
-from tagheir.planner.plan import missing_keys
+from tagheir.policy.keys import Lack
 from tagheir.reconciler import Backlog
 
 
@@ -33,15 +32,14 @@ class Tally:
     unread_pages: int = 0
     # Those with copies of withheld tags.
     strays: int = 0
-    # Those with every required key, and for each key those without it.
+    # Those with every required key, and for each reason and key those without it.
     covered: int = 0
-    missing: Counter[str] = field(default_factory=Counter)
+    lacking: Counter[tuple[Lack, str]] = field(default_factory=Counter)
 
-    def see(self, tags: Tags, required: Iterable[str]) -> None:
-        missing = missing_keys(required, tags)
+    def see(self, lacks: Mapping[str, Lack]) -> None:
         self.seen += 1
-        self.covered += not missing
-        self.missing.update(missing)
+        self.covered += not lacks
+        self.lacking.update((lack, key) for key, lack in lacks.items())
 
 
 @dataclass

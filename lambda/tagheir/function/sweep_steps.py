@@ -67,7 +67,7 @@ class Steps:
         sweep.tally.left_for_backfill += len(left)
         for lineage in lineages:
             if id(lineage) in left:
-                sweep.tally.see(lineage.resource.tags, self._policy.required)
+                sweep.tally.see(self._policy.lacking(lineage.resource.tags))
         due = [lineage for lineage in lineages if id(lineage) not in left]
         planned = self._reconciler.plan(due, read_at, self._rewrites)
         stage_goes_on = following is not None and following.stage == position.stage
@@ -126,7 +126,7 @@ class Steps:
         for lineage in planned.deferred:
             sweep.backlog.add(lineage)
         for outcome in self._invocation.write(self._reconciler, planned, self._expects_bare):
-            self._telemetry.record(outcome, sweep.event_id, self._policy.required)
+            self._telemetry.record(outcome, sweep.event_id, self._policy)
             if outcome.result is Result.WRITTEN:
                 sweep.tally.tagged += 1
                 sweep.tally.rewritten += planned.rewrite and outcome.plan.wants_rewrite
@@ -153,7 +153,7 @@ class Steps:
     def _count(self, outcome: Outcome, could_rewrite: bool) -> None:
         sweep, plan, result = self._sweep, outcome.plan, outcome.result
         tags = plan.tags_after if result is Result.WRITTEN else plan.resource.tags
-        sweep.tally.see(tags, self._policy.required)
+        sweep.tally.see(self._policy.lacking(tags))
         sweep.tally.unwritten += result in (Result.LATER, Result.FAILED)
         sweep.tally.would_tag += result is Result.DRY_RUN
         sweep.tally.strays += any(decision.is_stray for decision in plan.decisions)

@@ -4,6 +4,7 @@ from tagheir.function.sweep_state import Sweep
 from tagheir.function.telemetry import Metric, Telemetry
 from tagheir.planner.inheritance import REMOVE_COPIES
 from tagheir.policy import Policy
+from tagheir.policy.keys import Lack
 
 _REPORTED = ("seen", "tagged", "would_tag", "rewritten", "unwritten", "left_for_backfill")
 
@@ -23,6 +24,10 @@ def brake(telemetry: Telemetry, policy: Policy, count: int) -> None:
 
 def summarise(telemetry: Telemetry, policy: Policy, sweep: Sweep) -> None:
     tally = sweep.tally
+
+    def by_key(lack: Lack) -> dict[str, int]:
+        return {key: tally.lacking[lack, key] for key in policy.required}
+
     message = "Owner change followed" if sweep.scope else "Sweep finished"
     if left := tally.left_for_backfill:
         message += (
@@ -50,7 +55,9 @@ def summarise(telemetry: Telemetry, policy: Policy, sweep: Sweep) -> None:
         complete=complete,
         withheld_copies=tally.strays,
         coverage_percent=coverage,
-        missing_required={key: tally.missing[key] for key in policy.required},
+        missing_required=by_key(Lack.MISSING),
+        placeholders=by_key(Lack.PLACEHOLDER),
+        outside_values=by_key(Lack.OUTSIDE_VALUES),
         **{name: getattr(tally, name) for name in _REPORTED},
     )
     if complete and not sweep.scope:

@@ -3,7 +3,6 @@
 import json
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Sequence
 from enum import StrEnum
 from typing import IO, Any, cast
 
@@ -15,7 +14,7 @@ from tagheir.aws.gateway import chunks
 from tagheir.aws.writer import Outcome, Result
 from tagheir.model import Absence
 from tagheir.planner import Action, Plan
-from tagheir.planner.plan import missing_keys
+from tagheir.policy import Policy
 
 NAMESPACE = "tagheir"
 SERVICE = "tagheir"
@@ -98,13 +97,13 @@ class Telemetry:
     def measure(self, metric: Metric, unit: str, value: float) -> None:
         self._metrics.add_metric(metric, unit, value)
 
-    def record(self, outcome: Outcome, event_id: str, required: Sequence[str]) -> None:
+    def record(self, outcome: Outcome, event_id: str, policy: Policy) -> None:
         plan, result, error = outcome.plan, outcome.result, outcome.error
         if result is Result.UNTRIED:
             return
         self._note_unreadable(plan)
         tags = plan.tags_after if result in (Result.WRITTEN, Result.DRY_RUN) else plan.resource.tags
-        missing = missing_keys(required, tags)
+        missing = list(policy.lacking(tags))
         remarks = {
             "skipped": plan.skipped,
             "notes": [decision.as_json() for decision in plan.notes],

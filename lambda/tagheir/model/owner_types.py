@@ -39,6 +39,8 @@ class OwnerType:
     origin: Origin = Origin.OWNER
     # The kinds that get its tags at launch, and so keep old values when the owner's change.
     tags_at_launch: Collection[str] = ()
+    # In version 2, it offers no key that the instance's group marks as not propagated.
+    yields_to_group: bool = False
     # A resource and its parents belong to one such owner only: the nearest that is named. It also
     # owns a node's persistent volumes, which take nothing else from their node.
     is_cluster: bool = False
@@ -65,9 +67,11 @@ OWNER_TYPES = {
         tags_at_launch={kinds.INSTANCE, kinds.VOLUME, kinds.INTERFACE},
     ),
     ASG: _of_instances(20, naming.GROUP_TAG, origin=Origin.GROUP, tags_at_launch={kinds.INSTANCE}),
-    LAUNCH_TEMPLATE: _of_instances(30, naming.TEMPLATE_TAG),
-    NODEGROUP: _of_instances(40, naming.NODEGROUP_TAG),
-    CLUSTER: OwnerType(50, kinds.KINDS, naming.cluster_name, by_default=True, is_cluster=True),
+    LAUNCH_TEMPLATE: _of_instances(30, naming.TEMPLATE_TAG, yields_to_group=True),
+    NODEGROUP: _of_instances(40, naming.NODEGROUP_TAG, yields_to_group=True),
+    CLUSTER: OwnerType(
+        50, kinds.KINDS, naming.cluster_name, by_default=True, yields_to_group=True, is_cluster=True
+    ),
 }
 
 _BY_RANK = sorted(OWNER_TYPES, key=lambda name: OWNER_TYPES[name].rank)

@@ -1,68 +1,111 @@
-"""What rules, owners and defaults offer for each key, the strongest first."""
+"""What a resource's aliases, the rules, its owners, fallbacks and defaults offer for each key."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
-from tagheir.model import Gap, Origin, owner_types
+from tagheir.model import Gap, Origin, Owner, naming
+from tagheir.model.owner_types import ASG, OWNER_TYPES
 from tagheir.planner.inheritance import why_not_inherited
 from tagheir.planner.plan import Offer
 from tagheir.planner.variables import Variables, worst
 from tagheir.policy import Policy, Rule
+from tagheir.policy.model import matches_any
+from tagheir.policy.template import Template
+from tagheir.policy.variables import Verdict
+
+# Added to a placeholder's rank, so that it loses to a real value from any source.
+_DEMOTION = 1_000_000
 
 
-@dataclass
 class Offers:
-    """Every source's offers for one resource."""
+    """Every source's offers for one resource.
 
-    by_key: dict[str, list[Offer]] = field(default_factory=lambda: defaultdict(list))
-    # Owners that are unknown, and so might offer any key.
-    unknown: list[Offer] = field(default_factory=list)
-    # Owners' tags that are not inherited, each with the reason.
-    barred: dict[str, tuple[Offer, str]] = field(default_factory=dict)
+    A rule may read the value that another key ends up with. So the policy's offers for a key are
+    worked out only when that key's turn comes.
+    """
 
-    def for_key(self, key: str) -> list[Offer]:
-        offers = self.by_key.get(key, [])
-        return sorted([*offers, *self.unknown], key=lambda o: o.rank) if self.unknown else offers
+    def __init__(self, policy: Policy, variables: Variables, ours: Mapping[str, Origin]) -> None:
+        self._policy, self._variables, self._ours = policy, variables, ours
+        self._keys = policy.keys
+        self._verdicts: dict[int, Verdict] = {}
+        self._by_key: dict[str, list[Offer]] = {}
+        self._from_owners: dict[str, list[Offer]] = defaultdict(list)
+        # Owners that are unknown, and so might offer any key.
+        self._unknown: list[Offer] = []
+        # Owners' tags that are not inherited, each with the reason.
+        self.barred: dict[str, tuple[Offer, str]] = {}
+        self.own_aliases = self._keys.aliased(variables.foreign_tags)
+        self._below_owners = len(policy.rules) + len(variables.owners)
+        self._kept_by_group = self._unpropagated_keys()
+        for rank, owner in enumerate(variables.owners, start=len(policy.rules)):
+            self._add_owner(rank, owner)
+        self._add_inherited_aliases()
+
+    @property
+    def candidates(self) -> set[str]:
+        """Every key that something may offer."""
+        return {
+            *self._from_owners,
+            *self.own_aliases,
+            *self._policy.setters,
+            *self._policy.defaults,
+        }
 
     @property
     def gaps(self) -> list[Gap]:
-        every = [*self.unknown, *(offer for offers in self.by_key.values() for offer in offers)]
+        every = [*self._unknown, *(offer for offers in self._by_key.values() for offer in offers)]
         return [offer.gap for offer in every if offer.gap]
 
+    def known_for(self, key: str) -> list[Offer]:
+        """The offers that name this key."""
+        if key not in self._by_key:
+            offers = [
+                *self._from_owners.get(key, ()),
+                *self._from_policy(key),
+                *self._from_alias(key),
+            ]
+            self._by_key[key] = [self._judged(key, offer) for offer in offers]
+        return self._by_key[key]
 
-def gather_offers(policy: Policy, variables: Variables, ours: dict[str, Origin]) -> Offers:
-    offers, kind = Offers(), variables.resource.kind
-    for rank, rule in enumerate(policy.rules):
-        _add_rule(offers, rank, rule, variables, ours)
-    for rank, owner in enumerate(variables.owners, start=len(policy.rules)):
-        row = owner_types.OWNER_TYPES.get(owner.type)
-        source, origin = owner.label, row.origin if row else Origin.OWNER
-        at_launch = owner.only_for == kind or (row is not None and kind in row.tags_at_launch)
-        if owner.gap:
-            offers.unknown.append(Offer(origin, source, None, rank, owner.gap))
-        for key, value in owner.tags.items():
-            offer = Offer(origin, source, value, rank, owner.unsettled.get(key), "", at_launch)
-            if reason := why_not_inherited(policy, kind, key, value):
-                offers.barred.setdefault(key, (offer, reason))
-            else:
-                offers.by_key[key].append(offer)
-    last = len(policy.rules) + len(variables.owners)
-    for key, template in policy.defaults.items():
-        (text, gap), lack = variables.render(template)
-        offers.by_key[key].append(Offer(Origin.DEFAULT, "default", text, last, gap, lack))
-    return offers
+    def for_key(self, key: str) -> list[Offer]:
+        """With the unknown owners, the strongest first."""
+        return sorted([*self.known_for(key), *self._unknown], key=lambda offer: offer.rank)
 
+    def _judged(self, key: str, offer: Offer) -> Offer:
+        if offer.value is None or not self._keys.has_placeholders:
+            return offer
+        if (value := self._keys.spec(key).spelling(offer.value)) is None:
+            lack = f"{offer.value!r} is not one of the key's `values`"
+            return replace(offer, value=None, lack=lack)
+        if self._keys.is_placeholder(key, value):
+            return replace(offer, rank=offer.rank + _DEMOTION)
+        return offer if value == offer.value else replace(offer, value=value)
 
-def _add_rule(
-    offers: Offers, rank: int, rule: Rule, variables: Variables, ours: dict[str, Origin]
-) -> None:
-    if rule.skip:
-        return
-    matches, match_gap = variables.matches(rule)
-    if not matches and not match_gap:
-        return
-    for key, template in rule.tags.items():
-        (value, gap), lack = variables.render(template)
+    def _from_alias(self, key: str) -> Iterator[Offer]:
+        values = self._keys.distinct(key, self.own_aliases[key]) if key in self.own_aliases else {}
+        rank = self._below_owners if key in self._policy.enforce else -1
+        for value, alias in values.items() if len(values) == 1 else ():
+            yield Offer(Origin.RULE, f"its own tag {alias}", value, rank, is_own=True)
+
+    def _from_policy(self, key: str) -> Iterator[Offer]:
+        for rule, template in self._policy.setters.get(key, ()):
+            if offer := self._from_rule(key, rule, template):
+                yield offer
+        if default := self._policy.defaults.get(key):
+            (text, gap), lack = self._variables.render(default)
+            last = self._below_owners + len(self._policy.fallbacks) + 1
+            yield Offer(Origin.DEFAULT, "default", text, last, gap, lack)
+
+    def _from_rule(self, key: str, rule: Rule, template: Template) -> Offer | None:
+        rank = rule.number + (self._below_owners if rule.is_fallback else -1)
+        origin = Origin.DEFAULT if rule.is_fallback else Origin.RULE
+        if rank not in self._verdicts:
+            self._verdicts[rank] = self._variables.matches(rule)
+        matches, match_gap = self._verdicts[rank]
+        if not matches and not match_gap:
+            return None
+        (value, gap), lack = self._variables.render(template, applies=matches)
         gap = worst([match_gap, gap])
         if not matches:
             value, lack = None, ""
@@ -70,10 +113,57 @@ def _add_rule(
             # The rule depends on something that is gone, so we will never know whether it applies.
             # Waiting would freeze the key for ever. Protect the present value only if this rule
             # could have written it; otherwise let the other sources decide.
-            current = variables.ancestry.resource.tags.get(key)
-            could_be_its = current is not None and template.literal in (None, current)
-            if not could_be_its or ours.get(key, Origin.RULE) is not Origin.RULE:
+            current, literal = self._variables.resource.tags.get(key), template.literal
+            could_give = literal is None or self._keys.spec(key).spelling(literal) == current
+            if current is None or not could_give or self._ours.get(key, origin) is not origin:
                 gap = None
-        if matches or gap:
-            offer = Offer(Origin.RULE, f"rule {rule.number}", value, rank, gap, lack)
-            offers.by_key[key].append(offer)
+        return Offer(origin, rule.label, value, rank, gap, lack) if matches or gap else None
+
+    def _add_owner(self, rank: int, owner: Owner) -> None:
+        kind, row, source = self._variables.resource.kind, OWNER_TYPES.get(owner.type), owner.label
+        origin = row.origin if row else Origin.OWNER
+        at_launch = owner.only_for == kind or (row is not None and kind in row.tags_at_launch)
+        yields_to_group = row is not None and row.yields_to_group and owner.only_for is None
+        if owner.gap:
+            self._unknown.append(Offer(origin, source, None, rank, owner.gap))
+        for key, value in self._under_declared_keys(owner).items():
+            offer = Offer(origin, source, value, rank, owner.unsettled.get(key), "", at_launch)
+            reason = why_not_inherited(self._policy, kind, key, value)
+            if yields_to_group and key in self._kept_by_group:
+                reason = reason or "the Auto Scaling group marks this key as not propagated"
+            if reason:
+                self.barred.setdefault(key, (offer, reason))
+            else:
+                self._from_owners[key].append(offer)
+
+    def _under_declared_keys(self, owner: Owner) -> Mapping[str, str]:
+        """An owner's tags, with each alias replaced by the key that it stands for."""
+        if not (aliased := self._keys.aliased(owner.tags)):
+            return owner.tags
+        tags = {key: value for key, value in owner.tags.items() if self._keys.meant_by(key) == key}
+        for key, aliases in aliased.items():
+            allowed = {a: v for a, v in aliases.items() if not matches_any(a, self._policy.exclude)}
+            values = list(self._keys.distinct(key, allowed))
+            if len(values) == 1 and self._keys.is_placeholder(key, tags.get(key, "")):
+                tags[key] = values[0]
+        return tags
+
+    def _add_inherited_aliases(self) -> None:
+        """A detached volume that once inherited env=PRD gains Environment too."""
+        gone = next((o for o in self._unknown if o.gap and not o.gap.temporary), None)
+        inherited = self._variables.inherited_tags
+        for key, aliases in self._keys.aliased(inherited).items() if gone else ():
+            values = self._keys.distinct(key, aliases)
+            for value, alias in values.items() if gone and len(values) == 1 else ():
+                if not why_not_inherited(self._policy, self._variables.resource.kind, key, value):
+                    source, rank = f"its inherited tag {alias}", self._below_owners - 1
+                    self._from_owners[key].append(Offer(self._ours[alias], source, value, rank))
+
+    def _unpropagated_keys(self) -> set[str]:
+        ancestry = self._variables.ancestry
+        in_group = ancestry.instance and naming.GROUP_TAG in ancestry.instance.tags
+        if not (in_group and self._policy.honours_unpropagated):
+            return set()
+        return {
+            self._keys.meant_by(k) for group in ancestry.owners(ASG) for k in group.unpropagated
+        }

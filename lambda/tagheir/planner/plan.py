@@ -1,8 +1,8 @@
 """What the planner decided for one resource."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import NamedTuple
 
 from tagheir.model import Gap, Lineage, Origin, Owner, Resource, Tags
 
@@ -42,6 +42,16 @@ class Offer:
     lack: str = ""
     # AWS or Karpenter copies this source's tags at launch, so a different value may be its old one.
     copied_at_launch: bool = False
+    # The value is the resource's own, under an alias or in another spelling.
+    is_own: bool = False
+
+
+class Mismatch(NamedTuple):
+    """One condition of one rule that does not hold."""
+
+    rule: str
+    reason: str
+    near_miss: str | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,6 +110,9 @@ class Plan:
     put: Tags = field(default_factory=dict)
     # True if values would be changed or removed, whether or not the brake held them back.
     wants_rewrite: bool = False
+    # Each table in which no row was found, with the values that were looked for.
+    without_row: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    mismatches: tuple[Mismatch, ...] = ()
 
     @property
     def resource(self) -> Resource:
@@ -121,7 +134,3 @@ class Plan:
     def tags_after(self) -> Tags:
         kept = {key: value for key, value in self.resource.tags.items() if key not in self.delete}
         return {**kept, **self.put}
-
-
-def missing_keys(required: Iterable[str], tags: Tags) -> list[str]:
-    return [key for key in required if key not in tags]

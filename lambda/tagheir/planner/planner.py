@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from tagheir.model import Gap, Lineage, Origin, Owner, Resource, Tags, owner_types
 from tagheir.planner import safety
 from tagheir.planner.ancestry import Ancestry, lost_owner
-from tagheir.planner.inheritance import why_not_inherited, why_stray
-from tagheir.planner.offers import Offers, gather_offers
+from tagheir.planner.inheritance import why_not_inherited
+from tagheir.planner.mismatches import mismatches
+from tagheir.planner.offers import Offers
 from tagheir.planner.plan import REWRITES, Action, Decision, Plan
-from tagheir.planner.precedence import KeyResolver
+from tagheir.planner.settling import Settling
 from tagheir.planner.variables import NOT_NAMED, Variables
 from tagheir.policy import Policy
 from tagheir.tags import conventions, marker
 from tagheir.tags.contested import contested_by
 from tagheir.tags.marker import MARKER_KEY
-from tagheir.tags.protected import is_protected
 
 _BRAKED = "held back until the number of rewrites is known to be within max_rewrites"
 
@@ -50,20 +50,19 @@ class Planner:
             return Plan(lineage, (), owners, skipped, (skip_gap,) if skip_gap else ())
 
         tracked = policy.track and not marker.is_from_later_release(resource.tags)
-        ours = ours if tracked else {}
-        offers = gather_offers(policy, variables, ours)
-        decisions = [
-            safety.vet(decision, ancestry, ours.get(decision.key), refused or {}, given_up or {})
-            for decision in self._decide(resource, offers, ours)
-        ]
-        wants_rewrite = any(decision.action in REWRITES for decision in decisions)
-        if not rewrite:
-            decisions = [
-                safety.withdrawn(decision, Action.HOLD, _BRAKED, ours.get(decision.key))
-                if decision.action in REWRITES
-                else decision
-                for decision in decisions
-            ]
+        ours, wants_rewrite = ours if tracked else {}, False
+
+        def check(decision: Decision) -> Decision:
+            nonlocal wants_rewrite
+            origin = ours.get(decision.key)
+            decision = safety.vet(decision, ancestry, origin, refused or {}, given_up or {})
+            if decision.action not in REWRITES:
+                return decision
+            wants_rewrite = True
+            return decision if rewrite else safety.withdrawn(decision, Action.HOLD, _BRAKED, origin)
+
+        settling = Settling(policy, variables, ours, check, self.explains)
+        decisions = settling.decisions()
         decisions = safety.fit(decisions, resource, policy, tracked)
         delete, put = self._calls(resource, decisions, ours, tracked)
         if refused:
@@ -73,8 +72,19 @@ class Planner:
                 for key, value in put.items()
                 if (resource.kind, key, value) not in refused
             }
-        waits = self._waits(ancestry, offers)
-        return Plan(lineage, tuple(decisions), owners, None, waits, delete, put, wants_rewrite)
+        return Plan(
+            lineage,
+            tuple(decisions),
+            owners,
+            waits=self._waits(ancestry, settling.offers),
+            delete=delete,
+            put=put,
+            wants_rewrite=wants_rewrite,
+            without_row=tuple(variables.without_row),
+            mismatches=tuple(mismatches((*policy.rules, *policy.fallbacks), variables))
+            if self.explains
+            else (),
+        )
 
     def _owners(self, ancestry: Ancestry) -> Iterator[Owner]:
         """The strongest first. An owner with no name stands for those that may be hidden."""
@@ -101,7 +111,11 @@ class Planner:
                 unsettled = dict.fromkeys(self.policy.enforce, plan.waits[0])
             for decision in plan.decisions:
                 key = decision.key
-                if decision.action is Action.CHANGE or self._looks_like_ours(decision):
+                is_replaced = decision.action is Action.CHANGE and not (
+                    decision.offer and decision.offer.is_own
+                )
+                self._outrank_aliases(decision, plan, tags, unsettled)
+                if is_replaced or self._looks_like_ours(decision):
                     tags.pop(key, None)
                 elif decision.gap and decision.gap.temporary:
                     unsettled[key] = decision.gap
@@ -109,6 +123,18 @@ class Planner:
                     # What the parent inherited is now the only record of the owner that is gone.
                     tags[key], unsettled[key] = decision.old, gone
         return Owner(owner_types.PARENT, parent.resource.id, tags, unsettled=unsettled)
+
+    def _outrank_aliases(
+        self, decision: Decision, plan: Plan, tags: dict[str, str], unsettled: dict[str, Gap]
+    ) -> None:
+        """Where `enforce` overrules a parent's alias, its heirs must not get the alias's value."""
+        key, offer = decision.key, decision.offer
+        aliases = self.policy.keys.aliased(tags).get(key, {}) if key in self.policy.enforce else {}
+        if aliases and decision.origin and not (offer and offer.is_own):
+            for alias in aliases:
+                del tags[alias]
+        elif aliases and plan.waits:
+            unsettled[key] = plan.waits[0]
 
     def _looks_like_ours(self, decision: Decision) -> bool:
         """With no marker, the policy's own value is the only sign that we wrote a tag."""
@@ -135,27 +161,6 @@ class Planner:
                 return f"rule {rule.number} might skip it, and {gap.reason}", gap
         return None, None
 
-    def _decide(
-        self, resource: Resource, offers: Offers, ours: Mapping[str, Origin]
-    ) -> list[Decision]:
-        decisions = []
-        for key in sorted({*resource.tags, *offers.by_key, *offers.barred} - {MARKER_KEY}):
-            if key in resource.tags and is_protected(key):
-                reason = "protected: never written, removed or passed on"
-                decisions.append(Decision(key, Action.IGNORE, reason, resource.tags[key]))
-            elif key in resource.tags or key in offers.by_key:
-                old = resource.tags.get(key)
-                its_offers = offers.for_key(key)
-                resolver = KeyResolver(
-                    self.policy, key, old, ours.get(key), its_offers, self.explains
-                )
-                acts = why_stray(self.policy, resource.kind, key, old or "", ours.get(key))
-                decisions.append(resolver.decide_stray(acts) if acts else resolver.decide())
-            else:
-                offer, reason = offers.barred[key]
-                decisions.append(Decision(key, Action.IGNORE, reason, offer=offer))
-        return decisions
-
     def _calls(
         self,
         resource: Resource,
@@ -168,9 +173,13 @@ class Planner:
         delete = {d.key: tags[d.key] for d in decisions if d.action is Action.REMOVE}
         after = {d.key: (d.new, d.origin) for d in decisions if d.origin and d.new is not None}
         put = {key: value for key, (value, _) in after.items()}
+        # A corrected spelling stays somebody else's value, so the marker does not list it.
+        respelt = {
+            d.key: d.new or "" for d in decisions if d.action is Action.CHANGE and not d.origin
+        }
         # An enforced key is corrected even on a resource that has no room for the marker.
         if not tracked or (MARKER_KEY not in tags and safety.free_slots(resource) < 1):
-            return delete, put
+            return delete, put | respelt
         lost = lost_owner(resource, self.policy.inherit_from)
         braked = [d for d in decisions if d.reason is _BRAKED]
         value = marker.encode(_to_put_back(tags, braked) | after, lost)
@@ -178,16 +187,16 @@ class Planner:
         # If a tag of ours is deleted and later set by hand, its old fingerprint would make it ours.
         stale = tags.get(MARKER_KEY, value) != value
         if unchanged and (not stale or (braked and not after)):
-            return {}, {}
+            return {}, respelt
         if not after and not lost:
-            return {**delete, MARKER_KEY: tags[MARKER_KEY]}, {}
-        return delete, {**put, MARKER_KEY: value}
+            return {**delete, MARKER_KEY: tags[MARKER_KEY]}, respelt
+        return delete, {**put, **respelt, MARKER_KEY: value}
 
     def _waits(self, ancestry: Ancestry, offers: Offers) -> tuple[Gap, ...]:
         gaps = [gap for gap in offers.gaps if gap.temporary]
         instance, resource = ancestry.instance, ancestry.resource
         if instance and conventions.awaits_karpenter_name(instance) and "Name" not in instance.tags:
-            to_replace = "Name" in self.policy.enforce and "Name" in offers.by_key
+            to_replace = "Name" in self.policy.enforce and bool(offers.known_for("Name"))
             to_inherit = not why_not_inherited(self.policy, resource.kind, "Name", "")
             name_matters = to_replace if resource is instance else to_inherit
             if name_matters:

@@ -15,6 +15,9 @@ In this worked table the key is Team, and the only owner is a group.
     x, somebody else's  a                                   conflict: x stays
     x, somebody else's  a                  enforce          change to a
     x, somebody else's  nothing            enforce, default keep x: a default replaces nothing
+    a placeholder, ours a                                   change to a
+    nothing, squad=x    a                  alias squad      add x
+    PRD, somebody's     nothing            enforce, values  change to prod, which stays theirs
 """
 
 from collections.abc import Sequence
@@ -50,12 +53,56 @@ class KeyResolver:
         return replace(decision, action=Action.IGNORE, reason=reason, is_stray=True)
 
     def decide(self) -> Decision:
-        winner = next((offer for offer in self.offers if offer.value is not None), None)
         if self.old is None:
-            return self._fill(winner)
+            return self._fill(_first(self.offers))
+        if self._is_placeholder(self.old) and (decision := self._replace_placeholder()):
+            return decision
         if self.origin is None:
-            return self._against_foreign_value(winner)
-        return self._update(winner) if winner else self._retire()
+            # The key's own value outranks its aliases.
+            winner = _first([offer for offer in self.offers if not offer.is_own])
+            return self._respelt(self._against_foreign_value(winner))
+        winner = _first(self.offers)
+        return self._respelt(self._update(winner) if winner else self._retire())
+
+    def _is_placeholder(self, value: str | None) -> bool:
+        return value is not None and self.policy.keys.is_placeholder(self.key, value)
+
+    def _replace_placeholder(self) -> Decision | None:
+        """A real value from any source beats it, much as if the key were missing."""
+        winner = _first(self.offers)
+        if winner is None or self._is_placeholder(winner.value):
+            return None
+        if self.origin is None and self.key not in self.policy.enforce:
+            reason = "a placeholder set by somebody else; list the key in `enforce` to replace it"
+            return self._decision(Action.CONFLICT, reason, winner)
+        if (gap := self._gap_above(winner)) and gap.temporary:
+            return self._hold(gap, winner)
+        return self._decision(
+            Action.CHANGE, "the old value is a placeholder", winner, winner.origin
+        )
+
+    def _respelt(self, decision: Decision) -> Decision:
+        """Corrects or reports a value that stays, and is not as `values` spells it."""
+        old, is_waiting = self.old or "", decision.gap and decision.gap.temporary
+        right = self.policy.keys.spec(self.key).spelling(old)
+        if right == old or decision.new != old or is_waiting:
+            return decision
+        if right is None:
+            reason = "set by somebody else, and not one of the key's `values`"
+            is_unremarked = self.origin is None and decision.action is Action.KEEP
+            return (
+                replace(decision, action=Action.CONFLICT, reason=reason)
+                if is_unremarked
+                else decision
+            )
+        offer = Offer(self.origin or Origin.RULE, "`values`", right, rank=-1, is_own=True)
+        if self.origin or self.key in self.policy.enforce:
+            # Somebody else's value stays theirs, so that the resource's heirs still inherit it.
+            return self._decision(Action.CHANGE, "the spelling is corrected", offer, self.origin)
+        if decision.action is Action.CONFLICT and decision.offer and decision.offer.value != right:
+            return decision
+        reason = "misspelt by somebody else; list the key in `enforce` to correct it"
+        return self._decision(Action.CONFLICT, reason, offer)
 
     @property
     def _inherited(self) -> bool:
@@ -64,7 +111,7 @@ class KeyResolver:
     def _fill(self, winner: Offer | None) -> Decision:
         if winner:
             return self._decision(Action.ADD, "the key is missing", winner, winner.origin)
-        wanted = next(offer for offer in self.offers if not offer.origin.inherited)
+        wanted = next(offer for offer in self.offers if offer.lack or not offer.origin.inherited)
         if wanted.gap and wanted.gap.temporary:
             return self._hold(wanted.gap, wanted)
         return self._decision(Action.SKIP, wanted.lack, wanted)
@@ -77,8 +124,12 @@ class KeyResolver:
         if winner.value == self.old:
             return self._decision(Action.KEEP, "somebody else set the same value", winner)
         if winner.origin is Origin.DEFAULT:
-            reason = "set by somebody else, whose value a default never replaces"
+            reason = "set by somebody else, whose value a default or a fallback never replaces"
             return self._decision(Action.KEEP, reason, winner)
+        if self._is_placeholder(winner.value):
+            return self._decision(
+                Action.KEEP, "set by somebody else; a placeholder replaces nothing", winner
+            )
         if self.key not in self.policy.enforce:
             return self._decision(Action.CONFLICT, _conflict_advice(winner), winner)
         if gap := self._gap_above(winner):
@@ -138,6 +189,10 @@ class KeyResolver:
         return Decision(
             self.key, action, reason, self.old, offer, beaten, origin, old_origin=self.origin
         )
+
+
+def _first(offers: Sequence[Offer]) -> Offer | None:
+    return next((offer for offer in offers if offer.value is not None), None)
 
 
 def _conflict_advice(winner: Offer) -> str:

@@ -61,7 +61,8 @@ def fit(
     amended, candidates = {}, []
     for decision in sorted(additions, key=lambda d: (d.offer.rank if d.offer else 0, d.key)):
         spelling = spellings.setdefault(decision.key.lower(), decision.key)
-        if spelling == decision.key:
+        # A declared key is added beside its other spellings, which are its aliases.
+        if spelling == decision.key or decision.key in policy.keys.declared:
             candidates.append(decision)
         else:
             reason = f"the resource has {spelling!r}, which differs only in letter case"

@@ -1,19 +1,21 @@
 """Works out the variables of `policy/variables.py` for one resource."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from tagheir.model import Absence, Claim, Gap, Owner, Resource, Tags, kinds, naming
 from tagheir.model.owner_types import CLUSTER, KARPENTER, LAUNCH_TEMPLATE
 from tagheir.planner.ancestry import Ancestry
 from tagheir.planner.inheritance import why_not_inherited
 from tagheir.policy import Rule
+from tagheir.policy.keys import folded
 from tagheir.policy.model import matches_any
-from tagheir.policy.template import Template
+from tagheir.policy.template import Placeholder, Template
 from tagheir.policy.variables import Answer, Verdict, variable_for
 from tagheir.tags import conventions
 
 NOT_NAMED = Gap(Absence.NOT_YET, "Karpenter has not named the node yet")
+_NOT_LOADED = Gap(Absence.UNREADABLE, "a table was not loaded", retryable=False)
 
 
 def worst(gaps: Sequence[Gap | None]) -> Gap | None:
@@ -22,7 +24,7 @@ def worst(gaps: Sequence[Gap | None]) -> Gap | None:
     return next((gap for gap in known if gap.temporary), known[0] if known else None)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Variables:
     """What rules and templates see of one resource."""
 
@@ -33,15 +35,22 @@ class Variables:
     inherited_tags: Tags
     # The owners that the policy inherits from, the strongest first.
     owners: Sequence[Owner]
+    # Gives the value that a key ends up with. Skip rules are judged before there is one.
+    settled: Callable[[str], Answer] = lambda key: Answer(None)
+    # The look-ups that found no row, as the table and the values.
+    without_row: dict[tuple[str, tuple[str, ...]], None] = field(default_factory=dict)
 
     def matches(self, rule: Rule) -> Verdict:
-        verdicts = [self._holds(name, globs) for name, globs in rule.match.items()]
+        verdicts = [self.holds(name, globs) for name, globs in rule.match.items()]
         if Verdict(False) in verdicts:
             return Verdict(False)
         return Verdict(all(v.holds for v in verdicts), worst([v.gap for v in verdicts]))
 
-    def render(self, template: Template) -> tuple[Answer, str]:
+    def render(self, template: Template, applies: bool = True) -> tuple[Answer, str]:
         """The template's value and, if it has none, why."""
+        if not applies:
+            # The rule may not be this resource's, so a missing row is nothing to report.
+            return replace(self, without_row={}).render(template)
         text, gaps = "", []
         for part in template.parts:
             if isinstance(part, str):
@@ -53,7 +62,7 @@ class Variables:
             if value is None and not (gap and gap.temporary):
                 value = part.fallback
             if value is None:
-                return Answer(None, gap), f"${{{part.name}}} has no value and no fallback"
+                return Answer(None, gap), self._why_no_value(part)
             text += value
         return Answer(text, worst(gaps)), ""
 
@@ -100,6 +109,40 @@ class Variables:
         return self.of_claim(lambda claim: claim.name)
 
     def tag(self, key: str) -> Answer:
+        settled = self.settled(self.ancestry.policy.keys.meant_by(key))
+        if settled.value is not None:
+            return settled
+        value, gap = self.given(key)
+        return Answer(value, worst([settled.gap, gap]))
+
+    def cell(self, table: str, column: str) -> Answer:
+        values, gap = self._looked_for(table)
+        if values is None:
+            return Answer(None, gap)
+        rows = self.ancestry.policy.rows.get(table, _NOT_LOADED)
+        if isinstance(rows, Gap):
+            return Answer(None, rows)
+        if (row := rows.row(values)) is None:
+            self.without_row[table, values] = None
+        return Answer((row or {}).get(folded(column)) or None, gap)
+
+    def _looked_for(self, table: str) -> tuple[tuple[str, ...] | None, Gap | None]:
+        answers = [self.render(t)[0] for t in self.ancestry.policy.tables[table].by.values()]
+        values = tuple(answer.value for answer in answers if answer.value is not None)
+        return values if len(values) == len(answers) else None, worst([a.gap for a in answers])
+
+    def _why_no_value(self, part: Placeholder) -> str:
+        family, _, reference = part.name.partition(":")
+        if family != "table":
+            return f"${{{part.written}}} has no value and no fallback"
+        table, _, column = reference.partition(".")
+        if (values := self._looked_for(table)[0]) is None:
+            lacks = (self.render(t)[1] for t in self.ancestry.policy.tables[table].by.values())
+            return f"there is nothing to look for in the table {table}: {next(filter(None, lacks))}"
+        found = "no row" if (table, values) in self.without_row else f"an empty {column!r}"
+        return f"the table {table} has {found} for {', '.join(map(repr, values))}"
+
+    def given(self, key: str) -> Answer:
         if key in self.foreign_tags:
             return Answer(self.foreign_tags[key])
         late, gone = None, None
@@ -147,7 +190,7 @@ class Variables:
         """A value that is missing may be hidden by whatever is unknown about the parents."""
         return Answer(value, (gap or self.ancestry.gap) if value is None else None)
 
-    def _holds(self, name: str, globs: Sequence[str]) -> Verdict:
+    def holds(self, name: str, globs: Sequence[str]) -> Verdict:
         if matches := variable_for(name)[0].matches:
             return matches(self, globs)
         value, gap = self.value_of(name)

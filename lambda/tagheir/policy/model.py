@@ -1,12 +1,14 @@
 """A valid policy."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from fnmatch import fnmatchcase
 from functools import cached_property
 
-from tagheir.model import Owner, Tags, kinds, owner_types
+from tagheir.model import Gap, Owner, Tags, kinds, owner_types
+from tagheir.policy.keys import Keys, Lack
+from tagheir.policy.tables import Table, TableSpec
 from tagheir.policy.template import Template
 from tagheir.policy.variables import variable_for
 
@@ -30,12 +32,24 @@ class Rule:
     match: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     tags: Mapping[str, Template] = field(default_factory=dict)
     skip: bool = False
+    # A fallback is a rule that ranks below the owners.
+    is_fallback: bool = False
+
+    @property
+    def label(self) -> str:
+        return f"{'fallback' if self.is_fallback else 'rule'} {self.number}"
+
+    @property
+    def path(self) -> tuple[str, int]:
+        """Where it is in the policy's document."""
+        return "fallbacks" if self.is_fallback else "rules", self.number - 1
 
 
 @dataclass(frozen=True)
 class Policy:
     """The user's choices. docs/policy.md describes each field."""
 
+    version: int = 1
     mode: Mode = Mode.APPLY
     resources: tuple[str, ...] = (kinds.INSTANCE, kinds.VOLUME, kinds.INTERFACE)
     inherit_from: tuple[str, ...] = owner_types.DEFAULT_SOURCES
@@ -51,21 +65,45 @@ class Policy:
     max_rewrites: int = 500
     contested: bool = False
     track: bool = True
+    keys: Keys = field(default_factory=Keys)
+    tables: Mapping[str, TableSpec] = field(default_factory=dict)
+    fallbacks: tuple[Rule, ...] = ()
+    # The tables' contents, once they have been read from wherever they are kept.
+    rows: Mapping[str, Table | Gap] = field(default_factory=dict)
 
-    @property
-    def templates(self) -> list[tuple[str, Template]]:
-        """Every key and value that the policy itself sets."""
-        return [*self.defaults.items(), *(tag for rule in self.rules for tag in rule.tags.items())]
+    def with_rows(self, rows: Mapping[str, Table | Gap]) -> "Policy":
+        return replace(self, rows={**self.rows, **rows}) if rows else self
+
+    def lacking(self, tags: Tags) -> dict[str, Lack]:
+        return self.keys.lacking(self.required, tags)
+
+    @cached_property
+    def setters(self) -> Mapping[str, list[tuple[Rule, Template]]]:
+        """For each key, the rules and then the fallbacks that set it."""
+        found: dict[str, list[tuple[Rule, Template]]] = {}
+        for rule in (*self.rules, *self.fallbacks):
+            for key, template in rule.tags.items():
+                found.setdefault(key, []).append((rule, template))
+        return found
+
+    @cached_property
+    def honours_unpropagated(self) -> bool:
+        """Whether a key that a group does not propagate is withheld from other owners too."""
+        rows = filter(None, map(owner_types.OWNER_TYPES.get, self.inherit_from))
+        return self.version >= 2 and not self.unpropagated and any(r.yields_to_group for r in rows)
 
     @cached_property
     def variables(self) -> frozenset[str]:
-        in_matches = {name for rule in self.rules for name in rule.match}
-        return frozenset(in_matches.union(*(value.variables for _, value in self.templates)))
+        rules = (*self.rules, *self.fallbacks)
+        holders = [self.defaults, *(r.tags for r in rules), *(t.by for t in self.tables.values())]
+        in_templates = (template.variables for holder in holders for template in holder.values())
+        return frozenset(name for rule in rules for name in rule.match).union(*in_templates)
 
     @cached_property
     def owners_to_read(self) -> tuple[str, ...]:
         """The owners that offer tags, and those that only a rule or a template asks about."""
         needed = {*self.inherit_from, *(variable_for(v)[0].needs_owner for v in self.variables)}
+        needed.add(owner_types.ASG if self.honours_unpropagated else None)
         in_use = [name for name in owner_types.EVERY_SOURCE if name in needed]
         return tuple(name for name in in_use if name != owner_types.PARENT)
 

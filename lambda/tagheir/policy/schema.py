@@ -68,18 +68,46 @@ _INHERIT = _fields(
     },
 )
 
+_KEY = _fields(
+    "What a good value of this key looks like.",
+    {
+        "aliases": _list_of(_TEXT, "Other keys that mean this one. Letter case is ignored."),
+        "values": {
+            **_list_of(_TEXT, "The allowed values: a list, or each with its other spellings."),
+            "type": ["array", "object", *_TEXT["type"]],
+            "additionalProperties": _list_of(_TEXT, "Other spellings of this value."),
+        },
+        "placeholders": _list_of(_TEXT, "Values that stand for 'not known'."),
+    },
+)
+
+_TABLE = _fields(
+    "A CSV file, read as ${table:NAME.COLUMN}.",
+    {
+        "file": {"description": "A file beside the policy, or s3://bucket/key.", **_TEXT},
+        "by": _map_of(_TEXT, "For each column that identifies a row, what to look for."),
+    },
+)
+
 SCHEMA: Schema = {
     "$schema": "http://json-schema.org/draft-07/schema#",
     "title": "tagheir policy",
     **_fields(
         "Which tags resources get. Every field is optional.",
         {
-            "version": {"description": "The policy format.", "type": "integer", "enum": [1]},
+            "version": {"description": "The policy format.", "type": "integer", "enum": [1, 2]},
             "mode": {"description": "Whether to write.", "enum": [mode.value for mode in Mode]},
             "resources": _list_of({"enum": kinds.in_order()}, "The kinds of resource to tag."),
             "inherit": _INHERIT,
             "defaults": _map_of(_TEXT, "Tags for when nothing else supplies the key."),
             "rules": {"description": "The first match wins.", "type": "array", "items": _RULE},
+            "keys": _map_of(_KEY, "Aliases, allowed values and placeholders. Needs version 2."),
+            "tables": _map_of(_TABLE, "Spreadsheets to look values up in. Needs version 2."),
+            "fallbacks": {
+                "description": "Rules that rank below the owners. Needs version 2.",
+                "type": "array",
+                "items": _RULE,
+            },
             "enforce": _list_of(_TEXT, "Keys whose value a rule or an owner may replace."),
             "required": _list_of(_TEXT, "Keys to report where nothing supplies them."),
             "prune": _switch("Remove tagheir's own tags once nothing offers them."),

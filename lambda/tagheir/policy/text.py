@@ -31,7 +31,7 @@ def read_policy_file(path: str | Path) -> str:
         raise PolicyError(cause, line) from error
     if not text.strip():
         # Likelier a failed export than a wish for the defaults.
-        raise PolicyError("the file is empty. For the defaults, write 'version: 1'.")
+        raise PolicyError("the file is empty. For the defaults, write 'version: 2'.")
     return text
 
 

@@ -24,8 +24,8 @@ _EXPECTED = {
 
 def validated(document: Document) -> dict[str, Any]:
     data = _typed(document, (), document.data or "", SCHEMA)
-    if isinstance(data, dict) and isinstance(version := data.get("version"), int) and version > 1:
-        cause = f"this release reads version 1, not {version}. Upgrade tagheir, or write 1."
+    if isinstance(data, dict) and isinstance(version := data.get("version"), int) and version > 2:
+        cause = f"this release reads versions 1 and 2, not {version}. Upgrade tagheir, or write 2."
         raise document.error(("version",), cause)
     try:
         _validator()(data)
@@ -86,7 +86,11 @@ def _typed(document: Document, path: Path, value: Any, schema: Schema) -> Any:
 def _check_unambiguous(document: Document, path: Path, text: str) -> None:
     """For text that stands where a list or a block belongs."""
     # Left blank by commenting a line out, these would silently mean "all" or "none".
-    if text in _NOTHING and {"match", "resources", "from", "include"}.intersection(path):
+    if path[:1] == ("keys",):
+        is_risky = path[2:] == ("values",)
+    else:
+        is_risky = bool({"match", "resources", "from", "include"}.intersection(path))
+    if text in _NOTHING and is_risky:
         raise document.error(path, "this is blank. Fill it in, or remove the line.")
     if "," in text and path:
         raise document.error(path, "write several as [A, B], or quote one that holds a comma.")

@@ -36,6 +36,8 @@ class Subject(Protocol):
     def node(self) -> Answer: ...
     def nodeclaim(self) -> Answer: ...
     def tag(self, key: str) -> Answer: ...
+    def given(self, key: str) -> Answer: ...
+    def cell(self, table: str, column: str) -> Answer: ...
     def template_matches(self, globs: Sequence[str]) -> Verdict: ...
 
 
@@ -105,8 +107,15 @@ VARIABLES = {
         lambda of, key: of.tag(key),
         keyed=True,
         match_field="tags",
-        meaning="The resource's own tags, then its owners'.",
+        meaning="The value that each key ends up with. In version 1, the same as `given`.",
     ),
+    "given": Variable(
+        lambda of, key: of.given(key),
+        keyed=True,
+        match_field="given",
+        meaning="The tags that others set on the resource, then its owners' tags.",
+    ),
+    "table": Variable(lambda of, key: of.cell(*key.partition(".")[::2]), keyed=True),
     "label": Variable(
         lambda of, key: of.of_claim(lambda claim: claim.labels.get(key)),
         keyed=True,

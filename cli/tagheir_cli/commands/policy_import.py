@@ -1,0 +1,65 @@
+"""`policy import`: an Organizations tag policy, as `keys` and `required`."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from tagheir.policy.keys import folded
+from tagheir.tags.marker import is_marker
+from tagheir.tags.protected import is_protected
+from tagheir_cli.errors import Failure
+from tagheir_cli.options import Common
+from tagheir_cli.tag_policy import Standard, effective_standards, read_standards
+from tagheir_cli.views import terminal
+from tagheir_cli.views.policy import as_yaml
+from tagheir_cli.workspace import Workspace
+
+MAX_MEGABYTES = 1
+
+
+def run(common: Common, file: str | None) -> None:
+    standards = _from_file(file) if file else effective_standards(Workspace(common).aws)
+    if standards is None:
+        raise Failure("no tag policy applies to this account. Check --profile, or give a FILE.")
+    usable: dict[str, Standard] = {}
+    for standard in standards:
+        key = standard.key
+        if is_protected(key) or is_marker(key) or "*" in key or "${" in key or not key.strip():
+            terminal.warn(f"{key!r} is left out: tagheir does not write such a key.")
+        else:
+            usable.setdefault(folded(key), standard)
+    policy = {
+        "version": 2,
+        "keys": {standard.key: _declaration(standard) for standard in usable.values()},
+        "required": [standard.key for standard in usable.values() if standard.is_required],
+    }
+    if common.output == "json":
+        terminal.show_json({"policy": policy})
+    else:
+        terminal.write_document(as_yaml(policy))
+
+
+def _declaration(standard: Standard) -> dict[str, Any]:
+    if standard.values is None:
+        return {}
+    if any("*" in value for value in standard.values):
+        terminal.warn(f"{standard.key} is given no `values`, since those cannot hold a wildcard.")
+        return {}
+    values: dict[str, str] = {}
+    for value in standard.values:
+        if (kept := values.setdefault(folded(value), value)) != value:
+            terminal.warn(f"{standard.key}: {value!r} is taken as a spelling of {kept!r}.")
+    return {"values": list(values.values())}
+
+
+def _from_file(file: str) -> list[Standard]:
+    try:
+        if Path(file).stat().st_size > MAX_MEGABYTES * 10**6:
+            raise Failure(f"{file} is over {MAX_MEGABYTES} MB. Check that it is a tag policy.")
+        return read_standards(json.loads(Path(file).read_bytes()))
+    except OSError as error:
+        raise Failure(f"cannot read {file} ({error.strerror}). Check its path.") from error
+    except (ValueError, RecursionError) as error:
+        raise Failure(
+            f"{file} is not a tag policy: {error}. Give the JSON that Organizations shows."
+        ) from error

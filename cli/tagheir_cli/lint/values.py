@@ -1,0 +1,77 @@
+"""Values that would be written, but not as their author meant them."""
+
+import unicodedata
+from collections.abc import Iterator
+
+from tagheir.model.kinds import TagLimits
+from tagheir.policy import Policy
+from tagheir.policy.document import Document, Path
+from tagheir.policy.tables import Table
+from tagheir.policy.template import Placeholder, Template
+from tagheir.policy.variables import template_names
+from tagheir.tags.limits import text_refusal
+
+# What other template languages put after a `|`.
+_FILTERS = ("lower", "upper", "lowercase", "uppercase", "title", "capitalize", "trim", "strip")
+
+
+def check(policy: Policy, document: Document) -> Iterator[tuple[Path, str]]:
+    holders: dict[Path, dict[str, Template]] = {("defaults",): dict(policy.defaults)}
+    holders |= {
+        (*rule.path, "tags"): dict(rule.tags) for rule in (*policy.rules, *policy.fallbacks)
+    }
+    for place, tags in holders.items():
+        for key, template in tags.items():
+            path = (*place, key)
+            for cause in (*_as_a_tag(policy, key, template), *_as_a_template(template)):
+                yield path, f"the tag {key[:40]!r} {cause}"
+            if template.literal in ("null", "Null", "NULL", "~") and path not in document.quoted:
+                cause = f"this sets the text {template.literal!r}. Delete it, or put it in quotes."
+                yield path, cause
+    for name, spec in policy.tables.items():
+        for column, template in spec.by.items():
+            for cause in _as_a_template(template):
+                yield ("tables", name, "by", column), f"this {cause}"
+        table = policy.rows.get(name)
+        cells = (c for row in table.rows.values() for c in row) if isinstance(table, Table) else ()
+        if cell := next(filter(_unseen_in, cells), None):
+            yield ("tables", name), f"the cell {cell[:40]!r} holds {_unseen_in(cell)}. Retype it."
+
+
+def _as_a_tag(policy: Policy, key: str, template: Template) -> Iterator[str]:
+    value = template.literal
+    if refusal := text_refusal(key, value or "", TagLimits()):
+        yield f"will always be skipped: {refusal}."
+    elif unseen := _unseen_in(key + "".join(map(_text_of, template.parts))):
+        yield f"holds {unseen}. Retype it."
+    if value == "":
+        yield "has an empty value."
+    elif value and policy.keys.spec(key).spelling(value) is None:
+        yield f"is never written: {value!r} is not one of its `values`. Add it there."
+
+
+def _as_a_template(template: Template) -> Iterator[str]:
+    texts = [part for part in template.parts if isinstance(part, str)]
+    if bare := [name for name in template_names() if any(f"${name}" in part for part in texts)]:
+        yield f"holds ${bare[0]} as text. Did you mean ${{{bare[0]}}}?"
+    for part in template.parts:
+        fallback = "" if isinstance(part, str) else (part.fallback or "").partition("|")[0].strip()
+        as_text = f"takes the text {fallback!r} where there is no value: what follows | is not"
+        if fallback in _FILTERS:
+            yield f"{as_text} a filter. To unify spellings, use `values` under `keys`."
+        # A bare word such as `cluster` is a variable's name, and also a fair value.
+        elif {":", "."} & set(fallback) and fallback in template_names(fallback.partition(":")[2]):
+            yield f"{as_text} a variable. Use `aliases` under `keys`, or a second rule."
+
+
+def _text_of(part: str | Placeholder) -> str:
+    return part if isinstance(part, str) else part.fallback or ""
+
+
+def _unseen_in(text: str) -> str | None:
+    """A character that looks like a space, or like nothing, and splits a cost report in two."""
+    for character in "" if text.isprintable() else text:
+        if not character.isprintable():
+            name = unicodedata.name(character, "control character").lower()
+            return f"an unseen character, U+{ord(character):04X} ({name})"
+    return None

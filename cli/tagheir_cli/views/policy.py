@@ -1,0 +1,26 @@
+"""Parts of a policy, for the user to paste."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import yaml
+
+from tagheir_cli.views.terminal import printable
+
+
+class _Dumper(yaml.SafeDumper):
+    """Writes what a terminal would act on, or hide, as an escape that YAML reads back."""
+
+    def represent_text(self, text: str) -> yaml.Node:
+        return self.represent_scalar("tag:yaml.org,2002:str", text, '"' * (printable(text) != text))
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)
+
+
+def as_yaml(fields: Mapping[str, Any]) -> str:
+    text = yaml.dump(
+        dict(fields), Dumper=_Dumper, sort_keys=False, default_flow_style=None, allow_unicode=True
+    )
+    # PyYAML lets some invisible characters through. They are within double quotes by now.
+    return printable(text, keep="\n")

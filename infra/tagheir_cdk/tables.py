@@ -1,0 +1,67 @@
+"""The bucket for a policy's tables, which only a stack that uses tables has."""
+
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import cast
+
+from aws_cdk import Acknowledgment, Aws, CfnElement, RemovalPolicy, Stack, Validations
+from aws_cdk import aws_iam as iam
+from aws_cdk import aws_s3 as s3
+from aws_cdk import aws_s3_assets as assets
+from constructs import Construct
+
+from tagheir.policy.pins import object_key
+
+
+class TableBucket(Construct):
+    def __init__(self, scope: Construct, construct_id: str) -> None:
+        super().__init__(scope, construct_id)
+        # It outlives the stack, as does the parameter whose history refers to it.
+        self.bucket = s3.Bucket(
+            self,
+            "Bucket",
+            versioned=True,
+            encryption=s3.BucketEncryption.S3_MANAGED,
+            block_public_access=s3.BlockPublicAccess.BLOCK_ALL,
+            enforce_ssl=True,
+            removal_policy=RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE,
+        )
+        reason = "Each object is named by its hash, and is checked against it when it is read."
+        Validations.of(self.bucket).acknowledge(Acknowledgment(id="AwsSolutions-S1", reason=reason))
+
+    def grant(self, role: iam.Role, *actions: str) -> None:
+        objects = self.bucket.arn_for_objects("tables/*")
+        role.add_to_policy(iam.PolicyStatement(actions=list(actions), resources=[objects]))
+        cfn_bucket = cast(CfnElement, self.bucket.node.default_child)
+        name = Stack.of(self).resolve(Stack.of(self).get_logical_id(cfn_bucket))
+        finding = f"AwsSolutions-IAM5[Resource::<{name}.Arn>/tables/*]"
+        reason = "A table's name is its hash, which is not known until it is published."
+        Validations.of(role).acknowledge(Acknowledgment(id=finding, reason=reason))
+
+    def copies(self, role: iam.Role, files: Mapping[str, bytes]) -> list[dict[str, str]]:
+        """Ships the files as assets, and says what the deploy has to copy from where to where."""
+        self.grant(role, "s3:GetObject", "s3:PutObject")
+        copies = []
+        for number, (pin, data) in enumerate(files.items()):
+            with tempfile.TemporaryDirectory() as folder:
+                (path := Path(folder, "table.csv")).write_bytes(data)
+                asset = assets.Asset(self, f"Table{number}", path=str(path))
+            source = asset.bucket.arn_for_objects(asset.s3_object_key)
+            role.add_to_policy(iam.PolicyStatement(actions=["s3:GetObject"], resources=[source]))
+            copies.append(
+                {
+                    "FromBucket": asset.s3_bucket_name,
+                    "FromKey": asset.s3_object_key,
+                    "Key": object_key(pin),
+                }
+            )
+        return copies
+
+
+def grant_urls(role: iam.Role, urls: Sequence[str]) -> None:
+    if urls:
+        arns = [
+            f"arn:{Aws.PARTITION}:s3:::{url.removeprefix('s3://')}" for url in sorted(set(urls))
+        ]
+        role.add_to_policy(iam.PolicyStatement(actions=["s3:GetObject"], resources=arns))

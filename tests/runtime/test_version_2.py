@@ -1,0 +1,126 @@
+"""Keys, fallbacks and settled values, each through the handler."""
+
+import pytest
+
+from tagheir.policy import PolicyError, parse_policy
+from tests.support.drivers import SWEEP
+from tests.support.offline import ROOT
+
+ENV = "keys: {Env: {aliases: [stage], values: {prod: [prd], dev: []}, placeholders: [tbd]}}\n"
+ENFORCED = ENV + "enforce: [Env]\n"
+BY_TEAM = "rules: [{tags: {Centre: 'c-${%s:Team}'}}, {tags: {Team: ml}}]"
+
+# The policy, the instance's own tags, its group's, what the instance gains, and its volume's tags.
+CASES = {
+    "an alias": (ENV, {"stage": " PRD"}, {}, {"Env": "prod"}, {"Env": "prod"}),
+    "an owner's alias": (ENV, {}, {"STAGE": "Dev"}, {"Env": "dev"}, {"Env": "dev"}),
+    "another case": (ENV, {"env": "prd"}, {}, {"Env": "prod"}, {"Env": "prod"}),
+    "an alias beats an owner": (
+        ENV,
+        {"stage": "dev"},
+        {"Env": "prod"},
+        {"Env": "dev"},
+        {"Env": "dev"},
+    ),
+    "unless enforced": (
+        ENFORCED,
+        {"stage": "dev"},
+        {"Env": "prod"},
+        {"Env": "prod"},
+        {"Env": "prod"},
+    ),
+    "aliases that disagree": (ENV, {"stage": "dev", "env": "prod"}, {}, {}, {}),
+    "outside the values": (
+        ENV + "defaults: {Env: dev}",
+        {},
+        {"Env": "x"},
+        {"Env": "dev"},
+        {"Env": "dev"},
+    ),
+    "a misspelling stays": (ENV, {"Env": "PRD"}, {}, {}, {"Env": "prod"}),
+    "or is enforced": (ENFORCED, {"Env": "PRD"}, {}, {"Env": "prod"}, {"Env": "prod"}),
+    "a placeholder stays": (ENV, {"Env": "tbd"}, {"Env": "dev"}, {}, {"Env": "dev"}),
+    "or is replaced": (ENFORCED, {"Env": "TBD"}, {"Env": "dev"}, {"Env": "dev"}, {"Env": "dev"}),
+    "an empty value loses": ("defaults: {A: b}", {}, {"A": ""}, {"A": "b"}, {"A": "b"}),
+    "a fallback yields": ("fallbacks: [{tags: {A: f}}]", {}, {"A": "g"}, {"A": "g"}, {"A": "g"}),
+    "and beats a default": (
+        "fallbacks: [{tags: {A: f}}]\ndefaults: {A: d}",
+        {},
+        {},
+        {"A": "f"},
+        {"A": "f"},
+    ),
+    "and replaces nothing": (
+        "fallbacks: [{tags: {A: f}}]\nenforce: A",
+        {"A": "x"},
+        {},
+        {},
+        {"A": "x"},
+    ),
+    "tag: is settled": (
+        BY_TEAM % "tag",
+        {},
+        {"Team": "g"},
+        *[{"Team": "ml", "Centre": "c-ml"}] * 2,
+    ),
+    "given: is not": (BY_TEAM % "given", {}, {"Team": "g"}, *[{"Team": "ml", "Centre": "c-g"}] * 2),
+    "a default counts": ("defaults: {A: d, B: '${tag:A}'}", {}, {}, *[{"A": "d", "B": "d"}] * 2),
+}
+
+
+def swept(simulation, policy, own, group):
+    simulation.set_policy(policy)
+    simulation.account.groups["g"] = group
+    instance = simulation.account.launch("g", tags=own, bare=True)
+    simulation.drain(SWEEP)
+    writes = len(simulation.strict.writes)
+    simulation.drain(SWEEP)
+    assert len(simulation.strict.writes) == writes
+    return [simulation.tags(name) for name in simulation.family(instance)[:2]]
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_which_value_a_key_gets(simulation, case):
+    policy, own, group, gained, inherited = CASES[case]
+    assert swept(simulation, f"version: 2\n{policy}", own, group) == [own | gained, inherited]
+
+
+def test_version_1_reads_tags_as_they_were_given(simulation):
+    instance, _ = swept(simulation, BY_TEAM % "tag", {}, {"Team": "g", "A": ""})
+    assert instance == {"Team": "ml", "Centre": "c-g", "A": ""}
+
+
+def test_the_clean_up_example(simulation):
+    policy = (ROOT / "examples/clean-up.yaml").read_text()
+    tidy = {"Environment": "prod", "Team": "ml"}
+    own = {"Environment": "Production", "squad": "ml"}
+    assert swept(simulation, policy, own, {}) == [own | tidy, tidy]
+
+
+@pytest.mark.parametrize(("version", "inherits"), [(1, True), (2, False)])
+def test_a_key_that_the_group_keeps_back_is_withheld_from_the_template(moto, version, inherits):
+    moto.set_policy(f"version: {version}")
+    template = moto.template("t", own={"Internal": "t"}, volume={"Disk": "t"})
+    group = moto.group("g", {}, unpropagated={"Internal": "g", "Disk": "g"})
+    family = moto.launch(group, template, bare=True)
+    moto.drain(SWEEP)
+    assert moto.tags(family[1]) == {"Disk": "t"} | ({"Internal": "t"} if inherits else {})
+
+
+@pytest.mark.parametrize(
+    ("policy", "message"),
+    [
+        ("keys: {A: {}}", "needs 'version: 2'"),
+        ("version: 2\ndefaults: {A: '${tag:B}', B: '${tag:A}'}", "line 2.*A needs B needs A"),
+        ("version: 2\nkeys: {A: {aliases: x}, B: {aliases: X}}", "stands for both"),
+        ("version: 2\nenforce: A\ndefaults: {B: '${given:A}'}", "Read it with tag:"),
+        ("version: 2\ndefaults: {B: '${table:t.x}'}", "there is no table 't'"),
+        ("version: 2\nfallbacks: [{skip: true}]", "under 'rules'"),
+        ('defaults:\n  Team = "search"\n  Env = "prod"', 'line 2.*Team: "search"'),
+        ('defaults:\n  A: b\n  Team = "search"', 'line 3.*Team: "search"'),
+        ('rules:\n- tags:\n  - Team = "search"', 'line 3.*Team: "search"'),
+    ],
+)
+def test_errors(policy, message):
+    with pytest.raises(PolicyError, match=message):
+        parse_policy(policy)
