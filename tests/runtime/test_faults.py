@@ -255,7 +255,10 @@ class AccountUnderFaults(RuleBasedStateMachine):
         self.simulation.drain(SWEEP)
         resource, put_back = self.pick(which, "i-", "vol-", "eni-"), Counter()
         by_event &= resource.id.startswith("i-")
+        # A value that takes the place of one whose owner is gone is new, and is not "put back".
+        had = set()
         for _ in range(4):
+            had |= resource.tags.items()
             for key in [*reference_model.claimed(resource.tags), *[MARKER] * with_marker]:
                 resource.tags.pop(key, None)
             expected = reference_model.expected_tags(self.account, self.policy, resource.id)
@@ -263,7 +266,9 @@ class AccountUnderFaults(RuleBasedStateMachine):
             run = self.simulation.drain(
                 events.create_tags([resource.id], {}) if by_event else SWEEP
             )
-            put_back.update((k, resource.tags[k]) for k in reference_model.claimed(resource.tags))
+            put_back.update(
+                had & {(k, resource.tags[k]) for k in reference_model.claimed(resource.tags)}
+            )
             fights = {
                 line["key"] for line in run.logged("fight") if line["resource_id"] == resource.id
             }

@@ -71,6 +71,16 @@ def test_a_tag_is_put_back_twice_a_day_and_then_the_fight_is_reported(
     assert fight(simulation, instance, ATTACKS[attack], message, rounds=24)[0] == 2
 
 
+def test_a_key_that_reads_a_contested_one_does_not_prolong_the_fight(simulation, instance):
+    simulation.set_policy("version: 2\ndefaults: {Team: ours, Centre: '${tag:Team|none}'}")
+    simulation.drain(SWEEP)
+    simulation.strict.calls.clear()
+    for _ in range(6):
+        simulation.account.resources[instance].tags.clear()
+        simulation.drain(SWEEP)
+    assert len(simulation.strict.requests("CreateTags")) == 2
+
+
 def test_a_volume_that_is_stripped_whenever_its_instance_is_tagged(simulation, instance):
     volume, tagged = simulation.family(instance)[1], events.create_tags([instance], {"A": "b"})
     put_back, run = fight(simulation, volume, dict.clear, tagged)

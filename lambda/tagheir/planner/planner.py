@@ -53,16 +53,20 @@ class Planner:
         ours, wants_rewrite = ours if tracked else {}, False
 
         def check(decision: Decision) -> Decision:
-            nonlocal wants_rewrite
             origin = ours.get(decision.key)
-            decision = safety.vet(decision, ancestry, origin, refused or {}, given_up or {})
-            if decision.action not in REWRITES:
+            decision = safety.vet(decision, ancestry, origin, refused or {}, {})
+            if decision.action not in REWRITES or (decision.key, decision.new) in (given_up or ()):
                 return decision
+            nonlocal wants_rewrite
             wants_rewrite = True
             return decision if rewrite else safety.withdrawn(decision, Action.HOLD, _BRAKED, origin)
 
         settling = Settling(policy, variables, ours, check, self.explains)
         decisions = settling.decisions()
+        # Only now, so that keys which read a contested one keep their values. If they took new
+        # ones, those would count as fresh writes, and the fight would never end.
+        if given_up:
+            decisions = [safety.vet(d, ancestry, ours.get(d.key), {}, given_up) for d in decisions]
         decisions = safety.fit(decisions, resource, policy, tracked)
         delete, put = self._calls(resource, decisions, ours, tracked)
         if refused:
