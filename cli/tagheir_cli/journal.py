@@ -17,6 +17,7 @@ from tagheir.model import Ref
 from tagheir.planner import Plan
 from tagheir.tags.protected import is_protected
 from tagheir_cli.errors import Failure
+from tagheir_cli.saved_files import read_lines
 
 FORMAT, VERSION = "tagheir-journal", 1
 MAX_MEGABYTES = 500
@@ -94,7 +95,11 @@ def _new_file(prefix: str) -> Path:
 
 
 def read_journal(file: str) -> Journal:
-    *lines, unfinished = _text_of(file).split("\n")
+    advice = (
+        "--journal takes the file that `apply` or `undo` named. To choose where this run's own "
+        "journal goes, use --new-journal."
+    )
+    *lines, unfinished = read_lines(file, MAX_MEGABYTES, advice)
     # A crash can cut the last line short. The call that it was about was then never made.
     with suppress(ValueError, RecursionError):
         json.loads(unfinished)
@@ -121,21 +126,6 @@ def read_journal(file: str) -> Journal:
             )
         entries[ref].append(Entry(before, after))
     return Journal(header["account"], header["region"], entries)
-
-
-def _text_of(file: str) -> str:
-    try:
-        if Path(file).stat().st_size > MAX_MEGABYTES * 10**6:
-            raise Failure(f"{file} is over {MAX_MEGABYTES} MB. Check that it is a journal.")
-        data = Path(file).read_bytes()
-        return data.decode(json.detect_encoding(data))
-    except OSError as error:
-        raise Failure(
-            f"cannot read {file} ({error.strerror}). --journal names the run to take back; to "
-            "choose where this run's own journal goes, use --new-journal."
-        ) from error
-    except UnicodeDecodeError as error:
-        raise Failure(f"{file} is not text. Give the file that `apply` or `undo` named.") from error
 
 
 def _object_in(line: str) -> dict[str, Any]:

@@ -112,6 +112,7 @@ def test_an_export_of_version_1_is_read(cli, file, encoding):
         ('"version": 1', '"version": 2', "later release"),
         ("tagheir-export", "other", "not an export"),
         ('"owners": [0]', '"owners": [1]', "line 3"),
+        ('"café"', "null", "line 2"),
         ('"tags": {}}', '"tags": 1}', "line 5"),
         ('"asg", "launch', '"launch', "lacks asg owners"),
     ],

@@ -153,7 +153,7 @@ def test_from_bootstrap_to_destroy(aws, deployed):
     aws.deploy("--context", f"policy={example}")
     assert aws.policy() == pipeline_policy
     assert any("finance: 6 lines added" in output for output in aws.outputs.values())
-    (family,) = launch_group(aws.moto, "ml", {"squad": "ml", "env": "PRD"}, size=1)
+    (family,) = launch_group(aws.moto, "research", {"squad": "ml", "env": "PRD"}, size=1)
     aws.publish(events.run_instances(family[0]))
     settled = {"Team": "ml", "Environment": "prod", "CostCenter": "0042"}
     eventually(lambda: tags_in(aws.moto).get(family[1]) == settled)

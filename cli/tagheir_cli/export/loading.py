@@ -3,7 +3,6 @@
 import json
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
@@ -21,6 +20,7 @@ from tagheir.policy import PolicyError
 from tagheir.policy.tables import TableSpec
 from tagheir_cli.errors import Failure
 from tagheir_cli.export.records import CONVERTER, FORMAT, VERSION, Header, Line, request_name
+from tagheir_cli.saved_files import read_lines
 
 MAX_MEGABYTES = 1000
 _AGAIN = "Make another with `tagheir export FILE`."
@@ -107,7 +107,8 @@ class RecordedTables(TableStore):
 
 
 def read_export(file: str) -> Export:
-    lines = [(n, line) for n, line in enumerate(_text_of(file).split("\n"), 1) if line.strip()]
+    texts = read_lines(file, MAX_MEGABYTES, "Give the file that `tagheir export` wrote.")
+    lines = [(number, text) for number, text in enumerate(texts, start=1) if text.strip()]
     export, owners = Export(_header(file, lines[0][1] if lines else ""), {}), list[Owner]()
     for number, text in lines[1:]:
         try:
@@ -140,15 +141,3 @@ def _header(file: str, text: str) -> Header:
         return CONVERTER.structure(fields, Header)
     except _DAMAGE as error:
         raise Failure(f"{file} is not an export. Make one with `tagheir export FILE`.") from error
-
-
-def _text_of(file: str) -> str:
-    try:
-        if Path(file).stat().st_size > MAX_MEGABYTES * 10**6:
-            raise Failure(f"{file} is over {MAX_MEGABYTES:,} MB. Check that it is an export.")
-        data = Path(file).read_bytes()
-        return data.decode(json.detect_encoding(data))
-    except OSError as error:
-        raise Failure(f"cannot read {file} ({error.strerror}). Check its path.") from error
-    except UnicodeDecodeError as error:
-        raise Failure(f"{file} is not text. If it is compressed, unpack it first.") from error

@@ -15,6 +15,16 @@ VERSION = 1
 CONVERTER = make_converter(omit_if_default=True)
 
 
+def _text(value: object, wanted: type[str]) -> str:
+    """By default anything is turned into text, so a `null` would become the tag "None"."""
+    if not isinstance(value, str):
+        raise TypeError(f"{value!r} is not text")
+    return wanted(value)
+
+
+CONVERTER.register_structure_hook(str, _text)
+
+
 @dataclass
 class Header:
     """The first line."""
