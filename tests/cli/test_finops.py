@@ -96,6 +96,7 @@ def test_the_suggested_keys_are_valid_and_leave_nothing_to_suggest(in_memory, cl
     for tags in (
         *[{"Environment": "prod", "CostCenter": "1.5", "Team": "team-1"}] * 3,
         {"env": "PRD", "cost-centre": "15", "Team": "team-2"},
+        {"Customer": "acme", "CustomerId": "17"},
         {"Enviroment": "Production ", "team": "TEAM-1"},
         {"Environment": "${x}\u202e: [", "CostCenter": "n/a"},
     ):
@@ -113,6 +114,7 @@ def test_the_suggested_keys_are_valid_and_leave_nothing_to_suggest(in_memory, cl
         "team-2",
         None,
     )
+    assert "Customer" not in block
     again = cli.json("report", "--key", "Team", "--policy", cli.file(f"version: 2\n{block}"))
     assert again["keys_block"] == ""
 

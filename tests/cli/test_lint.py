@@ -46,3 +46,13 @@ def test_every_example_passes_strictly_and_a_policy_too_large_for_ssm_does_not(c
         cli("policy", "validate", "--strict", str(example))
     large = cli.file("mode: apply\n#" + "x" * 5000)
     assert "4096" in cli("policy", "validate", "--strict", large, expect=1).stderr
+
+
+def test_cells_that_would_make_bad_tags_are_warned_of(cli, tmp_path):
+    (tmp_path / "t.csv").write_text("Team,CC\na,1\nb,#N/A\nc,1\u00a02\nd,3\ne,\n", "utf-8")
+    policy = cli.file(
+        "version: 2\nkeys: {CC: {values: [1]}}\ndefaults: {CC: '${table:t.cc}'}\n"
+        "tables: {t: {file: t.csv, by: {Team: '${tag:Team}'}}}"
+    )
+    error, unseen, outside = cli.json("policy", "validate", policy)["warnings"]
+    assert "'b', '#N/A' is a formula's" in error and "U+00A0" in unseen and "'d', '3'" in outside

@@ -3,11 +3,13 @@
 import pytest
 
 from tagheir.policy import PolicyError, parse_policy
+from tagheir.tags import marker
 from tests.support.drivers import SWEEP
 from tests.support.offline import ROOT
 
 ENV = "keys: {Env: {aliases: [stage], values: {prod: [prd], dev: []}, placeholders: [tbd]}}\n"
 ENFORCED = ENV + "enforce: [Env]\n"
+SKIP_PROD = ENV + "defaults: {A: d}\nrules: [{match: {tags: {Env: prod}}, skip: true}]"
 BY_TEAM = "rules: [{tags: {Centre: 'c-${%s:Team}'}}, {tags: {Team: ml}}]"
 
 # The policy, the instance's own tags, its group's, what the instance gains, and its volume's tags.
@@ -64,6 +66,30 @@ CASES = {
         *[{"Team": "ml", "Centre": "c-ml"}] * 2,
     ),
     "given: is not": (BY_TEAM % "given", {}, {"Team": "g"}, *[{"Team": "ml", "Centre": "c-g"}] * 2),
+    "a rule names a spelling": (
+        ENV + "rules: [{match: {tags: {Env: PRD}}, tags: {A: r}}]",
+        {"Env": "prod"},
+        {},
+        {"A": "r"},
+        {"Env": "prod", "A": "r"},
+    ),
+    "a skip sees an alias": (SKIP_PROD, {"stage": "PRD"}, {}, {}, {}),
+    "and a spelling": (SKIP_PROD, {}, {"Env": "Prd"}, {}, {}),
+    "and nothing else": (SKIP_PROD, {}, {"stage": "dev"}, *[{"Env": "dev", "A": "d"}] * 2),
+    "an alias is included": (
+        ENV + "inherit: {include: stage}",
+        {},
+        {"stage": "dev", "B": "b"},
+        {"Env": "dev"},
+        {"Env": "dev"},
+    ),
+    "a value that cannot be added is not read": (
+        "defaults: {A: d, B: '${tag:A}'}\nresources: instance",
+        {"a": "x"},
+        {},
+        {},
+        {},
+    ),
     "a default counts": ("defaults: {A: d, B: '${tag:A}'}", {}, {}, *[{"A": "d", "B": "d"}] * 2),
 }
 
@@ -95,6 +121,13 @@ def test_the_clean_up_example(simulation):
     tidy = {"Environment": "prod", "Team": "ml"}
     own = {"Environment": "Production", "squad": "ml"}
     assert swept(simulation, policy, own, {}) == [own | tidy, tidy]
+
+
+@pytest.mark.parametrize("group", [{}, {"Env": "PRD"}])
+def test_a_corrected_spelling_stays_the_persons_own(simulation, group):
+    assert swept(simulation, f"version: 2\n{ENFORCED}", {"Env": "PRD"}, group)[0] == {"Env": "prod"}
+    instance = next(iter(simulation.account.resources.values()))
+    assert marker.written_by_us(instance.tags) == {}
 
 
 @pytest.mark.parametrize(("version", "inherits"), [(1, True), (2, False)])

@@ -1,11 +1,14 @@
 """Values that would be written, but not as their author meant them."""
 
+import re
 import unicodedata
 from collections.abc import Iterator
+from itertools import islice
 
 from tagheir.model.kinds import TagLimits
 from tagheir.policy import Policy
 from tagheir.policy.document import Document, Path
+from tagheir.policy.keys import folded
 from tagheir.policy.tables import Table
 from tagheir.policy.template import Placeholder, Template
 from tagheir.policy.variables import template_names
@@ -13,6 +16,8 @@ from tagheir.tags.limits import text_refusal
 
 # What other template languages put after a `|`.
 _FILTERS = ("lower", "upper", "lowercase", "uppercase", "title", "capitalize", "trim", "strip")
+_FORMULA_ERROR = re.compile(r"#N/A|#[A-Z][A-Z/0]+[!?]")
+_CELLS_SHOWN = 10
 
 
 def check(policy: Policy, document: Document) -> Iterator[tuple[Path, str]]:
@@ -32,10 +37,32 @@ def check(policy: Policy, document: Document) -> Iterator[tuple[Path, str]]:
         for column, template in spec.by.items():
             for cause in _as_a_template(template):
                 yield ("tables", name, "by", column), f"this {cause}"
-        table = policy.rows.get(name)
-        cells = (c for row in table.rows.values() for c in row) if isinstance(table, Table) else ()
-        if cell := next(filter(_unseen_in, cells), None):
-            yield ("tables", name), f"the cell {cell[:40]!r} holds {_unseen_in(cell)}. Retype it."
+        if isinstance(table := policy.rows.get(name), Table):
+            for cause in islice(_in_cells(policy, name, table), _CELLS_SHOWN):
+                yield ("tables", name), cause
+
+
+def _in_cells(policy: Policy, name: str, table: Table) -> Iterator[str]:
+    templates = [(key, t) for key, setters in policy.setters.items() for _, t in setters]
+    # The keys whose whole value is one cell, by the variable that names its column.
+    filled = [
+        (key, folded(template.variables[0]))
+        for key, template in (*templates, *policy.defaults.items())
+        if len(template.parts) == len(template.variables) == 1
+    ]
+    for place, column in enumerate(table.reads):
+        keys = [key for key, variable in filled if variable == folded(f"table:{name}.{column}")]
+        for row, cells in table.rows.items():
+            cell = cells[place]
+            subject = f"in the row for {', '.join(row)[:40]!r}, {cell[:40]!r}"
+            if unseen := _unseen_in(cell):
+                yield f"{subject} holds {unseen}. Retype it."
+            elif _FORMULA_ERROR.fullmatch(cell):
+                yield f"{subject} is a formula's error, and would become a tag. Mend the cell."
+            elif outside := [
+                k for k in keys if cell and policy.keys.spec(k).spelling(cell) is None
+            ]:
+                yield f"{subject} is not one of the `values` of {outside[0]}. Add it there."
 
 
 def _as_a_tag(policy: Policy, key: str, template: Template) -> Iterator[str]:

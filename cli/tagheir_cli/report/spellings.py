@@ -87,7 +87,8 @@ def _key_groups(keys: Sequence[str], own: Sequence[str]) -> list[list[str]]:
         name = _loose(key)
         # Keys with a number or a namespace differ slightly on purpose.
         if name not in groups and position < _KEYS_COMPARED and name.isalpha() and key not in own:
-            plain = [other for other in groups if other.isalpha()]
+            # A slip adds or drops one letter at most. CustomerId is not Customer.
+            plain = [g for g in groups if g.isalpha() and abs(len(g) - len(name)) <= 1]
             name = next(iter(difflib.get_close_matches(name, plain, n=1, cutoff=0.88)), name)
         groups.setdefault(name, []).append(key)
     # A key that the policy itself sets cannot be made an alias.

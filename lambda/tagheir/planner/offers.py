@@ -129,12 +129,23 @@ class Offers:
         for key, value in self._under_declared_keys(owner).items():
             offer = Offer(origin, source, value, rank, owner.unsettled.get(key), "", at_launch)
             reason = why_not_inherited(self._policy, kind, key, value)
+            if reason and self._is_included_by_alias(key, value):
+                reason = None
             if yields_to_group and key in self._kept_by_group:
                 reason = reason or "the Auto Scaling group marks this key as not propagated"
             if reason:
                 self.barred.setdefault(key, (offer, reason))
             else:
                 self._from_owners[key].append(offer)
+
+    def _is_included_by_alias(self, key: str, value: str) -> bool:
+        """`inherit.include` may still list the key under the name that it had before."""
+        policy, kind = self._policy, self._variables.resource.kind
+        if key not in self._keys.declared or matches_any(key, (*policy.include, *policy.exclude)):
+            return False
+        names = [name for name in policy.include if self._keys.meant_by(name) == key]
+        names += self._keys.spec(key).aliases
+        return any(not why_not_inherited(policy, kind, name, value) for name in names)
 
     def _under_declared_keys(self, owner: Owner) -> Mapping[str, str]:
         """An owner's tags, with each alias replaced by the key that it stands for."""

@@ -121,7 +121,7 @@ class KeyResolver:
             return self._hold(late, winner)
         if winner is None:
             return self._decision(Action.KEEP, "set by somebody else")
-        if winner.value == self.old:
+        if winner.value in (self.old, self.policy.keys.spec(self.key).spelling(self.old or "")):
             return self._decision(Action.KEEP, "somebody else set the same value", winner)
         if winner.origin is Origin.DEFAULT:
             reason = "set by somebody else, whose value a default or a fallback never replaces"

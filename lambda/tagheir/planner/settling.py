@@ -29,6 +29,7 @@ class Settling:
         """`check` may withdraw a write. Keys that read that key then see the value that stays."""
         self._policy, self._resource, self._ours = policy, variables.resource, ours
         self._check, self._keeps_beaten = check, keeps_beaten
+        self._foreign_keys = variables.foreign_tags.keys()
         self._decided: dict[str, Decision | None] = {}
         self.offers = Offers(policy, variables, ours)
         variables.settled = self._final_value
@@ -41,6 +42,10 @@ class Settling:
         decision = self._decision(key)
         if decision is None or decision.new is None:
             return Answer(None, decision.gap if decision else None)
+        is_undeclared_addition = decision.old is None and key not in self._policy.keys.declared
+        if is_undeclared_addition and key.lower() in map(str.lower, self._foreign_keys):
+            # It will not be added beside the same key in another case.
+            return Answer(None)
         gap = decision.gap
         if decision.action is Action.ADD and (winner := decision.offer):
             # The key is filled from what is known, and may be corrected once more is.

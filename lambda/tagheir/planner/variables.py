@@ -143,16 +143,16 @@ class Variables:
         return f"the table {table} has {found} for {', '.join(map(repr, values))}"
 
     def given(self, key: str) -> Answer:
-        if key in self.foreign_tags:
-            return Answer(self.foreign_tags[key])
-        late, gone = None, None
+        value_in = self.ancestry.policy.keys.value_in
+        if (own := value_in(self.foreign_tags, key)) is not None:
+            return Answer(own)
+        late, gone, inherited = None, None, value_in(self.inherited_tags, key)
         for owner in self.owners:
             gap = owner.gap or owner.unsettled.get(key)
-            if gap and not gap.temporary and key in self.inherited_tags:
+            if gap and not gap.temporary and inherited is not None:
                 # What the resource inherited stands in for the owner that is gone.
-                return Answer(self.inherited_tags[key], late)
-            if key in owner.tags:
-                value = owner.tags[key]
+                return Answer(inherited, late)
+            if (value := value_in(owner.tags, key)) is not None:
                 # A value that is about to be inherited would stand in next time, so it does now.
                 return Answer(value, late or (None if self._will_inherit(key, value) else gone))
             if owner.gap and owner.gap.temporary:
@@ -194,4 +194,11 @@ class Variables:
         if matches := variable_for(name)[0].matches:
             return matches(self, globs)
         value, gap = self.value_of(name)
-        return Verdict(value is not None and matches_any(value, globs), gap)
+        if value is None:
+            return Verdict(False, gap)
+        family, _, key = name.partition(":")
+        keys = self.ancestry.policy.keys
+        # A rule that names one spelling of a value is about all of them.
+        spec = keys.spec(keys.meant_by(key) if family in ("tag", "given") else "")
+        names = {*globs, *(other for glob in globs for other in spec.synonyms(glob)[1:2])}
+        return Verdict(any(matches_any(each, names) for each in spec.synonyms(value)), gap)

@@ -37,6 +37,11 @@ class KeySpec:
             return value
         return self._spellings.get(folded(value))
 
+    def synonyms(self, value: str) -> tuple[str, ...]:
+        """The value, and each listed spelling of the same thing."""
+        right = self._spellings.get(folded(value))
+        return (value, right, *self.values[right]) if self.values and right else (value,)
+
     def is_placeholder(self, value: str) -> bool:
         return not value.strip() or folded(value) in self._placeholders
 
@@ -77,6 +82,13 @@ class Keys:
             if (key := self.meant_by(alias)) != alias:
                 found.setdefault(key, {})[alias] = value
         return found
+
+    def value_in(self, tags: Tags, key: str) -> str | None:
+        """The key's value among these tags, or else the one on which its aliases agree."""
+        if key in tags or key not in self.declared:
+            return tags.get(key)
+        values = list(self.distinct(key, self.aliased(tags).get(key, {})))
+        return values[0] if len(values) == 1 else None
 
     def distinct(self, key: str, aliases: Tags) -> dict[str, str]:
         """Each different value that some aliases of a key have, with the alias that has it.
