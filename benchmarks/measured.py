@@ -35,7 +35,8 @@ def _redirect(model: Any, params: Any, context: Any, **_: Any) -> Any:
     if service == "ec2":
         return None
     with urllib.request.urlopen(os.environ["AWS_ENDPOINT_URL"], params["body"]) as reply:
-        return SimpleNamespace(status_code=200), pickle.load(reply)
+        parsed = pickle.load(reply)
+    return SimpleNamespace(status_code=400 if "Error" in parsed else 200), parsed
 
 
 def _sweep() -> None:

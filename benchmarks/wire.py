@@ -10,6 +10,7 @@ from typing import Any
 from xml.sax.saxutils import escape
 
 import botocore.session
+from botocore.exceptions import ClientError
 
 from tagheir_simulator.account import Account
 from tagheir_simulator.api import Api
@@ -25,7 +26,12 @@ def serving(account: Account, addresses: int) -> Iterator[str]:
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self) -> None:
             call = pickle.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            reply = api(*call)
+            try:
+                reply = api(*call)
+            except ClientError as error:
+                if call[0] == "ec2":
+                    raise
+                reply = dict(error.response)
             body = _as_xml(call[1], reply, addresses) if call[0] == "ec2" else pickle.dumps(reply)
             self.send_response(200)
             self.send_header("Content-Length", str(len(body)))
