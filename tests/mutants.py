@@ -36,7 +36,7 @@ MUTANTS = {
     ),
     "forgets the write that follows a deletion": (
         "aws/writer.py",
-        "queue.extendleft(_shared_calls(unfinished, deleting=False))",
+        "queue.extendleft(_shared_calls(unfinished, deleting=not call.deleting))",
         "pass",
     ),
     "sweeps past what is not attached": ("aws/walk.py", "if not member.attached_to]", "if False]"),
@@ -61,7 +61,7 @@ def is_caught(file, original, broken):
         source = target.read_text()
         assert source.count(original) == 1, f"{file} no longer holds {original!r}"
         target.write_text(source.replace(original, broken))
-        command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "--tb=short"]
+        command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "--tb=short", "-x"]
         settings = {
             "PYTHONPATH": folder,
             "TAGHEIR_NO_SHRINKING": "1",

@@ -10,6 +10,7 @@ from collections import Counter
 from functools import partial
 from unittest import mock
 
+import pytest
 from botocore.exceptions import ReadTimeoutError
 from hypothesis import Phase, settings
 from hypothesis import strategies as st
@@ -309,6 +310,15 @@ class AccountUnderFaults(RuleBasedStateMachine):
             sweeping = self.queue
         self.queue = later + sweeping
 
+    def an_owner_changes_twice_with_no_event(self):
+        """No event makes the sweep forget the first change, which it must still not write."""
+        self.account.groups["a"], self.queue = {"Team": "changed-1"}, [SWEEP]
+        with one_small_step_an_invocation(self.simulation):
+            while self.queue:
+                batch, self.queue = self.queue, []
+                self.invoke([(batch, {})], [])
+                self.account.groups["a"] = {"Team": "changed-2"}
+
     @rule(name=GROUPS, new=tags("changed") | tags("changed") | st.none())
     def change_group(self, name, new):
         if new is None:
@@ -448,6 +458,43 @@ def error_for(fault):
         "denied": aws_error("UnauthorizedOperation", status=403),
         "crash": Crash(),
     }.get(fault, ReadTimeoutError(endpoint_url="http://127.0.0.1"))
+
+
+SETTLE = ("faults_stop_and_one_sweep_runs",)
+# Sequences that random steps reach too seldom to rely on, each with its additions to the policy.
+STORIES = {
+    "a group is deleted": ({"prune": True}, [SETTLE, ("change_group", "a", None)]),
+    "a group drops a key": (
+        {"prune": True},
+        [SETTLE, ("change_group", "a", {"Env": "a-2"}), SETTLE],
+    ),
+    "an enforced key is set by hand": ({"enforce": ["Team"]}, [("edit_by_hand", 0, "Team", False)]),
+    "another key is": ({}, [SETTLE, ("edit_by_hand", 0, "Team", False)]),
+    "an edit returns": ({}, [SETTLE, ("edit_and_return_to_our_value", 0, "Team")]),
+    "a controller strips": ({}, [("a_controller_keeps_stripping", 0, True, False)]),
+    "strangers": (
+        {"defaults": {"Cost": "same"}},
+        [
+            ("launch", "b", False, True),
+            ("create_volume", None),
+            ("a_participant_uses_the_shared_vpc",),
+        ],
+    ),
+    "an owner changes unannounced": (
+        {},
+        [("launch", "a", False, True), SETTLE, ("an_owner_changes_twice_with_no_event",)],
+    ),
+}
+
+
+@pytest.mark.parametrize("story", STORIES)
+def test_a_chosen_sequence(story):
+    additions, steps = STORIES[story]
+    policy = {"defaults": {}, "rules": [], "enforce": [], "prune": False} | additions
+    machine = AccountUnderFaults()
+    machine.deploy(policy, {}, a={"Team": "a-1", "Env": "a-2"}, b={}, own={}, disk={})
+    for name, *arguments in (*steps, SETTLE):
+        getattr(machine, name)(*arguments)
 
 
 TestUnderFaults = AccountUnderFaults.TestCase
