@@ -6,12 +6,23 @@ from typing import Any
 
 from benchmarks.figure import Figure
 from benchmarks.service import Service
+from tagheir.model.kinds import KINDS
+from tagheir.model.owner_types import DEFAULT_SOURCES
 from tagheir_simulator import events
+from tagheir_simulator.account import VPC_ID
 from tests.support.drivers import SWEEP, Simulation
 
 
 def run() -> Iterator[Figure]:
-    for benchmark in (_first_and_second, _awkward, _snapshots, _versions, _many_owners, _freshness):
+    for benchmark in (
+        _first_and_second,
+        _every_kind,
+        _awkward,
+        _snapshots,
+        _versions,
+        _many_owners,
+        _freshness,
+    ):
         yield from benchmark()
 
 
@@ -44,6 +55,45 @@ def _first_and_second() -> Iterator[Figure]:
         yield Figure("  times the calls", large.meter.calls / small.meter.calls, 12)
         yield Figure("  times the minutes", large.minutes / small.minutes, 12)
     yield Figure("  wrongly tagged", len(simulation.wrongly_tagged(instances)), 0)
+
+
+def _every_kind() -> Iterator[Figure]:
+    """One instance in five has an image, and half of those have lost their volume."""
+    calls = []
+    for scale in (1, 10):
+        sources = ", ".join((*DEFAULT_SOURCES, "network"))
+        simulation = Simulation(
+            f"version: 2\nresources: [{', '.join(KINDS)}]\ninherit: {{from: [{sources}]}}"
+        )
+        account = simulation.account
+        account.networks[VPC_ID]["Network"] = "main"
+        for number, instance in enumerate(simulation.varied_fleet(1500 * scale, 250 * scale)):
+            if number % 5 == 0:
+                account.create_image(instance)
+                account.create_address(instance)
+            if number % 10 == 0:
+                account.detach(volume := simulation.family(instance)[1])
+                del account.resources[volume]
+            if number % 100 == 0:
+                account.create_nat_gateway({"Team": f"net-{number}"})
+                account.create_endpoint({"Team": f"net-{number}"})
+                account.create_security_group()
+                account.create_balancer(f"net/b{number}/1", {"Team": "edge"})
+        calls.append([sweep(simulation).meter.calls for _ in range(2)])
+        title = f"every kind on, {len(account.resources):,} resources"
+        yield Figure(f"{title}, first sweep: calls", calls[-1][0])
+        yield Figure("  second sweep: calls", calls[-1][1])
+        yield Figure(
+            "  without a team",
+            sum(
+                "Team" not in r.tags
+                for r in account.resources.values()
+                if not r.id.startswith("sg-")
+            ),
+            0,
+        )
+    for name, small, large in zip(("first", "second"), *calls, strict=True):
+        yield Figure(f"  ten times the estate, {name} sweep: times the calls", large / small, 12)
 
 
 def _without_bulk_reads(simulation: Simulation) -> None:

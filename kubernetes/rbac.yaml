@@ -1,4 +1,4 @@
-# Lets tagheir read NodeClaims and node classes, and nothing else.
+# Lets tagheir read NodeClaims, node classes, namespaces and volume claims, and nothing else.
 # The stack's access entry puts the function's role in the group "tagheir".
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -15,6 +15,10 @@ rules:
   - apiGroups: [eks.amazonaws.com]
     resources: [nodeclasses]
     verbs: [get]
+  # Only for a policy that reads ${namespace.label:...}, ${pvc.label:...} or their annotations.
+  - apiGroups: [""]
+    resources: [namespaces, persistentvolumeclaims]
+    verbs: [get, list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -51,7 +51,12 @@ MUTANTS = {
         "unchanged and (not stale or (braked and not after))",
         "unchanged",
     ),
-    "tags other accounts' resources": ("aws/inventory.py", " and r.account == aws.account", ""),
+    "tags other accounts' resources": ("aws/linking.py", " and r.account == aws.account", ""),
+    "forgets a snapshot's deleted volume": (
+        "planner/offers.py",
+        "sorted([volume, *offers],",
+        "sorted(offers,",
+    ),
 }
 
 

@@ -87,9 +87,10 @@ def reverted_by_function(workspace: Workspace, plans: Sequence[Plan]) -> int:
 
 def _with_tags(lineage: Lineage, tags: Mapping[str, Tags]) -> Lineage:
     resource, parent = lineage.resource, lineage.parent
-    return Lineage(
-        replace(resource, tags=tags.get(resource.id, resource.tags)),
-        _with_tags(parent, tags) if isinstance(parent, Lineage) else parent,
+    return replace(
+        lineage,
+        resource=replace(resource, tags=tags.get(resource.id, resource.tags)),
+        parent=_with_tags(parent, tags) if isinstance(parent, Lineage) else parent,
     )
 
 

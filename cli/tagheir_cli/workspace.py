@@ -3,13 +3,13 @@
 import os
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
 
 import click
 from botocore.exceptions import NoRegionError
 
 from tagheir.aws.errors import AwsError
 from tagheir.aws.gateway import Aws, new_session
+from tagheir.aws.lazy import lazy
 from tagheir.aws.live_source import LiveSource
 from tagheir.aws.policy_store import Stored, load_policy
 from tagheir.aws.queue import Queue
@@ -19,10 +19,11 @@ from tagheir.model.owner_types import ASG, CLUSTER
 from tagheir.model.selection import LineageSource, NotFound, NotOurs, Scope, Selection
 from tagheir.planner import Decision, Plan, Planner
 from tagheir.policy import Policy, parse_policy, starter_text
-from tagheir.settings import Settings, cluster_names, settings_from
+from tagheir.settings import Settings, names_in, settings_from
 from tagheir_cli.deployment import Deployment, find_deployment
 from tagheir_cli.errors import Failure, is_about_credentials
 from tagheir_cli.export.loading import Export, RecordedAws, RecordedTables, read_export
+from tagheir_cli.ids import why_not_an_id
 from tagheir_cli.options import Common, Narrowing, PolicyChoice
 from tagheir_cli.policy_file import load
 from tagheir_cli.views import terminal
@@ -31,13 +32,8 @@ from tagheir_cli.views import terminal
 class Workspace:
     """Makes no session, and no call, until a command needs one."""
 
-    def __init__(
-        self,
-        common: Common,
-        choice: PolicyChoice | None = None,
-        source: LineageSource | None = None,
-    ) -> None:
-        self.common, self._choice, self._source = common, choice or PolicyChoice(), source
+    def __init__(self, common: Common, choice: PolicyChoice | None = None) -> None:
+        self.common, self._choice = common, choice or PolicyChoice()
         # A bad file is reported before any call is made.
         self.policy_from_file = load(self._choice.file).policy if self._choice.file else None
         self._export = self._read_export(self._choice.export) if self._choice.export else None
@@ -53,7 +49,7 @@ class Workspace:
         )
         return export
 
-    @cached_property
+    @lazy
     def aws(self) -> Aws:
         if self._export:
             return RecordedAws(self._export.header)
@@ -62,11 +58,11 @@ class Workspace:
             raise NoRegionError
         return Aws(session)
 
-    @cached_property
+    @lazy
     def source(self) -> LineageSource:
-        return self._source or self._export or LiveSource(self.aws, self.clusters)
+        return self._export or LiveSource(self.aws, self.clusters)
 
-    @cached_property
+    @lazy
     def deployment(self) -> Deployment | None:
         return None if self._export else find_deployment(self.aws, self.common.function)
 
@@ -78,7 +74,7 @@ class Workspace:
             )
         return self.deployment
 
-    @cached_property
+    @lazy
     def settings(self) -> Settings:
         """The deployed function's, so that both plan alike; else the environment's."""
         try:
@@ -94,7 +90,7 @@ class Workspace:
     def parameter(self) -> str:
         return self.common.parameter or self.settings.parameter
 
-    @cached_property
+    @lazy
     def deployed_at(self) -> float:
         """When tagheir was first deployed here; if it has not been, or cannot be seen, now."""
         if self._export:
@@ -107,11 +103,11 @@ class Workspace:
             )
             return self.aws.clock.now()
 
-    @cached_property
+    @lazy
     def stored(self) -> Stored:
         return self._export.stored() if self._export else load_policy(self.aws, self.parameter)
 
-    @cached_property
+    @lazy
     def tables(self) -> TableStore:
         if self._export:
             return RecordedTables(self._export.header)
@@ -120,7 +116,7 @@ class Workspace:
     def with_tables(self, policy: Policy) -> Policy:
         return self.tables.fill(policy) if policy.tables.keys() - policy.rows.keys() else policy
 
-    @cached_property
+    @lazy
     def policy(self) -> Policy:
         return self.with_tables(self.policy_from_file or self._serving_policy())
 
@@ -146,7 +142,7 @@ class Workspace:
     @property
     def clusters(self) -> Collection[str]:
         access = self._choice.cluster_access
-        return self.settings.clusters if access is None else cluster_names(access)
+        return self.settings.clusters if access is None else names_in(access)
 
     def plans(self, only: Narrowing, to_explain: bool = False) -> list[Plan]:
         """With `to_explain`, the plans are detailed, and an id does not cover its heirs."""
@@ -160,7 +156,10 @@ class Workspace:
         named = [ref.kind for ref in self._refs(only.ids)]
         wanted = only.kind or (*(kind for p in policies for kind in p.resources), *named)
         owner_types = dict.fromkeys(name for policy in policies for name in policy.owners_to_read)
-        lineages = self.lineages(only, wanted, owner_types, not to_explain)
+        further = any(policy.follows_further_parents for policy in policies)
+        if self._export:
+            self._export.check_serves(policies)
+        lineages = self.lineages(only, wanted, owner_types, not to_explain, further)
         # Thousands of plans hold the same decisions, and can share one copy of each.
         shared: dict[Decision, Decision] = {}
 
@@ -175,10 +174,13 @@ class Workspace:
         kinds: Collection[str],
         owner_types: Collection[str] = (),
         with_heirs: bool = True,
+        further_parents: bool = False,
     ) -> Iterator[Lineage]:
         named = ((ASG, only.group), (CLUSTER, only.cluster))
         scopes = tuple(Scope(owner, tuple(sorted(set(names)))) for owner, names in named if names)
-        selection = Selection(kinds, owner_types, self._refs(only.ids), with_heirs, scopes)
+        selection = Selection(
+            kinds, owner_types, self._refs(only.ids), with_heirs, scopes, further_parents
+        )
         region, matched = self.source.region, 0
         try:
             with terminal.progress("Reading resources") as advance:
@@ -205,10 +207,7 @@ class Workspace:
         refs = []
         for name in map(str.strip, given):
             if (ref := Ref.parse(name)) is None:
-                raise Failure(
-                    f"{name!r} is not a resource's whole id, such as i-0123456789abcdef0, or "
-                    "its ARN. Names and files go with --group, --cluster and --policy."
-                )
+                raise Failure(why_not_an_id(name))
             if (arn := Arn.parse(name)) and arn.region not in ("", self.source.region):
                 raise Failure(f"{name} is not in {self.source.region}. Pass --region {arn.region}.")
             refs.append(ref)

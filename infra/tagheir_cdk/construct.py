@@ -13,6 +13,7 @@ from aws_cdk import aws_sns as sns
 from constructs import Construct
 
 from tagheir.aws.kubernetes import READER_GROUP
+from tagheir.model.kinds import KINDS
 from tagheir.settings import DEFAULT_CONCURRENCY, DEFAULT_PARAMETER, HANDLER
 from tagheir_cdk import permissions
 from tagheir_cdk.alarms import Alarms
@@ -52,6 +53,7 @@ class Tagheir(Construct):
         read_only: bool = False,
         table_bucket: bool = False,
         table_urls: Sequence[str] = (),
+        resources: Sequence[str] | None = None,
     ) -> None:
         super().__init__(scope, construct_id)
         sweep_rate = sweep_rate or Duration.hours(1)
@@ -62,6 +64,7 @@ class Tagheir(Construct):
             concurrency=concurrency,
             alarm_email=alarm_email,
             table_urls=table_urls,
+            resources=resources,
         )
         file = None if policy is None else valid_policy_file(policy)
         if vpc is None and (vpc_subnets or security_groups):
@@ -78,7 +81,7 @@ class Tagheir(Construct):
         table = state_table(self)
         for statement in (
             *permissions.statements(
-                parameter_name, self.queue.queue_arn, table.table_arn, read_only
+                parameter_name, self.queue.queue_arn, table.table_arn, read_only, resources or KINDS
             ),
             *(permissions.vpc_statements() if vpc else ()),
         ):
@@ -110,6 +113,7 @@ class Tagheir(Construct):
                 "TAGHEIR_CLUSTERS": ",".join(clusters),
                 "TAGHEIR_CONCURRENCY": str(concurrency),
                 "TAGHEIR_READ_ONLY": str(read_only).lower(),
+                **({"TAGHEIR_RESOURCES": ",".join(resources)} if resources else {}),
                 **({"TAGHEIR_TABLE_BUCKET": tables.bucket.bucket_name} if tables else {}),
             },
             # Retries and sweeps pass through the function's own queue, each with its own bound.

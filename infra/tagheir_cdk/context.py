@@ -96,6 +96,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "read_only": _switch,
     "table_bucket": _switch,
     "table_urls": _several(_text),
+    "resources": _several(_text),
 }
 # The CDK's own keys hold a colon or a slash, apart from these.
 _CDK_KEYS = ("acknowledged-issue-numbers", "cli-telemetry", "stackRelativeExports")

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from aws_cdk import Duration, Token
 
 from tagheir.aws.owners.cluster import EKS_NAME
+from tagheir.model.kinds import KINDS, in_order
+from tagheir.policy.errors import suggest
 from tagheir.policy.tables import S3_URL
 
 _EMAIL = re.compile(r"[^@\s,]+@[^@\s,]+\.[^@\s,]+")
@@ -20,7 +22,13 @@ def check_options(
     concurrency: int,
     alarm_email: str | None,
     table_urls: Sequence[str],
+    resources: Sequence[str] | None,
 ) -> None:
+    if resources is not None and (isinstance(resources, str) or not resources):
+        raise ValueError("resources: list some kinds, as in ['volume']. For none, use read_only.")
+    for kind in resources or ():
+        if kind not in KINDS:
+            raise ValueError(f"resources: {kind!r} is not a kind. {suggest(kind, in_order())}")
     if isinstance(table_urls, str) or not all(map(S3_URL.fullmatch, table_urls)):
         raise ValueError(f"table_urls: {table_urls!r} is not a list of s3://bucket/key.")
     if not _PARAMETER_NAME.fullmatch(parameter_name):

@@ -1,7 +1,7 @@
 """The function's permissions, built from the one list of calls that it makes."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from aws_cdk import Acknowledgment, Aws, Validations
 from aws_cdk import aws_iam as iam
@@ -38,11 +38,11 @@ def parameter_arn(name: str) -> str:
 
 
 def statements(
-    parameter: str, queue_arn: str, table_arn: str, read_only: bool
+    parameter: str, queue_arn: str, table_arn: str, read_only: bool, kinds: Collection[str]
 ) -> Iterator[iam.PolicyStatement]:
     def resources_for(call: Call) -> tuple[str, ...]:
         if call.target in _TAG_TARGETS:
-            return tuple(_taggable(call.service))
+            return tuple(_taggable(call.service, kinds))
         own = {
             Target.PARAMETER: parameter_arn(parameter),
             Target.QUEUE: queue_arn,
@@ -59,7 +59,7 @@ def statements(
         *(_TAG_TARGETS if read_only else ()),
     )
     for call in all_calls():
-        if call.target not in withheld:
+        if call.target not in withheld and resources_for(call):
             grants[call.target, resources_for(call)].add(call.action)
     for (target, resources), actions in grants.items():
         yield iam.PolicyStatement(
@@ -113,9 +113,9 @@ def _readable(call: Call) -> str:
     return arn(call.service, call.resource) if call.resource else "*"
 
 
-def _taggable(service: str) -> list[str]:
+def _taggable(service: str, kinds: Collection[str] = KINDS) -> list[str]:
     return [
         arn(service, f"{KINDS[name].arn_type or name}/*", KINDS[name].account_in_arn)
-        for name in in_order()
+        for name in in_order(kinds)
         if KINDS[name].service == service
     ]

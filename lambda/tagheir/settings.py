@@ -1,6 +1,6 @@
 """The function's environment variables."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 HANDLER = "tagheir.handler.handler"
@@ -19,11 +19,16 @@ class Settings:
     table_bucket: str | None = None
     clusters: tuple[str, ...] = ()
     read_only: bool = False
+    # The kinds of resource that the role may tag. Empty if it may tag them all.
+    resources: tuple[str, ...] = ()
     # How many invocations can run at once, and so share tagheir's half of the API limit.
     concurrency: int = DEFAULT_CONCURRENCY
 
+    def not_granted(self, kinds: Iterable[str]) -> list[str]:
+        return [kind for kind in kinds if self.resources and kind not in self.resources]
 
-def cluster_names(text: str) -> tuple[str, ...]:
+
+def names_in(text: str) -> tuple[str, ...]:
     return tuple(name.strip() for name in text.split(",") if name.strip())
 
 
@@ -33,7 +38,8 @@ def settings_from(environment: Mapping[str, str]) -> Settings:
         queue_url=environment.get("TAGHEIR_QUEUE_URL") or None,
         state_table=environment.get("TAGHEIR_STATE_TABLE") or None,
         table_bucket=environment.get("TAGHEIR_TABLE_BUCKET") or None,
-        clusters=cluster_names(environment.get("TAGHEIR_CLUSTERS", "")),
+        clusters=names_in(environment.get("TAGHEIR_CLUSTERS", "")),
+        resources=names_in(environment.get("TAGHEIR_RESOURCES", "")),
         read_only=environment.get("TAGHEIR_READ_ONLY", "").lower() == "true",
         concurrency=max(1, int(environment.get("TAGHEIR_CONCURRENCY") or DEFAULT_CONCURRENCY)),
     )

@@ -8,6 +8,7 @@ from typing import Any
 
 ACCOUNT_ID = "123456789012"
 REGION = "eu-west-1"
+VPC_ID, SUBNET_ID = "vpc-0000000a", "subnet-0000000a"
 
 Tags = dict[str, str]
 
@@ -37,14 +38,17 @@ class SimulatedResource:
     owner_id: str = ACCOUNT_ID
     # What it is attached to.
     instance_id: str | None = None
-    # An instance's volumes and interfaces, or a volume's snapshots.
+    # An instance's volumes and interfaces, a volume's or an image's snapshots, and so on.
     children: list[str] = field(default_factory=list)
-    # A snapshot's volume, or the interface of an address that has no instance.
+    # A snapshot's volume, an image's instance, or the interface of an address that has no instance.
     source_id: str | None = None
     dies_with_instance: bool = False
     description: str = ""
     size_gib: int = 0
     terminated: bool = False
+    subnet_id: str = SUBNET_ID
+    # More fields of its description, as AWS spells them.
+    details: Mapping[str, Any] | None = None
 
 
 @dataclass
@@ -69,6 +73,8 @@ class Account:
         self.cluster_details: dict[str, dict[str, Any]] = {}
         # By the cluster's name and the node group's.
         self.nodegroups: dict[tuple[str, str], Tags] = {}
+        # The tags of subnets and VPCs, by id.
+        self.networks: dict[str, Tags] = {VPC_ID: {}, SUBNET_ID: {}}
         self.policies: list[str] = []
         # S3's objects, by bucket and key.
         self.objects: dict[tuple[str, str], bytes] = {}
@@ -138,6 +144,40 @@ class Account:
         """A name such as net/web/1 makes a v2 balancer, and a plain one a classic balancer."""
         return self._add("loadbalancer", tags, f"loadbalancer/{name}").id
 
+    def create_image(self, instance_id: str, tags: Mapping[str, str] | None = None) -> str:
+        """With a snapshot of each of the instance's volumes."""
+        image = self._add("ami", tags, source_id=instance_id)
+        for name in self.resources[instance_id].children:
+            if name.startswith("vol-"):
+                snapshot = self.resources[self.create_snapshot(name)]
+                snapshot.description = f"Created by CreateImage({instance_id}) for {image.id}"
+                image.children.append(snapshot.id)
+        return image.id
+
+    def create_nat_gateway(
+        self, tags: Mapping[str, str] | None = None, regional: bool = False
+    ) -> str:
+        """With an address, and unless it is regional an interface."""
+        gateway = self._add("nat", tags)
+        if not regional:
+            description = f"Interface for NAT Gateway {gateway.id}"
+            gateway.children.append(self._service_interface("nat_gateway", description))
+        address = self.resources[self.create_address(next(iter(gateway.children), None))]
+        address.details = {"ServiceManaged": "rnat"} if regional else None
+        gateway.children.append(address.id)
+        return gateway.id
+
+    def create_endpoint(self, tags: Mapping[str, str] | None = None) -> str:
+        endpoint = self._add("vpce", tags)
+        description = f"VPC Endpoint Interface {endpoint.id}"
+        endpoint.children.append(self._service_interface("vpc_endpoint", description))
+        return endpoint.id
+
+    def _service_interface(self, its_type: str, description: str) -> str:
+        return self._add(
+            "eni", None, description=description, details={"InterfaceType": its_type}
+        ).id
+
     def attach(self, child_id: str, instance_id: str) -> None:
         self.detach(child_id)
         child = self.resources[child_id]
@@ -153,6 +193,10 @@ class Account:
     def terminate(self, instance_id: str) -> None:
         instance = self.resources[instance_id]
         instance.terminated = True
+        for address in map(self.resources.__getitem__, self.made["eipalloc"]):
+            address.instance_id = (
+                None if address.instance_id == instance_id else address.instance_id
+            )
         for child_id in list(instance.children):
             self.detach(child_id)
             if self.resources[child_id].dies_with_instance:

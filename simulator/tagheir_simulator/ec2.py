@@ -8,7 +8,11 @@ from tagheir_simulator.account import ACCOUNT_ID, Account, SimulatedResource
 from tagheir_simulator.replies import Reply, aws_error, paged
 
 _PAGE_SIZES = {"vol": 500}
-_FILTERED_FIELDS = {"description": "description", "instance-id": "instance_id"}
+_FILTERED_FIELDS = {
+    "description": "description",
+    "instance-id": "instance_id",
+    "source-instance-id": "source_id",
+}
 # Of the filters that tagheir uses on interfaces, the one that a large account takes without pages.
 _INDEXED = {"attachment.instance-id"}
 _ID_FILTERS = {
@@ -18,6 +22,9 @@ _ID_FILTERS = {
     "snap": "snapshot-id",
     "eipalloc": "allocation-id",
     "sg": "group-id",
+    "ami": "image-id",
+    "nat": "nat-gateway-id",
+    "vpce": "vpc-endpoint-id",
 }
 
 
@@ -44,6 +51,30 @@ class Ec2:
 
     def describe_security_groups(self, request: Reply) -> Reply:
         return self._describe("sg", "SecurityGroups", replies.security_group, request)
+
+    def describe_images(self, request: Reply) -> Reply:
+        return self._describe("ami", "Images", replies.image, request)
+
+    def describe_nat_gateways(self, request: Reply) -> Reply:
+        request = {**request, "Filters": request.get("Filter", [])}
+        return self._describe("nat", "NatGateways", replies.nat_gateway, request)
+
+    def describe_vpc_endpoints(self, request: Reply) -> Reply:
+        return self._describe("vpce", "VpcEndpoints", replies.endpoint, request)
+
+    def describe_subnets(self, request: Reply) -> Reply:
+        return {"Subnets": self._networks("SubnetId", request)}
+
+    def describe_vpcs(self, request: Reply) -> Reply:
+        return {"Vpcs": self._networks("VpcId", request)}
+
+    def _networks(self, id_field: str, request: Reply) -> list[Reply]:
+        known, (wanted,) = self._account.networks, request["Filters"]
+        return [
+            {id_field: name, "Tags": replies.tag_list(known[name])}
+            for name in wanted["Values"]
+            if name in known
+        ]
 
     def create_tags(self, request: Reply) -> Reply:
         for name in request["Resources"]:
@@ -87,6 +118,9 @@ class Ec2:
             found = values
         elif name in ("attachment.instance-id", "volume-id"):
             found = [child for parent in self._existing(values) for child in parent.children]
+        elif name == "block-device-mapping.snapshot-id":
+            wanted = set(values)
+            return [r.id for r in self._existing(ids) if not wanted.isdisjoint(r.children)]
         else:
             wanted = set(values)
             return [r.id for r in self._existing(ids) if _field(r, name) in wanted]

@@ -55,8 +55,22 @@ def state_change(instance_id: str, state: str = "running") -> Event:
     return envelope("aws.ec2", "EC2 Instance State-change Notification", detail)
 
 
-def create_volume(volume_id: str) -> Event:
-    return api_call("CreateVolume", {}, {"volumeId": volume_id, "status": "creating"})
+def image_available(image_id: str) -> Event:
+    return envelope("aws.ec2", "EC2 AMI State Change", {"ImageId": image_id, "State": "available"})
+
+
+def create_nat_gateway(gateway_id: str, **detail: Any) -> Event:
+    reply = {"CreateNatGatewayResponse": {"natGateway": {"natGatewayId": gateway_id}}}
+    return api_call("CreateNatGateway", {}, reply, **detail)
+
+
+def create_endpoint(endpoint_id: str) -> Event:
+    reply = {"CreateVpcEndpointResponse": {"vpcEndpoint": {"vpcEndpointId": endpoint_id}}}
+    return api_call("CreateVpcEndpoint", {}, reply)
+
+
+def create_volume(volume_id: str, **detail: Any) -> Event:
+    return api_call("CreateVolume", {}, {"volumeId": volume_id, "status": "creating"}, **detail)
 
 
 def attach_volume(volume_id: str, instance_id: str) -> Event:

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from botocore.exceptions import ClientError
 
-from tagheir_simulator.account import REGION, SimulatedResource
+from tagheir_simulator.account import REGION, VPC_ID, SimulatedResource
 
 Reply = dict[str, Any]
 T = TypeVar("T")
@@ -42,6 +42,7 @@ def instance(resource: SimulatedResource) -> Reply:
         "Placement": {"AvailabilityZone": _ZONE},
         "State": {"Name": "terminated" if resource.terminated else "running"},
         "RootDeviceType": "ebs",
+        **_network(resource),
         "BlockDeviceMappings": [{"Ebs": {"VolumeId": name}} for name in volumes],
         "NetworkInterfaces": [
             {"NetworkInterfaceId": name, "Attachment": since_creation} for name in interfaces
@@ -55,6 +56,7 @@ def volume(resource: SimulatedResource) -> Reply:
         "InstanceId": resource.instance_id,
         "Device": "/dev/xvda" if resource.dies_with_instance else "/dev/sdf",
         "AttachTime": moment(resource.since),
+        "DeleteOnTermination": resource.dies_with_instance,
     }
     return {
         "VolumeId": resource.id,
@@ -68,13 +70,19 @@ def volume(resource: SimulatedResource) -> Reply:
 
 
 def interface(resource: SimulatedResource) -> Reply:
-    attachment = {"InstanceId": resource.instance_id, "AttachTime": moment(resource.since)}
+    attachment = {
+        "InstanceId": resource.instance_id,
+        "AttachTime": moment(resource.since),
+        "DeleteOnTermination": resource.dies_with_instance,
+    }
     return {
         "NetworkInterfaceId": resource.id,
         "OwnerId": resource.owner_id,
         "Description": resource.description,
         "AvailabilityZone": _ZONE,
         "TagSet": tag_list(resource.tags),
+        **_network(resource),
+        **(resource.details or {}),
         **({"Attachment": attachment} if resource.instance_id else {}),
     }
 
@@ -84,6 +92,7 @@ def snapshot(resource: SimulatedResource) -> Reply:
         "SnapshotId": resource.id,
         "OwnerId": resource.owner_id,
         "VolumeId": resource.source_id,
+        "Description": resource.description,
         "VolumeSize": resource.size_gib,
         "StartTime": moment(resource.created_at),
         "Tags": tag_list(resource.tags),
@@ -96,11 +105,64 @@ def address(resource: SimulatedResource) -> Reply:
         "AllocationId": resource.id,
         "Tags": tag_list(resource.tags),
         **{field: name for field, name in links.items() if name},
+        **({"AssociationId": "eipassoc-1"} if any(links.values()) else {}),
+        **(resource.details or {}),
     }
 
 
 def security_group(resource: SimulatedResource) -> Reply:
-    return {"GroupId": resource.id, "OwnerId": resource.owner_id, "Tags": tag_list(resource.tags)}
+    return {
+        "GroupId": resource.id,
+        "OwnerId": resource.owner_id,
+        "VpcId": VPC_ID,
+        "Tags": tag_list(resource.tags),
+    }
+
+
+def image(resource: SimulatedResource) -> Reply:
+    disks = [{"Ebs": {"SnapshotId": name}} for name in resource.children]
+    return {
+        "ImageId": resource.id,
+        "OwnerId": resource.owner_id,
+        "State": "available",
+        "CreationDate": f"{moment(resource.created_at):%Y-%m-%dT%H:%M:%S}.000Z",
+        "BlockDeviceMappings": [*disks, {"VirtualName": "ephemeral0"}],
+        "Tags": tag_list(resource.tags),
+        **({"SourceInstanceId": resource.source_id} if resource.source_id else {}),
+        **(resource.details or {}),
+    }
+
+
+def nat_gateway(resource: SimulatedResource) -> Reply:
+    fields = {"eni": "NetworkInterfaceId", "eipalloc": "AllocationId"}
+    entry = {fields[name.partition("-")[0]]: name for name in resource.children}
+    is_zonal = "NetworkInterfaceId" in entry
+    return {
+        "NatGatewayId": resource.id,
+        "State": "available",
+        "CreateTime": moment(resource.created_at),
+        "NatGatewayAddresses": [entry],
+        "Tags": tag_list(resource.tags),
+        **(_network(resource) if is_zonal else {"VpcId": VPC_ID, "AvailabilityMode": "regional"}),
+        **(resource.details or {}),
+    }
+
+
+def endpoint(resource: SimulatedResource) -> Reply:
+    return {
+        "VpcEndpointId": resource.id,
+        "OwnerId": resource.owner_id,
+        "State": "available",
+        "CreationTimestamp": moment(resource.created_at),
+        "VpcId": VPC_ID,
+        "SubnetIds": [resource.subnet_id],
+        "NetworkInterfaceIds": list(resource.children),
+        "Tags": tag_list(resource.tags),
+    }
+
+
+def _network(resource: SimulatedResource) -> Reply:
+    return {"VpcId": VPC_ID, "SubnetId": resource.subnet_id}
 
 
 def paged(

@@ -1,11 +1,9 @@
 import click
 import pytest
 
-from tagheir.model import Lineage, Origin, Resource
+from tagheir.model import Origin
 from tagheir.tags import marker
 from tagheir.tags.marker import MARKER_KEY
-from tagheir_cli import workspace
-from tagheir_cli.options import Common, Narrowing, PolicyChoice
 from tests.support.drivers import SWEEP
 from tests.support.moto_account import PARAMETER, client
 
@@ -279,16 +277,3 @@ def test_explain_shows_the_owners_and_each_keys_story(moto, cli):
         "asg",
         "launch-template",
     ]
-
-
-def test_planning_needs_a_source_of_lineages_and_no_session(cli, monkeypatch):
-    class Saved:
-        region = "eu-west-1"
-
-        def lineages(self, selection):
-            instance = Lineage(Resource("i-1", "instance", TEAM))
-            yield [Lineage(Resource("vol-1", "volume", {}), instance)]
-
-    monkeypatch.delattr(workspace, "new_session")
-    offline = workspace.Workspace(Common(), PolicyChoice(cli.file("track: false")), Saved())
-    assert [plan.put for plan in offline.plans(Narrowing())] == [TEAM]

@@ -6,6 +6,8 @@ import subprocess
 import pytest
 
 from tagheir.aws.catalog import all_calls
+from tagheir.model.kinds import KINDS
+from tagheir.model.owner_types import EVERY_SOURCE
 from tagheir.tags.protected import PROTECTED_KEYS, PROTECTED_PREFIXES
 from tagheir_simulator import events
 from tests.support.drivers import SWEEP
@@ -14,7 +16,8 @@ from tests.support.stacks import EVERY_OPTION, QUEUE_ARN, TABLE_ARN, synthesized
 from tests.support.strict_aws import WRITES
 
 TYPES = {"i": "instance", "vol": "volume", "eni": "network-interface", "snap": "snapshot"}
-TYPES |= {"sg": "security-group", "eipalloc": "elastic-ip"}
+TYPES |= {"sg": "security-group", "eipalloc": "elastic-ip", "ami": "image"}
+TYPES |= {"nat": "natgateway", "vpce": "vpc-endpoint"}
 MARKED = {"aws:ResourceTag/tagheir:managed": "1:"}
 # Lambda makes these with the role: to poll the queue, and to write the log.
 LAMBDAS_OWN = {
@@ -65,7 +68,9 @@ def as_iam_sees_it(moto, client, operation, request):
         resource = arn("elasticloadbalancing", name)
         if client == "ec2":
             kind = TYPES[name.split("-")[0]]
-            resource = arn("ec2", f"{kind}/{name}", "" if kind == "snapshot" else ACCOUNT)
+            resource = arn(
+                "ec2", f"{kind}/{name}", "" if kind in ("snapshot", "image") else ACCOUNT
+            )
         marked = MARKED if "tagheir:managed" in moto.strict.tags_of(name) else {}
         requests.append((action, resource, {"aws:TagKeys": keys, **marked}))
     return requests
@@ -76,12 +81,16 @@ def test_every_call_made_is_allowed_and_nothing_else_is_granted(moto):
     moto.strict.backend = lambda *call: made.extend(as_iam_sees_it(moto, *call)) or forward(*call)
     moto.eks_cluster("prod", {}, blue={})
     node = {"eks:cluster-name": "prod", "eks:nodegroup-name": "blue"}
-    volume = moto.launch(moto.group("web", {}), moto.template("t"), tags=node)[1]
+    instance, volume, _ = moto.launch(moto.group("web", {}), moto.template("t"), tags=node)
     moto.ec2.create_snapshot(VolumeId=volume)
     moto.ec2.allocate_address(Domain="vpc")
     for classic in (True, False):
         moto.balancer(f"b{classic}", {}, classic)
-    kinds = f"resources: [{', '.join(TYPES.values())}, load-balancer]\n"
+    subnet = moto.ec2.describe_subnets()["Subnets"][0]
+    moto.ec2.create_nat_gateway(SubnetId=subnet["SubnetId"], ConnectivityType="private")
+    moto.ec2.create_vpc_endpoint(VpcId=subnet["VpcId"], ServiceName=f"com.amazonaws.{REGION}.s3")
+    moto.ec2.create_image(InstanceId=instance, Name="golden")
+    kinds = f"resources: [{', '.join(KINDS)}]\ninherit: {{from: [{', '.join(EVERY_SOURCE)}]}}\n"
     for policy in ("defaults: {a: b}", "prune: true", "mode: broken"):
         moto.set_policy(kinds + policy)
         assert moto.run(SWEEP, events.state_change("i-0123456789abcdef0")).failed == []
@@ -166,3 +175,17 @@ def test_in_a_vpc_lambda_may_manage_interfaces_and_our_code_may_not(read_only_in
 def test_a_copy_of_a_withheld_tag_may_be_removed():
     request = ("ec2:DeleteTags", INSTANCE, {"aws:TagKeys": ["maid_status"], **MARKED})
     assert verdicts(synthesized(), [request]) == ["Allowed"]
+
+
+def test_the_resources_option_narrows_the_writes_to_those_kinds():
+    stack, team = synthesized(resources="volume,image"), {"aws:TagKeys": ["Team"], **MARKED}
+    allowed = [arn("ec2", "volume/vol-1"), arn("ec2", "image/ami-1", account="")]
+    requests = [
+        (action, resource, team)
+        for resource in (*allowed, INSTANCE, arn("ec2", "natgateway/nat-1"))
+        for action in ("ec2:CreateTags", "ec2:DeleteTags")
+    ]
+    requests.append(("elasticloadbalancing:AddTags", BALANCER, team))
+    assert verdicts(stack, requests) == ["Allowed"] * 4 + ["ImplicitlyDenied"] * 5
+    variables = stack.one("Lambda::Function", "TagheirFunction")["Environment"]["Variables"]
+    assert variables["TAGHEIR_RESOURCES"] == "volume,image"

@@ -35,6 +35,7 @@ KEYS = st.sampled_from(["Team", "Env", "Cost"])
 GROUPS = st.sampled_from(["a", "b"])
 SOURCES = ("a", "b", "rule", "default", "template", "disk", "changed", "racing")
 PICK = st.integers(0, 50)
+EVERY_KIND = tuple(f"{prefix}-" for prefix in reference_model.KINDS)
 
 
 def tags(prefix, min_size=0):
@@ -77,7 +78,7 @@ FAULTS = st.dictionaries(
 def publish_policy(account, policy):
     """Turns the model's short form of a version 2 policy into the real one, with its table."""
     fields = {key: value for key, value in policy.items() if key not in ("sheet", "environments")}
-    files = {}
+    fields["resources"], files = list(reference_model.KINDS.values()), {}
     if policy.get("version") == 2:
         fields["keys"] = {
             ALIASED: {"aliases": [ALIAS]},
@@ -205,6 +206,29 @@ class AccountUnderFaults(RuleBasedStateMachine):
         if attach_to is not None:
             self.attach(volume, attach_to)
 
+    @precondition(lambda self: self.live("vol-"))
+    @rule(of=PICK)
+    def create_snapshot(self, of):
+        snapshot = self.account.create_snapshot(self.pick(of, "vol-").id)
+        self.queue.append(events.api_call("CreateSnapshot", {}, {"snapshotId": snapshot}))
+
+    @rule(of=PICK, own=tags("disk"))
+    def create_image(self, of, own):
+        image = self.account.create_image(self.pick(of, "i-").id, own)
+        self.queue.append(events.image_available(image))
+
+    @rule(on=PICK | st.none())
+    def allocate_address(self, on):
+        address = self.account.create_address(on and self.pick(on, "i-", "eni-").id)
+        self.queue.append(events.api_call("AllocateAddress", {}, {"allocationId": address}))
+
+    @precondition(lambda self: self.live("vol-", "ami-"))
+    @rule(which=PICK)
+    def delete_a_volume_or_an_image(self, which):
+        name = self.pick(which, "vol-", "ami-").id
+        self.account.detach(name)
+        del self.account.resources[name]
+
     @rule(child=PICK, to=PICK | st.none())
     def move(self, child, to):
         name = self.pick(child, "vol-", "eni-").id
@@ -226,7 +250,7 @@ class AccountUnderFaults(RuleBasedStateMachine):
 
     @rule(which=PICK, key=KEYS, remove=st.booleans())
     def edit_by_hand(self, which, key, remove):
-        resource = self.pick(which, "i-", "vol-", "eni-")
+        resource = self.pick(which, *EVERY_KIND)
         resource.tags.pop(key, None)
         if not remove:
             resource.tags[key] = f"hand-{next(self.serial)}"
@@ -236,7 +260,7 @@ class AccountUnderFaults(RuleBasedStateMachine):
 
     @rule(which=PICK, key=KEYS)
     def edit_and_return_to_our_value(self, which, key):
-        resource = self.pick(which, "i-", "vol-", "eni-")
+        resource = self.pick(which, *EVERY_KIND)
         if key not in reference_model.claimed(resource.tags) or self.is_skipped(resource):
             return
         ours, resource.tags[key] = resource.tags[key], "for a while"
@@ -254,7 +278,7 @@ class AccountUnderFaults(RuleBasedStateMachine):
         # The first sweep that the table sees under a policy expects to find untagged resources.
         self.simulation.cold_start()
         self.simulation.drain(SWEEP)
-        resource, put_back = self.pick(which, "i-", "vol-", "eni-"), Counter()
+        resource, put_back = self.pick(which, *EVERY_KIND), Counter()
         by_event &= resource.id.startswith("i-")
         # A value that takes the place of one whose owner is gone is new, and is not "put back".
         had = set()
@@ -343,7 +367,7 @@ class AccountUnderFaults(RuleBasedStateMachine):
     @precondition(lambda self: self.policy.get("version") == 2)
     @rule(which=PICK, value=st.sampled_from(VALUES))
     def set_an_alias_by_hand(self, which, value):
-        resource = self.pick(which, "i-", "vol-", "eni-")
+        resource = self.pick(which, *EVERY_KIND)
         resource.tags[ALIAS] = value
         self.queue.append(events.create_tags([resource.id], {ALIAS: value}))
 
@@ -385,7 +409,7 @@ class AccountUnderFaults(RuleBasedStateMachine):
     def invoke(self, invocations, hidden, switches=(), *others, first_worker=0):
         self.is_calm = not (hidden or others or any(faults for _, faults in invocations))
         interleaver, strict = Interleaver(switches), self.simulation.strict
-        strict.invisible = {self.pick(number, "i-", "vol-", "eni-").id for number in hidden}
+        strict.invisible = {self.pick(number, *EVERY_KIND).id for number in hidden}
 
         def invocation(worker, batch, faults):
             numbers = itertools.count()
@@ -421,7 +445,7 @@ class AccountUnderFaults(RuleBasedStateMachine):
 
     @rule()
     def faults_stop_and_one_sweep_runs(self):
-        simulation, resources = self.simulation, self.live("i-", "vol-", "eni-")
+        simulation, resources = self.simulation, self.live(*EVERY_KIND)
         # Sweeps that are under way or waiting must all come to an end.
         assert simulation.drain(*(m for m in self.queue if m.get("action") == "sweep")).failed == []
         # A day later, tagheir tries again where it had given up a fight.
@@ -478,6 +502,26 @@ STORIES = {
             ("launch", "b", False, True),
             ("create_volume", None),
             ("a_participant_uses_the_shared_vpc",),
+        ],
+    ),
+    "a snapshot outlives its volume, and then its image": (
+        {
+            "prune": True,
+            "version": 2,
+            "fallbacks": [],
+            "sheet": {"none": "0"},
+            "environments": VALUES,
+        },
+        [
+            ("edit_by_hand", 1, "Team", False),
+            ("create_image", 0, {"Cost": "disk-1"}),
+            ("allocate_address", 2),
+            SETTLE,
+            ("delete_a_volume_or_an_image", 0),
+            SETTLE,
+            ("change_group", "a", {"Team": "changed-1", "Env": "changed-2"}),
+            SETTLE,
+            ("delete_a_volume_or_an_image", 0),
         ],
     ),
     "an owner changes unannounced": (

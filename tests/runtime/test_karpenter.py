@@ -53,9 +53,9 @@ class Access:
                 reply["cluster"]["certificateAuthority"] = {"data": self.authority}
             return reply
 
-        def recorded(api, path, query):
+        def recorded(api, path, query, only=None):
             self.requests.append((path, query))
-            return request(api, path, query)
+            return request(api, path, query, only)
 
         moto.strict.backend = described
         monkeypatch.setattr(kubernetes.ClusterApi, "_request", recorded)

@@ -26,6 +26,14 @@ IMAGE = "ami-12c6146b"
 
 _NOT_IN_MOTO = ("dlm:GetLifecyclePolicies", "rbin:ListRules", "ssm:ListAssociations")
 _NO_TAG_POLICY = {"EffectivePolicy": {"PolicyContent": '{"tags": {}}'}}
+_UNFILTERED = ("DescribeImages", "DescribeVpcEndpoints")
+_FILTERS_MOTO_LACKS = {
+    "vpc-endpoint-id": ("VpcEndpoints", lambda item: [item["VpcEndpointId"]]),
+    "block-device-mapping.snapshot-id": (
+        "Images",
+        lambda item: [disk["Ebs"]["SnapshotId"] for disk in item["BlockDeviceMappings"]],
+    ),
+}
 _real_call = BaseClient._make_api_call
 
 
@@ -85,6 +93,12 @@ class MotoAccount(FunctionDriver):
             for resource_id in request["Resources"]:
                 self.tag(resource_id, {tag["Key"]: tag["Value"] for tag in request["Tags"]})
             return {}
+        (where,) = request.get("Filters") or [{"Name": None}] if operation in _UNFILTERED else [{}]
+        if where.get("Name") in _FILTERS_MOTO_LACKS:
+            key, values_of = _FILTERS_MOTO_LACKS[where["Name"]]
+            everything = {field: value for field, value in request.items() if field != "Filters"}
+            listed = _real_call(client(name), operation, everything)[key]
+            return {key: [item for item in listed if {*values_of(item)} & {*where["Values"]}]}
         if "Filters" in request:
             # moto's filters are Python's globs, which escape with brackets instead of backslashes.
             filters = [
@@ -106,6 +120,9 @@ class MotoAccount(FunctionDriver):
             "vol": lambda: backend.volumes,
             "eni": lambda: backend.enis,
             "snap": lambda: backend.snapshots,
+            "ami": lambda: backend.amis,
+            "nat": lambda: backend.nat_gateways,
+            "vpce": lambda: backend.vpc_end_points,
             "sg": lambda: [group for groups in backend.groups.values() for group in groups],
             "eipalloc": lambda: [address.allocation_id for address in backend.addresses],
         }[resource_id.split("-")[0]]()

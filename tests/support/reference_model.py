@@ -9,8 +9,9 @@ import hashlib
 MARKER = "tagheir:managed"
 GROUP, TEMPLATE = "aws:autoscaling:groupName", "aws:ec2launchtemplate:id"
 KINDS = {"i": "instance", "vol": "volume", "eni": "network-interface"}
+KINDS |= {"snap": "snapshot", "ami": "image", "eipalloc": "elastic-ip"}
 UNKNOWN = None
-INHERITED = ("owner", "group")
+INHERITED = ("owner", "group", "stand-in")
 # What the fault test's version 2 policies share: one alias, and one key from a table of teams.
 ALIAS, ALIASED, LOOKED_UP = "squad", "Team", "Centre"
 
@@ -49,10 +50,11 @@ def expected_tags(account, policy, name):
 def offers_for(account, policy, resource):
     """For each key, what each source offers, the strongest first. None if it is left untouched."""
     kind, tags, ours = KINDS[resource.id.split("-")[0]], resource.tags, claimed(resource.tags)
-    instance = resource if kind == "instance" else account.resources.get(resource.instance_id)
-    owners = _owners(account, policy, resource, instance, kind)
+    line, stand_in = _line(account, policy, resource)
+    instance = line[-1] if line[-1].id.startswith("i-") else None
+    owners = _owners(account, policy, line)
     group = instance.tags.get(GROUP) if instance else None
-    group_is_unknown = not instance or _is_orphan(instance)
+    group_is_unknown = not instance or _is_orphan(instance) or (stand_in and not group)
 
     def matches(rule):
         match = rule.get("match", {})
@@ -90,6 +92,16 @@ def offers_for(account, policy, resource):
         if key in policy["defaults"]:
             offers.append(("default", policy["defaults"][key]))
         offers[:] = [o for o in offers if o[1] is UNKNOWN or _is_allowed(policy, key, o[1])]
+        # The deleted volume may have given the value, unless an image now gives the same.
+        best = next((value for _, value in offers if value is not UNKNOWN), None)
+        is_images = stand_in == "ami" and (ours.get(key) == "stand-in" or best == tags.get(key))
+        if stand_in and key in tags and ours.get(key) in (None, *INHERITED) and not is_images:
+            ahead = [
+                o
+                for o in offers
+                if o[0] == "rule" or (o[0] == "alias" and key not in policy["enforce"])
+            ]
+            offers.insert(len(ahead), ("owner", UNKNOWN))
     if is_version_2:
         # The table is read with the value that the team ends up with.
         team = _value(policy, ALIASED, tags.get(ALIASED), ours.get(ALIASED), by_key[ALIASED])
@@ -109,17 +121,17 @@ def _without_alias(offered):
     return ({ALIASED: offered[ALIAS]} if ALIAS in offered else {}) | others
 
 
-def _offered_by_parent(account, policy, instance):
-    after, ours = expected_tags(account, policy, instance.id), claimed(instance.tags)
-    staying = {key: value for key, value in instance.tags.items() if after.get(key) == value}
+def _offered_by_parent(account, policy, parent):
+    after, ours = expected_tags(account, policy, parent.id), claimed(parent.tags)
+    staying = {key: value for key, value in parent.tags.items() if after.get(key) == value}
     offered = {key: value for key, value in staying.items() if key not in ours}
-    by_key = offers_for(account, policy, instance) or {}
+    by_key = offers_for(account, policy, parent) or {}
     best = {k: next((o for o in by_key[k] if o[1] is not UNKNOWN), (None, None)) for k in by_key}
     # A parent does not pass on an alias that `enforce` overrules.
     if ALIASED in policy["enforce"] and by_key and best[ALIASED] != ("alias", after.get(ALIASED)):
         offered.pop(ALIAS, None)
     # What it inherited from an owner that is gone stands in for that owner.
-    if UNKNOWN in _owners(account, policy, instance, instance, "instance"):
+    if UNKNOWN in _owners(account, policy, _line(account, policy, parent)[0]):
         for key in by_key:
             if key in staying and ours.get(key) in INHERITED and best[key][1] != staying[key]:
                 offered[key] = FillsOnly(staying[key])
@@ -149,19 +161,34 @@ def _is_orphan(instance):
     return "group" in origins or ("owner" in origins and TEMPLATE not in instance.tags)
 
 
-def _owners(account, policy, resource, instance, kind):
-    if instance is None:
-        return [UNKNOWN]
-    owners = []
-    if instance is not resource:
-        owners.append(_offered_by_parent(account, policy, instance))
+def _line(account, policy, resource):
+    """The resource and its parents, and the prefix of what stands in for a deleted volume."""
+
+    def alive(name):
+        found = account.resources.get(name)
+        return found if found and not found.terminated else None
+
+    parent, stand_in = alive(resource.instance_id or resource.source_id), None
+    if not parent and resource.id.startswith("snap-") and policy.get("version") == 2:
+        images = filter(None, map(alive, account.made["ami"]))
+        parent = next((image for image in images if resource.id in image.children), None)
+        parent = parent or alive(resource.description.partition("(")[2].partition(")")[0])
+        stand_in = parent and parent.id.partition("-")[0]
+    return [resource, *(_line(account, policy, parent)[0] if parent else ())], stand_in
+
+
+def _owners(account, policy, line):
+    instance = line[-1]
+    owners = [_offered_by_parent(account, policy, parent) for parent in line[1:]]
+    if not instance.id.startswith("i-"):
+        return [*owners, UNKNOWN]
     if GROUP in instance.tags:
         owners.append(account.groups.get(instance.tags[GROUP], UNKNOWN))
     elif _is_orphan(instance):
         owners.append(UNKNOWN)
     if template := account.templates.get(instance.tags.get(TEMPLATE)):
         parts = template.versions[1]
-        owners += [parts.get(kind, {}), parts.get("instance", {}), template.tags]
+        owners += [*(parts.get(KINDS[up.id.split("-")[0]], {}) for up in line), template.tags]
     elif TEMPLATE in instance.tags:
         owners.append(UNKNOWN)
     return owners

@@ -25,12 +25,17 @@ def written_cases(role_arn):
         events.api_call("DeleteTags", {"omitted": "true"}),
         tagged_by("arn:aws:iam::123456789012:role/karpenter"),
         events.group_tags_changed("web"),
+        events.image_available("ami-0000000a"),
+        events.create_nat_gateway("nat-0000000a"),
+        events.create_endpoint("vpce-0000000a"),
+        *(events.create_tags([f"{p}-0000000a"], {"a": "b"}) for p in ("subnet", "ami", "nat")),
         events.api_call("UntagResource", {}, service="eks"),
         events.parameter_changed("/tagheir/policy"),
     ]
     unwanted = [
         tagged_by(role_arn),
-        events.create_tags(["subnet-0000000a"], {"a": "b"}),
+        events.create_tags(["rtb-0000000a"], {"a": "b"}),
+        events.envelope("aws.ec2", "EC2 AMI State Change", {"State": "failed"}),
         events.run_instances(INSTANCE, errorCode="Client.DryRunOperation"),
         events.api_call("CreateTags", {}, service="elasticfilesystem"),
         events.state_change(INSTANCE, "stopping"),

@@ -1,4 +1,4 @@
-"""As much of a Kubernetes API server as the Karpenter tests need, over HTTPS on loopback.
+"""As much of a Kubernetes API server as the tests need, over HTTPS on loopback.
 
 The same tests run against a real kube-apiserver where one is installed, which keeps this honest.
 """
@@ -7,6 +7,7 @@ import contextlib
 import json
 import ssl
 import threading
+import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -18,28 +19,36 @@ class _Objects:
         self._group_of = group_of
         self._stored = {}
 
-    def answer(self, method, target, token, body):
+    def answer(self, method, target, token, body, accept):
         """The status and the body of the reply."""
         url = urlsplit(target)
         _, root, *steps = map(unquote, url.path.split("/"))
         group, version, plural, *rest = steps if root == "apis" else ["", *steps]
+        namespace = None
+        if plural == "namespaces" and len(rest) > 1:
+            namespace, plural, *rest = rest
         verb = {"GET": "get" if rest else "list"}.get(method, method.lower())
         if (caller := self._group_of(token)) is None:
             return 401, {}
         if caller != "system:masters" and not self._allows(caller, verb, group, plural):
             return 403, {}
-        if group not in _BUILT_IN and not self._serves(group, version, plural):
+        if group and group not in _BUILT_IN and not self._serves(group, version, plural):
             return 404, {}
+        if "as=Partial" in accept and ("MetadataList" in accept) != (verb == "list"):
+            return 406, {}
+
         objects = self._stored.setdefault((group, plural), {})
+        name = "/".join(filter(None, (namespace, rest[0] if rest else None)))
         if verb == "post":
-            objects[body["metadata"]["name"]] = body
+            body["metadata"] |= {"uid": str(uuid.uuid4())} | ({"namespace": name} if name else {})
+            objects["/".join(filter(None, (namespace, body["metadata"]["name"])))] = body
             return 201, body
         if verb == "list":
             return 200, _page(objects, dict(parse_qsl(url.query)))
-        if rest[0] not in objects:
+        if name not in objects:
             return 404, {}
-        objects[rest[0]] |= body or {}
-        return 200, objects[rest[0]]
+        objects[name] |= body or {}
+        return 200, objects.pop(name) if verb == "delete" else objects[name]
 
     def _all(self, group, plural):
         return self._stored.get((group, plural), {})
@@ -67,7 +76,10 @@ def _page(objects, query):
     ]
     start = int(query.get("continue", 0))
     end = start + int(query.get("limit", len(items)))
-    return {"items": items[start:end], "metadata": {"continue": str(end) * (end < len(items))}}
+    return {
+        "items": items[start:end] or None,
+        "metadata": {"continue": str(end) * (end < len(items))},
+    }
 
 
 @contextlib.contextmanager
@@ -79,7 +91,13 @@ def serving(folder, group_of):
         def answer(self):
             sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             token = self.headers.get("Authorization", "").removeprefix("Bearer ")
-            status, body = objects.answer(self.command, self.path, token, json.loads(sent or "0"))
+            status, body = objects.answer(
+                self.command,
+                self.path,
+                token,
+                json.loads(sent or "0"),
+                self.headers.get("Accept", ""),
+            )
             data = json.dumps(body).encode()
             self.send_response(status)
             self.send_header("Content-Length", str(len(data)))

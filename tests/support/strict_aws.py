@@ -19,6 +19,9 @@ LISTS = {
     "DescribeNetworkInterfaces": ("NetworkInterfaces", "NetworkInterfaceId"),
     "DescribeSnapshots": ("Snapshots", "SnapshotId"),
     "DescribeSecurityGroups": ("SecurityGroups", "GroupId"),
+    "DescribeImages": ("Images", "ImageId"),
+    "DescribeNatGateways": ("NatGateways", "NatGatewayId"),
+    "DescribeVpcEndpoints": ("VpcEndpoints", "VpcEndpointId"),
 }
 NOT_FOUND = {
     "i": "InvalidInstanceID.NotFound",
@@ -26,6 +29,9 @@ NOT_FOUND = {
     "eni": "InvalidNetworkInterfaceID.NotFound",
     "snap": "InvalidSnapshot.NotFound",
     "sg": "InvalidGroup.NotFound",
+    "ami": "InvalidAMIID.NotFound",
+    "nat": "NatGatewayNotFound",
+    "vpce": "InvalidVpcEndpointId.NotFound",
     "eipalloc": "InvalidAllocationID.NotFound",
 }
 WRITES = ("CreateTags", "DeleteTags", "AddTags", "RemoveTags")
@@ -158,8 +164,10 @@ class StrictAws:
             raise aws_error("InvalidParameterValue", "The delay or the body is too long.")
 
     def _describe(self, operation, request):
-        values = [value for entry in request.get("Filters", ()) for value in entry["Values"]]
-        assert all(entry["Values"] for entry in request.get("Filters", ())), "an empty filter"
+        filters = request.get("Filters") or request.get("Filter", ())
+        values = [value for entry in filters for value in entry["Values"]]
+        assert all(entry["Values"] for entry in filters), "an empty filter"
+        assert operation != "DescribeImages" or request["Owners"] == ["self"], "public images too"
         if len(values) > 200 or any(len(value) > 255 for value in values):
             raise aws_error("FilterLimitExceeded", "At most 200 values.")
         if "MaxResults" in request and any(

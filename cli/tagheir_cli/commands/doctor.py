@@ -46,6 +46,11 @@ def _checks(workspace: Workspace) -> Iterator[tuple[str, Check]]:
     yield "policy", lambda: account_checks.check_policy(workspace.stored)
     yield "trail", lambda: account_checks.check_trail(aws)
     yield "selectors", lambda: account_checks.check_selectors(aws, workspace.stored.policy)
+    if deployment and deployment.settings.resources:
+        yield (
+            "role",
+            lambda: account_checks.check_role(deployment.settings, workspace.stored.policy),
+        )
     if deployment:
         yield from DeploymentChecks(aws, deployment).all()
 

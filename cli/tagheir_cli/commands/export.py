@@ -1,10 +1,13 @@
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import click
 
-from tagheir.model import Absence, Gap
+from tagheir.model import Absence, Gap, Lineage, kinds
+from tagheir.model.owner_types import OWNER_TYPES
+from tagheir.policy import Policy
 from tagheir_cli.errors import Failure
-from tagheir_cli.export.records import FORMAT
+from tagheir_cli.export.records import FORMAT, Header
 from tagheir_cli.export.saving import lines_of, read_account
 from tagheir_cli.options import Common, PolicyChoice
 from tagheir_cli.views import terminal
@@ -15,17 +18,18 @@ from tagheir_cli.workspace import Workspace
 def run(common: Common, choice: PolicyChoice, file: str) -> int:
     try:
         _check_replaceable(Path(file))
-        header, lineages = read_account(Workspace(common, choice))
+        header, lineages = read_account(workspace := Workspace(common, choice))
         # An earlier export stays whole until this one is.
         with click.open_file(file, "w", encoding="utf-8", atomic=True) as output:
             output.write("".join(f"{line}\n" for line in lines_of(header, lineages)))
     except OSError as error:
         raise Failure(f"cannot write {file} ({error.strerror}). Check its folder.") from error
-    gaps = (gap for each in lineages for gap in (each.parent, *(o.gap for o in each.owners)))
-    warnings = [f"it lacks the kind {kind}: {cause}" for kind, cause in header.unread.items()]
-    warnings += sorted(
-        {gap.reason for gap in gaps if isinstance(gap, Gap) and gap.absence is Absence.UNREADABLE}
-    )
+    # A job that has always passed must not fail for want of a read that its policy never needs.
+    policy = (workspace.stored.policy if header.policy else None) or Policy()
+    lacks = set(_lacks(header, lineages, policy))
+    warnings = sorted(cause for cause, matters in lacks if matters)
+    for cause in sorted({cause for cause, _ in lacks}.difference(warnings)):
+        terminal.note(f"The deployed policy does not need this, but another may: {cause}")
     if header.policy_error:
         warnings.append(f"it lacks the deployed policy: {header.policy_error}")
     if common.output == "json":
@@ -35,6 +39,30 @@ def run(common: Common, choice: PolicyChoice, file: str) -> int:
         terminal.show(text(f"Wrote {counted(len(lineages), 'resource')} of {place}, to {file}."))
     terminal.warn(*warnings)
     return 1 if warnings else 0
+
+
+def _lacks(
+    header: Header, lineages: Iterable[Lineage], policy: Policy
+) -> Iterator[tuple[str, bool]]:
+    """Each thing that could not be read, and whether that counts as a failure."""
+    for kind, cause in header.unread.items():
+        is_usual = not kinds.KINDS[kind].lists_children
+        yield f"it lacks the kind {kind}: {cause}", is_usual or kind in policy.resources
+    for lineage in lineages:
+        gaps = [
+            (
+                lineage.parent,
+                not lineage.is_further
+                or (policy.follows_further_parents and lineage.resource.kind in policy.resources),
+            )
+        ]
+        gaps += [
+            (o.gap, OWNER_TYPES[o.type].by_default or o.type in policy.owners_to_read)
+            for o in lineage.owners
+        ]
+        for gap, matters in gaps:
+            if isinstance(gap, Gap) and gap.absence is Absence.UNREADABLE:
+                yield gap.reason, matters
 
 
 def _check_replaceable(path: Path) -> None:

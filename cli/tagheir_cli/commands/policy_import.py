@@ -4,9 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from tagheir.policy.keys import folded
-from tagheir.tags.marker import is_marker
-from tagheir.tags.protected import is_protected
+from tagheir.policy.keys import folded, is_settable
 from tagheir_cli.errors import Failure
 from tagheir_cli.options import Common
 from tagheir_cli.tag_policy import Standard, effective_standards, read_standards
@@ -24,7 +22,7 @@ def run(common: Common, file: str | None) -> None:
     usable: dict[str, Standard] = {}
     for standard in standards:
         key = standard.key
-        if is_protected(key) or is_marker(key) or "*" in key or "${" in key or not key.strip():
+        if "*" in key or not is_settable(key):
             terminal.warn(f"{key!r} is left out: tagheir does not write such a key.")
         else:
             usable.setdefault(folded(key), standard)

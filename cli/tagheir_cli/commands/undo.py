@@ -6,8 +6,11 @@ from functools import partial
 import click
 
 from tagheir.aws import inventory
+from tagheir.aws.errors import AwsError, Fault
 from tagheir.aws.gateway import Aws
+from tagheir.aws.linking import linked
 from tagheir.aws.policy_store import read_history
+from tagheir.aws.resources import api_for
 from tagheir.aws.writer import Outcome, Writer
 from tagheir.model import Lineage, Origin, Ref, kinds
 from tagheir.planner import Plan
@@ -15,7 +18,7 @@ from tagheir.planner.inheritance import why_stray
 from tagheir.policy import Policy, PolicyError, parse_policy
 from tagheir.reconciler import Round
 from tagheir_cli import cautions
-from tagheir_cli.errors import Failure
+from tagheir_cli.errors import Failure, is_about_credentials
 from tagheir_cli.journal import check_is_new, read_journal
 from tagheir_cli.options import Common, Narrowing, PolicyChoice, Writing
 from tagheir_cli.taking_back import Chooser, removal_plan, restoring_plan
@@ -44,8 +47,15 @@ def run(common: Common, choice: PolicyChoice, only: Narrowing, what: What, how: 
     else:
         planning = partial(removal_plan, chosen=_chooser(workspace, what))
         # Every kind, whatever the policy says now: it may have said more before.
-        plans = list(map(planning, workspace.lineages(only, only.kind or kinds.KINDS)))
-        warnings = [*_unmatched(what.keys, plans), *_unrestorable(workspace, plans)]
+        unreadable = [] if only.kind else _unreadable_kinds(workspace.aws)
+        wanted = only.kind or kinds.KINDS.keys() - set(unreadable)
+        plans = list(
+            map(planning, workspace.lineages(only, wanted, further_parents=not unreadable))
+        )
+        warnings = [
+            f"you may not list the kind {kind}, so any tags on it stay." for kind in unreadable
+        ]
+        warnings += [*_unmatched(what.keys, plans), *_unrestorable(workspace, plans)]
     if reverted := cautions.reverted_by_function(workspace, plans):
         warnings.append(
             f"the deployed policy would put tags back on {counted(reverted, 'resource')} at their "
@@ -72,6 +82,19 @@ class _Undoing:
         return planned.write(self.writer, self._aws.clock)
 
 
+def _unreadable_kinds(aws: Aws) -> list[str]:
+    """A role made for an earlier release may not list images, NAT gateways or endpoints."""
+    denied = []
+    for kind in (kinds.IMAGE, kinds.NAT_GATEWAY, kinds.ENDPOINT):
+        try:
+            api_for(kind).page(aws, None)
+        except AwsError as error:
+            if error.fault is not Fault.DENIED or is_about_credentials(error):
+                raise
+            denied.append(kind)
+    return denied
+
+
 def _chooser(workspace: Workspace, what: What) -> Chooser | None:
     def is_chosen(kind: str, key: str, value: str, origin: Origin) -> bool:
         if what.withheld and not why_stray(workspace.policy, kind, key, value, origin):
@@ -94,7 +117,7 @@ def _by_journal(
     def planning(lineage: Lineage) -> Plan:
         return restoring_plan(lineage, journal.entries[lineage.resource.ref])
 
-    lineages = inventory.linked(aws, inventory.by_ref(aws, journal.entries), kinds.KINDS)
+    lineages = linked(aws, inventory.by_ref(aws, journal.entries), kinds.KINDS)
     plans, warnings = list(map(planning, lineages)), []
     if gone := len(journal.entries) - len(plans):
         warnings.append(f"the journal has {counted(gone, 'resource')} that EC2 no longer shows.")

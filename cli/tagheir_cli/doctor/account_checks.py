@@ -10,6 +10,7 @@ from tagheir.aws.gateway import Aws
 from tagheir.aws.policy_store import Stored
 from tagheir.planner.inheritance import why_not_inherited
 from tagheir.policy import Mode, Policy
+from tagheir.settings import Settings
 from tagheir_cli.doctor.finding import Finding
 from tagheir_cli.selectors import read_selectors
 from tagheir_cli.selectors.moves import exclude_line
@@ -65,6 +66,15 @@ def check_policy(stored: Stored) -> Finding:
         )
     remark = "" if stored.policy.mode is Mode.APPLY else ", so NOTHING IS WRITTEN"
     return Finding(f"version {stored.version} is valid; its mode is {stored.policy.mode}{remark}")
+
+
+def check_role(settings: Settings, policy: Policy | None) -> Finding:
+    if refused := settings.not_granted(policy.resources if policy else ()):
+        return Finding(
+            f"the policy lists {', '.join(refused)}, which the role may not tag",
+            "Add them to the stack's `resources` and deploy, or take them out of the policy.",
+        )
+    return Finding(f"may tag {', '.join(settings.resources)}, which covers the policy")
 
 
 def check_selectors(aws: Aws, policy: Policy | None) -> Finding:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING
 
 from tagheir.aws import calls
@@ -15,9 +15,10 @@ from tagheir.aws.calls import Call
 from tagheir.aws.errors import AwsError, Fault
 from tagheir.aws.gateway import Aws
 from tagheir.aws.kubernetes import READER_GROUP
+from tagheir.aws.lazy import lazy
 from tagheir.aws.state_table import WITHOUT_IT
 from tagheir.aws.walk import Walk
-from tagheir.events.triggers import SWEEP_RULE, event_patterns, rule_description
+from tagheir.events.triggers import IMAGE_RULE, SWEEP_RULE, event_patterns, rule_description
 from tagheir.model import Arn, kinds
 from tagheir_cli.deployment import Deployment, LogLine, read_log
 from tagheir_cli.doctor.finding import Check, Finding
@@ -58,11 +59,11 @@ class DeploymentChecks:
             yield f"cluster {cluster}", partial(self._cluster_check, cluster)
         yield "newest event", self._event_check
 
-    @cached_property
+    @lazy
     def _queue(self) -> dict[str, str]:
         return self._attributes(self.deployment.settings.queue_url or "")
 
-    @cached_property
+    @lazy
     def _rules(self) -> dict[str, DescribeRuleResponseTypeDef]:
         names = self.aws.items(
             Call("events", "ListRuleNamesByTarget"), "RuleNames", TargetArn=self._queue["QueueArn"]
@@ -76,11 +77,16 @@ class DeploymentChecks:
         expected = [*event_patterns("", ""), SWEEP_RULE]
         rules = {name: self._rules.get(rule_description(name)) for name in expected}
         states = {name: rule["State"] if rule else "MISSING" for name, rule in rules.items()}
+        warnings: tuple[str, ...] = ()
+        if states[IMAGE_RULE] == "MISSING":
+            # A stack of an earlier release lacks it, and is otherwise sound.
+            del states[IMAGE_RULE]
+            warnings = (f"Images' snapshots wait for a sweep. {_REDEPLOY}",)
         if bad := [
             f"{n} is {state.lower()}" for n, state in states.items() if "ENABLED" not in state
         ]:
             return Finding(", ".join(bad), f"Enable them in EventBridge. {_REDEPLOY}")
-        return Finding(f"all {len(expected)} are enabled")
+        return Finding(f"all {len(states)} are enabled", warnings=warnings)
 
     def _queue_check(self) -> Finding:
         mappings: list[EventSourceMappingConfigurationTypeDef] = self.aws.call(

@@ -1,7 +1,7 @@
 """An export, standing in for the account."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from types import SimpleNamespace
 from typing import Any
@@ -14,9 +14,9 @@ from tagheir.aws.gateway import Aws
 from tagheir.aws.policy_store import Stored, parse_published
 from tagheir.aws.table_store import TableStore
 from tagheir.model import Absence, Gap, Lineage, Owner, Ref
-from tagheir.model.owner_types import OWNER_TYPES
+from tagheir.model.owner_types import NETWORK, OWNER_TYPES
 from tagheir.model.selection import NotFound, Selection
-from tagheir.policy import PolicyError
+from tagheir.policy import Policy, PolicyError
 from tagheir.policy.tables import TableSpec
 from tagheir_cli.errors import Failure
 from tagheir_cli.export.records import CONVERTER, FORMAT, VERSION, Header, Line, request_name
@@ -51,6 +51,12 @@ class Export:
         except PolicyError as error:
             return Stored(error=error)
 
+    def check_serves(self, policies: Iterable[Policy]) -> None:
+        """An export that knows no `network` owner also lacks each resource's subnet and VPC."""
+        asked = {name for policy in policies for name in (*policy.variables, *policy.inherit_from)}
+        if NETWORK not in self.header.owner_types and asked & {NETWORK, "subnet", "vpc"}:
+            raise Failure(f"an earlier release made the export, without subnets and VPCs. {_AGAIN}")
+
     def lineages(self, selection: Selection) -> Iterator[list[Lineage]]:
         for kind in sorted(set(selection.kinds) - set(self.header.kinds)):
             cause = self.header.unread.get(kind, "An earlier release made it.")
@@ -63,9 +69,12 @@ class Export:
             line = lineage.upwards() if selection.with_heirs else [lineage]
             return not named or any(up.resource.ref in named for up in line)
 
+        def as_followed(lineage: Lineage) -> Lineage:
+            return lineage if selection.further_parents else lineage.without_further_parents()
+
         yield [
             self._with_owners(lineage, selection.owner_types)
-            for lineage in self.by_id.values()
+            for lineage in map(as_followed, self.by_id.values())
             if lineage.resource.kind in selection.kinds
             if is_named(lineage) and selection.in_scope(lineage)
         ]
@@ -126,7 +135,13 @@ def _take(line: Line, by_id: dict[str, Lineage], owners: list[Owner]) -> None:
         owners.append(line.owner)
     elif (resource := line.resource) and Ref.checked(resource.kind, resource.id):
         parent = by_id[line.parent] if line.parent else line.parent_gap
-        by_id[resource.id] = Lineage(resource, parent, tuple(owners[n] for n in line.owners))
+        by_id[resource.id] = Lineage(
+            resource,
+            parent,
+            tuple(owners[n] for n in line.owners),
+            is_further=line.is_further,
+            missing_parent=line.missing_parent,
+        )
     else:
         raise ValueError("neither an owner nor a resource")
 

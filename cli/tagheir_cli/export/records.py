@@ -59,6 +59,9 @@ class Line:
     owners: list[int] = field(default_factory=list)
     parent: str | None = None
     parent_gap: Gap | None = None
+    # Set if only a version 2 policy follows that parent, with what became of the first.
+    is_further: bool = False
+    missing_parent: Gap | None = None
     # The number of resources, so that a file that was cut short is noticed.
     end: int | None = None
 

@@ -15,7 +15,7 @@ from tagheir.aws.errors import AwsError
 from tagheir.aws.gateway import Aws
 from tagheir.model import Gap, Lineage, Owner, kinds
 from tagheir.model.kinds import TagLimits
-from tagheir.model.owner_types import EVERY_SOURCE, PARENT
+from tagheir.model.owner_types import in_order
 from tagheir.policy import Policy, PolicyError
 from tagheir_cli.errors import describe, is_about_credentials
 from tagheir_cli.export.records import CONVERTER, FORMAT, VERSION, Header, Line, request_name
@@ -26,13 +26,15 @@ from tagheir_cli.workspace import Workspace
 
 
 def read_account(workspace: Workspace) -> tuple[Header, list[Lineage]]:
-    aws, owner_types = workspace.aws, [name for name in EVERY_SOURCE if name != PARENT]
+    aws, owner_types = workspace.aws, in_order()
     read, unread = list(Policy().resources), {}
-    lineages = list(workspace.lineages(Narrowing(), read, owner_types))
+    lineages = list(workspace.lineages(Narrowing(), read, owner_types, further_parents=True))
     # Most policies do without the other kinds, so the caller may well not be allowed to read them.
     for kind in kinds.in_order(kinds.KINDS.keys() - read):
         try:
-            lineages += list(workspace.lineages(Narrowing(), [kind], owner_types))
+            lineages += list(
+                workspace.lineages(Narrowing(), [kind], owner_types, further_parents=True)
+            )
             read.append(kind)
         except AwsError as error:
             if is_about_credentials(error):
@@ -63,6 +65,7 @@ def lines_of(header: Header, lineages: Iterable[Lineage]) -> Iterator[str]:
         line = Line(resource=up.resource, owners=[places[owner] for owner in owners])
         line.parent = up.parent.resource.id if isinstance(up.parent, Lineage) else None
         line.parent_gap = up.parent if isinstance(up.parent, Gap) else None
+        line.is_further, line.missing_parent = up.is_further, up.missing_parent
         yield CONVERTER.dumps(line)
     yield CONVERTER.dumps(Line(end=len(done)))
 

@@ -22,6 +22,9 @@ def check(policy: Policy) -> Iterator[tuple[Path, str]]:
 
 
 def _unmatchable(rule: Rule) -> Iterator[tuple[Path, str]]:
+    if rule.skip and "creator" in rule.match:
+        cause = "only one event knows the creator, so a sweep will not skip this. Match a tag."
+        yield (*rule.path, "match", "creator"), cause
     for glob in rule.match.get("account", ()):
         if not re.fullmatch(r"[0-9?]{12}|(?=.*[*\[])[0-9?*\[\]!-]+", glob):
             cause = f"{glob!r} matches no account. An id has 12 digits, leading zeros included."

@@ -13,6 +13,8 @@ from tagheir.tags import conventions
 from tagheir_cli.report.spellings import Spellings, near_duplicates
 from tagheir_cli.views.without_row import Unlisted, without_row
 
+_OWN_OWNERS = (kinds.INSTANCE, kinds.LOAD_BALANCER, kinds.IMAGE, kinds.NAT_GATEWAY, kinds.ENDPOINT)
+
 
 @dataclass(frozen=True)
 class Row:
@@ -174,7 +176,7 @@ def _owner(plan: Plan) -> str:
         owner_types.ASG: top.tags.get(naming.GROUP_TAG),
         owner_types.CLUSTER: cluster,
         owner_types.LAUNCH_TEMPLATE: top.tags.get(naming.TEMPLATE_TAG),
-        top.kind: top.id if top.kind in (kinds.INSTANCE, kinds.LOAD_BALANCER) else None,
+        top.kind: top.id if top.kind in _OWN_OWNERS else None,
     }
     if any(map(conventions.is_persistent_volume, line)):
         candidates = {owner_types.CLUSTER: cluster}

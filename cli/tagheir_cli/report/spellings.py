@@ -9,9 +9,7 @@ from typing import Any
 
 from tagheir.model import Tags
 from tagheir.policy import Policy
-from tagheir.policy.keys import folded
-from tagheir.tags.marker import is_marker
-from tagheir.tags.protected import is_protected
+from tagheir.policy.keys import folded, is_settable
 
 _SHORT_FORMS = {
     "env": "environment",
@@ -56,7 +54,7 @@ def near_duplicates(every_resources_tags: Iterable[Tags], policy: Policy) -> Spe
     own = list(dict.fromkeys(map(policy.keys.meant_by, own)))
     keys = dict.fromkeys([*own, *sorted(seen, key=lambda key: (-seen[key].total(), key))])
     found = Spellings()
-    for group in _key_groups([key for key in keys if _is_declarable(key)], own):
+    for group in _key_groups([key for key in keys if is_settable(key)], own):
         key, counts = group[0], sum((seen[each] for each in group), Counter[str]())
         values = _value_groups(key, counts, policy)
         mixed = [
@@ -69,10 +67,6 @@ def near_duplicates(every_resources_tags: Iterable[Tags], policy: Policy) -> Spe
         if len(group) > 1 or (key in found.values and len(values) <= _MOST_VALUES):
             found.declarations[key] = _declaration(group, values, counts, policy, bool(mixed))
     return found
-
-
-def _is_declarable(key: str) -> bool:
-    return bool(key.strip()) and not (is_protected(key) or is_marker(key) or "${" in key)
 
 
 def _loose(text: str) -> str:

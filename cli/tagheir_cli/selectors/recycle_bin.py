@@ -13,7 +13,7 @@ from tagheir_cli.selectors.selector import Selector, by_any_tag
 if TYPE_CHECKING:
     from types_boto3_rbin.type_defs import GetRuleResponseTypeDef
 
-_TYPES = {"EBS_SNAPSHOT": kinds.SNAPSHOT, "EBS_VOLUME": kinds.VOLUME}
+_TYPES = {"EBS_SNAPSHOT": kinds.SNAPSHOT, "EBS_VOLUME": kinds.VOLUME, "EC2_IMAGE": kinds.IMAGE}
 
 
 def read(aws: Aws) -> Iterator[Selector]:

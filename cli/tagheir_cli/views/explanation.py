@@ -30,9 +30,22 @@ def tree(lineage: Lineage, plan: Plan) -> Tree:
     for owner in _owners(lineage, plan):
         state = f"unknown: {owner.gap.reason}" if owner.gap else counted(len(owner.tags), "tag")
         node.add(text(owner.label, (f"  {state}", "yellow" if owner.gap else "dim")))
+    if lineage.missing_parent:
+        node.add(text((f"its first parent: {lineage.missing_parent.reason}", "dim")))
+    if service := _unfollowed_service(lineage):
+        node.add(text((service, "dim")))
     if not node.children and lineage is plan.lineage:
         node.add(text(("no owner", "dim")))
     return node
+
+
+def _unfollowed_service(lineage: Lineage) -> str | None:
+    service = lineage.resource.attributes.get("service")
+    if service is None or lineage.parent is not None:
+        return None
+    if lineage.resource.listed_by:
+        return f"it seems to serve {service}; a version 2 policy follows one that lists it"
+    return f"it seems to serve {service}, which tagheir cannot follow. Use a rule, or `network`"
 
 
 def key_lines(plan: Plan, missing: list[str]) -> Iterator[Text]:
@@ -61,6 +74,7 @@ def lineage_json(lineage: Lineage, plan: Plan) -> dict[str, Any]:
         "tags": dict(lineage.resource.tags),
         "parent": lineage_json(parent, plan) if isinstance(parent, Lineage) else None,
         "parent_unknown": parent.reason if isinstance(parent, Gap) else None,
+        "service": lineage.resource.attributes.get("service"),
         "owners": [
             {
                 "type": owner.type,

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
 from sys import intern
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -16,6 +15,7 @@ from botocore.exceptions import ClientError, ConnectionError, HTTPClientError
 from tagheir.aws import calls
 from tagheir.aws.calls import Call
 from tagheir.aws.errors import AwsError
+from tagheir.aws.lazy import lazy
 from tagheir.aws.pacing import Clock, Pacer, TimeSource
 from tagheir.settings import DEFAULT_CONCURRENCY
 
@@ -63,7 +63,7 @@ class Aws:
     def region(self) -> str:
         return str(self.session.region_name)
 
-    @cached_property
+    @lazy
     def account(self) -> str:
         """Asked of STS, unless the caller already knows it and has set it."""
         identity: GetCallerIdentityResponseTypeDef = self.call(calls.GET_CALLER_IDENTITY)

@@ -6,7 +6,7 @@ import base64
 import json
 import re
 import ssl
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
@@ -26,6 +26,11 @@ _TIMEOUT = urllib3.Timeout(connect=2, read=5)
 _PAGE_SIZE = 250
 _MAX_PAGES = 200
 _LABEL_VALUE = re.compile(r"[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?")
+_OBJECT_NAME = re.compile(r"[a-z0-9][a-z0-9.-]{0,252}")
+_OLD_MANIFEST = (
+    "it forbids reading namespaces and volume claims (403), which an earlier rbac.yaml did not "
+    "allow. Run `kubectl apply -f kubernetes/rbac.yaml` from this release"
+)
 _REMEDIES = {
     401: "it does not accept our identity (401). Give the role an access entry; one made for an "
     "earlier role of the same name has to be recreated",
@@ -38,6 +43,14 @@ class ClusterError(Exception):
     def __init__(self, gap: Gap) -> None:
         super().__init__(gap.reason)
         self.gap = gap
+
+
+def cluster_error(name: str, cause: str, retryable: bool = False) -> ClusterError:
+    return ClusterError(Gap(Absence.UNREADABLE, f"cluster {name}: {cause}", retryable))
+
+
+def text_map(mapping: Mapping[str, Any] | None) -> dict[str, str]:
+    return {key: value for key, value in (mapping or {}).items() if isinstance(value, str)}
 
 
 def eks_token(aws: Aws, cluster: str) -> str:
@@ -80,19 +93,35 @@ class ClusterApi:
         first = self._request(path, query)
         return None if first is None else self._items(first, path, query)
 
+    def get_metadata(self, plural: str, name: str) -> dict[str, Any] | None:
+        """Of one of Kubernetes' own objects, by its NAME or NAMESPACE/NAME."""
+        *namespace, name = steps = name.split("/", 1)
+        # The name comes from a tag, and must not be able to change the path.
+        if not all(map(_OBJECT_NAME.fullmatch, steps)):
+            return None
+        path = "/".join(["/api/v1", *(f"namespaces/{each}" for each in namespace), plural, name])
+        return (self._request(path, {}, "PartialObjectMetadata") or {}).get("metadata")
+
+    def list_metadata(self, plural: str) -> Iterator[dict[str, Any]]:
+        """Of all such objects, in every namespace."""
+        path, query, only = f"/api/v1/{plural}", {"limit": "500"}, "PartialObjectMetadataList"
+        if (first := self._request(path, query, only)) is None:
+            raise self.error(f"its API does not know {plural}. Check the cluster's health", True)
+        return (item.get("metadata", {}) for item in self._items(first, path, query, only))
+
     def error(self, cause: str, retryable: bool = False) -> ClusterError:
-        return ClusterError(Gap(Absence.UNREADABLE, f"cluster {self._name}: {cause}", retryable))
+        return cluster_error(self._name, cause, retryable)
 
     def _items(
-        self, page: dict[str, Any], path: str, query: dict[str, str]
+        self, page: dict[str, Any], path: str, query: dict[str, str], only: str | None = None
     ) -> Iterator[dict[str, Any]]:
         for _ in range(_MAX_PAGES):
             yield from page.get("items") or []
-            # On the last page the field is there, and empty.
+            # On the last page the field is empty, or missing.
             if not (token := page.get("metadata", {}).get("continue")):
                 return
-            page = self._request(path, {**query, "continue": token}) or {}
-        raise self.error(f"a pool has over {_MAX_PAGES * _PAGE_SIZE} claims. Split the pool")
+            page = self._request(path, {**query, "continue": token}, only) or {}
+        raise self.error(f"{path} has over {_MAX_PAGES} pages. Split the pool or the cluster")
 
     @cached_property
     def _pool(self) -> urllib3.PoolManager:
@@ -110,9 +139,16 @@ class ClusterApi:
             ssl_context=context, headers=headers, timeout=_TIMEOUT, retries=False
         )
 
-    def _request(self, path: str, query: dict[str, str]) -> dict[str, Any] | None:
+    def _request(
+        self, path: str, query: dict[str, str], only: str | None = None
+    ) -> dict[str, Any] | None:
+        """With `only`, the reply holds just the metadata, as an object of that kind."""
+        form = f";as={only};g=meta.k8s.io;v=v1" if only else ""
+        headers = {**self._pool.headers, "Accept": f"application/json{form}"}
         try:
-            reply = self._pool.request("GET", self._endpoint + path, fields=query, redirect=False)
+            reply = self._pool.request(
+                "GET", self._endpoint + path, fields=query, headers=headers, redirect=False
+            )
         except urllib3.exceptions.SSLError as error:
             cause = "its certificate does not verify against its CA. Look for a proxy in between"
             raise self.error(cause) from error
@@ -124,6 +160,8 @@ class ClusterApi:
             ) from error
         if reply.status == 404:
             return None
+        if reply.status == 403 and only:
+            raise self.error(_OLD_MANIFEST)
         if reply.status in _REMEDIES:
             raise self.error(_REMEDIES[reply.status])
         try:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from tagheir.aws import inventory
 from tagheir.aws.gateway import Aws
+from tagheir.aws.linking import linked
 from tagheir.aws.memory import Memory
 from tagheir.aws.owners import with_owners
 from tagheir.aws.owners.cache import OwnerCache
@@ -33,7 +34,7 @@ class LiveSource:
         return with_owners(self._owners, lineages, types)
 
     def _pages(self, selection: Selection) -> Iterator[list[Lineage]]:
-        aws, wanted = self._aws, selection.kinds
+        aws, wanted, further = self._aws, selection.kinds, selection.further_parents
         if selection.refs:
             found = inventory.by_ref(aws, selection.refs)
             if missing := set(selection.refs) - {r.ref for r in found if not r.ended}:
@@ -41,7 +42,7 @@ class LiveSource:
             if foreign := [r for r in found if r.account != aws.account]:
                 raise NotOurs(foreign[0])
             if selection.with_heirs:
-                found = inventory.with_children(aws, found, wanted, deep=True)
-            yield inventory.linked(aws, found, wanted)
+                found = inventory.with_children(aws, found, wanted, deep=True, further=further)
+            yield linked(aws, found, wanted, further=further)
         else:
-            yield from Walk(aws, wanted, next(iter(selection.scopes), None), self._parents)
+            yield from Walk(aws, wanted, next(iter(selection.scopes), None), self._parents, further)

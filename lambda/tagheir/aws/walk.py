@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from tagheir.aws import inventory
 from tagheir.aws.gateway import Aws
 from tagheir.aws.inventory import Failures
+from tagheir.aws.linking import linked
 from tagheir.aws.memory import Memory
 from tagheir.aws.resources import api_for
 from tagheir.aws.resources.base import MAX_FILTER_VALUES, Filter
@@ -43,13 +44,15 @@ class Walk:
         wanted: Collection[str],
         scope: Scope | None = None,
         memory: Memory | None = None,
+        further_parents: bool = False,
     ) -> None:
+        self._further = further_parents
         self._aws, self._wanted, self._scope, self._memory = aws, wanted, scope, memory
-        self._by_id = scope is not None and scope.owner == kinds.INSTANCE
+        self._by_id = scope is not None and scope.is_of_resources
         self._tag = OWNER_TYPES[scope.owner].scope_tag if scope and not self._by_id else None
         self.stages = stages(wanted)
         if scope and (self._by_id or self._tag):
-            roots = [kinds.INSTANCE] if self._by_id else OWNER_TYPES[scope.owner].owns
+            roots = [scope.owner] if self._by_id else OWNER_TYPES[scope.owner].owns
             self.stages = kinds.in_order(roots)
 
     def __iter__(self) -> Iterator[list[Lineage]]:
@@ -77,7 +80,9 @@ class Walk:
         size = _PAGE_WITH_SNAPSHOTS if is_narrow and kinds.SNAPSHOT in wanted else PAGE_RESOURCES
         resources, following = self._gather(position, size)
         if is_narrow:
-            resources = inventory.with_children(aws, resources, wanted, True, failures)
+            resources = inventory.with_children(
+                aws, resources, wanted, True, failures, self._further
+            )
         elif stage == kinds.INSTANCE:
             ids = {resource.id for resource in resources}
             # A Multi-Attach volume belongs to the page that has its parent.
@@ -85,7 +90,7 @@ class Walk:
             resources = [member for member in family if member.id in ids or member.parent_id in ids]
         elif kinds.KINDS[stage].read_with_instance:
             resources = [member for member in resources if not member.attached_to]
-        lineages = inventory.linked(aws, resources, wanted, memory=self._memory)
+        lineages = linked(aws, resources, wanted, memory=self._memory, further=self._further)
         if self._scope is None:
             return lineages, following
         # If a volume and its instance both name the owner, only the instance's stage takes it.

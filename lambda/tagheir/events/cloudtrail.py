@@ -1,5 +1,6 @@
 """Finds the ids in CloudTrail records, whose lists come in three encodings."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import unquote
@@ -13,6 +14,16 @@ Record = Mapping[str, Any]
 
 REQUEST = "requestParameters"
 RESPONSE = "responseElements"
+# The ids whose tags are followed as they change, with the kind or the type of owner of each.
+FOLLOWED_PREFIXES = {
+    "i-": kinds.INSTANCE,
+    "lt-": owner_types.LAUNCH_TEMPLATE,
+    "ami-": kinds.IMAGE,
+    "nat-": kinds.NAT_GATEWAY,
+    "vpce-": kinds.ENDPOINT,
+    "subnet-": owner_types.NETWORK,
+    "vpc-": owner_types.NETWORK,
+}
 
 
 def texts(record: Any, path: str) -> list[str]:
@@ -74,10 +85,12 @@ def ec2_tags_changed(record: Record) -> list[Work]:
     if is_ours and MARKER_KEY in texts(record, f"{REQUEST}.tagSet.items.key"):
         return []
     ids = texts(record, f"{REQUEST}.resourcesSet.items.resourceId")
-    return [
-        *_follow(kinds.INSTANCE, [i for i in ids if Ref.checked(kinds.INSTANCE, i)]),
-        *_follow(owner_types.LAUNCH_TEMPLATE, [i for i in ids if i.startswith("lt-")]),
-    ]
+    by_owner = defaultdict(list)
+    for name in ids:
+        owner = FOLLOWED_PREFIXES.get(name.partition("-")[0] + "-")
+        if owner and (owner not in kinds.KINDS or Ref.checked(owner, name)):
+            by_owner[owner].append(name)
+    return [work for owner, names in by_owner.items() for work in _follow(owner, names)]
 
 
 def group_tags_changed(record: Record) -> list[Work]:

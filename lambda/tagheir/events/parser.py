@@ -7,9 +7,12 @@ from typing import Any
 
 from tagheir.events import triggers
 from tagheir.events.cloudtrail import texts
+from tagheir.events.creator import creator_of
 from tagheir.events.work import Cause, Hint, MalformedMessage, SweepRequest, Work
 from tagheir.model import Ref, kinds
 
+_CREATING = ("Allocate", "Copy", "Create", "Register", "Run")
+_GIVEN_INTERFACES = "requestParameters.networkInterfaceSet.items.networkInterfaceId"
 _READERS = {
     (f"{trigger.service}.amazonaws.com", name): reader
     for trigger in triggers.TRIGGERS
@@ -40,6 +43,9 @@ def _work_in(event: Mapping[str, Any], parameter_name: str) -> list[Work]:
         instance = Ref.checked(kinds.INSTANCE, _text(detail, "instance-id"))
         starting = detail.get("state") in triggers.STATES
         return [Hint(instance)] if starting and instance else []
+    if detail_type == triggers.IMAGE_CHANGE:
+        image = Ref.checked(kinds.IMAGE, _text(detail, "ImageId"))
+        return [Hint(image)] if image and detail.get("State") == triggers.IMAGE_READY else []
     if detail_type == triggers.PARAMETER_CHANGE:
         changed = detail.get("operation") in triggers.PARAMETER_OPERATIONS
         return (
@@ -48,7 +54,14 @@ def _work_in(event: Mapping[str, Any], parameter_name: str) -> list[Work]:
             else []
         )
     reader = _READERS.get((_text(detail, "eventSource"), _text(detail, "eventName")))
-    return reader(detail) if reader and not detail.get("errorCode") else []
+    work = reader(detail) if reader and not detail.get("errorCode") else []
+    if work and _text(detail, "eventName").startswith(_CREATING):
+        creator = creator_of(detail)
+        reused = tuple(texts(detail, _GIVEN_INTERFACES)[:64]) if creator else ()
+        return [
+            replace(w, creator=creator, reused=reused) if isinstance(w, Hint) else w for w in work
+        ]
+    return work
 
 
 def _text(node: Any, path: str) -> str:

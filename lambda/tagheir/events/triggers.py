@@ -11,10 +11,14 @@ from tagheir.events.work import Work
 
 API_CALL = "AWS API Call via CloudTrail"
 STATE_CHANGE = "EC2 Instance State-change Notification"
+IMAGE_CHANGE = "EC2 AMI State Change"
 PARAMETER_CHANGE = "Parameter Store Change"
 
 SWEEP_RULE = "Sweep"
 
+IMAGE_RULE = "ImageState"
+# An image has its snapshots only by then, and no other event names them.
+IMAGE_READY = "available"
 STATES = ("pending", "running")
 PARAMETER_OPERATIONS = ("Create", "Update")
 
@@ -38,7 +42,7 @@ def _response(path: str) -> Callable[[Record], list[Work]]:
 
 _FLEET_INSTANCES = f"{RESPONSE}.CreateFleetResponse.fleetInstanceSet.item.instanceIds.item"
 # An oversized call has no ids, and must still get through.
-_OWNER_IDS = [{"prefix": "i-"}, {"prefix": "lt-"}, {"exists": False}]
+_OWNER_IDS = [*({"prefix": prefix} for prefix in trail.FOLLOWED_PREFIXES), {"exists": False}]
 
 TRIGGERS = (
     Trigger(
@@ -58,6 +62,10 @@ TRIGGERS = (
             "AllocateAddress": _response("allocationId"),
             "AssociateAddress": trail.address_associated,
             "CreateSecurityGroup": _response("groupId"),
+            "CopySnapshot": _response("snapshotId"),
+            **dict.fromkeys(("CreateImage", "CopyImage", "RegisterImage"), _response("imageId")),
+            "CreateNatGateway": _response("CreateNatGatewayResponse.natGateway.natGatewayId"),
+            "CreateVpcEndpoint": _response("CreateVpcEndpointResponse.vpcEndpoint.vpcEndpointId"),
         },
     ),
     Trigger(
@@ -95,6 +103,11 @@ def event_patterns(role_arn: str, parameter_name: str) -> dict[str, dict[str, An
         "source": ["aws.ec2"],
         "detail-type": [STATE_CHANGE],
         "detail": {"state": list(STATES)},
+    }
+    patterns[IMAGE_RULE] = {
+        "source": ["aws.ec2"],
+        "detail-type": [IMAGE_CHANGE],
+        "detail": {"State": [IMAGE_READY]},
     }
     patterns["PolicyChange"] = {
         "source": ["aws.ssm"],

@@ -24,6 +24,10 @@ class Hint:
     # What the event says that a read may not show yet: an instance's id, or AWAITS_GROUP.
     awaits: str | None = None
     attempt: int = 1
+    # Who created the resource, if that is what the event is about. No later read can tell.
+    creator: str | None = None
+    # The interfaces that a launch was given, and so did not create.
+    reused: tuple[str, ...] = ()
 
 
 class Cause(Enum):

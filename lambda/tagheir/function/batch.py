@@ -120,7 +120,8 @@ class _Batch:
             policy = replace(policy, mode=Mode.DRY_RUN)
         if arn := Arn.parse(str(getattr(self._context, "invoked_function_arn", ""))):
             self._aws.account = arn.account
-        policy, digest = self._with_tables(policy, stored.digest)
+        policy, digest = self._with_tables(self._within_the_role(policy), stored.digest)
+        self._work = [(name, work) for name, work in self._work if _bears_on(policy, work)]
         actors = {
             name: work.actor
             for _, work in self._work
@@ -137,6 +138,17 @@ class _Batch:
             self._telemetry,
             PutBacks(self._container, self._telemetry, actors),
         )
+
+    def _within_the_role(self, policy: Policy) -> Policy:
+        if not (refused := self._settings.not_granted(policy.resources)):
+            return policy
+        message = (
+            f"The policy lists {', '.join(refused)}, which the stack's `resources` option leaves "
+            "out, so those are not tagged. Add them there and deploy, or take them out of the "
+            "policy"
+        )
+        self._telemetry.log("warning", "not-granted", message, kinds=refused)
+        return replace(policy, resources=tuple(k for k in policy.resources if k not in refused))
 
     def _with_tables(self, policy: Policy, digest: str) -> tuple[Policy, str]:
         """A table named by its URL is part of the policy, so its version joins the digest."""
@@ -186,3 +198,15 @@ class _Batch:
                 message_ids=sorted(set(message_ids))[:20],
                 error=str(error),
             )
+
+
+def _bears_on(policy: Policy, work: Item) -> bool:
+    """False for a change to tags that nothing inherits under this policy, which costs no call."""
+    if not isinstance(work, SweepRequest) or work.scope is None:
+        return True
+    if work.scope.is_of_resources:
+        return work.scope.owner in policy.kinds_that_matter
+    return (
+        owner_types.OWNER_TYPES[work.scope.owner].by_default
+        or work.scope.owner in policy.inherit_from
+    )

@@ -4,19 +4,23 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from tagheir.aws import inventory, walk
+from tagheir.aws import inventory
 from tagheir.aws.errors import AwsError, Fault
 from tagheir.aws.gateway import chunks
 from tagheir.aws.inventory import Failures
+from tagheir.aws.linking import linked
 from tagheir.aws.writer import Outcome, Result
 from tagheir.events.work import AWAITS_GROUP, Hint
+from tagheir.function.creators import creators_among
+from tagheir.function.hint_selection import merged, of_interest
 from tagheir.function.invocation import Invocation, retry_delay
 from tagheir.function.messages import retry_message
 from tagheir.function.telemetry import Metric
-from tagheir.model import Lineage, Ref, Resource, kinds, naming
+from tagheir.model import Lineage, Origin, Ref, Resource, kinds, naming
 from tagheir.planner import Plan
 from tagheir.planner.backfill import last_activity
 from tagheir.reconciler import Backlog, Round
+from tagheir.reconciler.round import FRESH_SECONDS
 
 MAX_ATTEMPTS = 10
 # For what may never happen: a volume can be detached again, a denial can be permanent.
@@ -27,6 +31,10 @@ _HINTS_PER_PAGE = 500
 _MAX_SECONDS = 60
 # For this long after its launch, a resource is expected to have none of our tags.
 _NEW_SECONDS = 3600
+# Another invocation, handling another event of the same launch, may write a fallback over the
+# creator. So the creator's event is looked at once more, when any such write must have landed.
+_CONFIRM_SECONDS = 2 * FRESH_SECONDS
+_TO_CONFIRM = "its creator was written, and is checked once more"
 
 
 @dataclass(frozen=True)
@@ -51,8 +59,11 @@ class _Run:
         self._invocation, self._aws = invocation, invocation.container.aws
         self._telemetry, self._wanted = invocation.telemetry, invocation.policy.resources
         self._reconciler = invocation.reconciler(invocation.container.new_memory(), for_events=True)
-        listed = walk.stages(self._wanted)
-        self._hints = _merged([hint for hint in hints if hint.resource.kind in listed])
+        self._further = invocation.policy.follows_further_parents
+        self._hints = merged(of_interest(hints, invocation.policy))
+        # For each child of an image, a NAT gateway or an endpoint, the id of that.
+        self._listed_by: dict[str, str] = {}
+        self._to_confirm: set[str] = set()
         self._waits: dict[str, list[_Wait]] = defaultdict(list)
         self._backlog = Backlog()
         # For each resource in the backlog, the hints that it belongs to.
@@ -88,12 +99,20 @@ class _Run:
         of_children: Failures = {}
         family = inventory.with_children(aws, named, self._wanted, failures=of_children)
         for kind, error in of_children.items():
-            parents = [hint for hint in hints if hint.resource.kind in kinds.KINDS[kind].parents]
+            parents = [hint for hint in hints if hint.resource.kind in kinds.parents_of(kind)]
             self._could_not_read(parents, error, fails=False)
         found, readable = {r.id: r for r in family}, set(self._wanted) - of_children.keys()
         for hint in hints:
             self._waits[hint.resource.id] += self._not_ready(hint, found, readable)
-        lineages = inventory.linked(aws, family, self._wanted, just_made=True)
+        self._reconciler.creators |= creators_among(hints, found)
+        self._listed_by |= {
+            child.id: r.id
+            for r in named
+            if kinds.KINDS[r.kind].lists_children
+            for child in r.children
+        }
+
+        lineages = linked(aws, family, self._wanted, just_made=True, further=self._further)
         if any(rule.skip for rule in self._invocation.policy.rules):
             # The group that is still to be named might be one that a rule skips.
             early = {
@@ -138,7 +157,8 @@ class _Run:
         return active is None or active > self._aws.clock.now() - _NEW_SECONDS
 
     def _hints_about(self, resource: Resource) -> list[Hint]:
-        related = dict.fromkeys((resource.id, resource.parent_id, *resource.attached_to))
+        lister = self._listed_by.get(resource.id)
+        related = dict.fromkeys((resource.id, resource.parent_id, lister, *resource.attached_to))
         return [self._hints[name] for name in related if name in self._hints]
 
     def _could_not_read(self, hints: Sequence[Hint], error: AwsError, fails: bool = True) -> None:
@@ -162,7 +182,10 @@ class _Run:
             return
         if resource.awaits_volumes and kinds.VOLUME in wanted:
             yield _Wait("it has no volumes yet")
-        for child in resource.children:
+        if resource.awaits_children and self._further:
+            yield _Wait("it is still pending")
+        # An image can be made from another account's snapshots, which never show.
+        for child in resource.children if resource.kind != kinds.IMAGE else ():
             if child.id not in found and child.kind in wanted:
                 yield _Wait(f"EC2 does not show its {child.id} yet")
         if hint.awaits == AWAITS_GROUP:
@@ -190,6 +213,8 @@ class _Run:
                 self._failed.add(hint.resource.id)
             elif outcome.result is Result.WRITTEN:
                 self._time(hint)
+                if any(change.origin is Origin.CREATOR for change in outcome.plan.changes):
+                    self._to_confirm.add(hint.resource.id)
 
     def _time(self, hint: Hint) -> None:
         if hint.event_time is not None and hint.resource.id not in self._timed:
@@ -224,6 +249,11 @@ class _Run:
                 event_id=hint.event_id,
                 cause=wait.reason,
             )
+        again = {hint.resource.id for causes in due.values() for hint in causes}
+        for hint in (self._hints[name] for name in sorted(self._to_confirm - again)):
+            if hint.creator and hint.attempt < MAX_ATTEMPTS:
+                due[_CONFIRM_SECONDS][replace(hint, attempt=hint.attempt + 1)] = _TO_CONFIRM
+
         for delay, causes in due.items():
             for some in chunks(list(causes), HINTS_PER_MESSAGE):
                 self._requeue(delay, {hint: causes[hint] for hint in some})
@@ -240,16 +270,3 @@ class _Run:
             self._telemetry.count(Metric.RETRIES, len(causes))
             text = f"Not ready; another attempt follows in {delay} s"
             self._telemetry.log("info", "retry", text, waiting=waiting)
-
-
-def _merged(hints: Sequence[Hint]) -> dict[str, Hint]:
-    """One hint for each resource: the first event, the latest expectation, the lowest count."""
-    merged: dict[str, Hint] = {}
-    for hint in sorted(hints, key=lambda hint: hint.event_time or 0):
-        first = merged.setdefault(hint.resource.id, hint)
-        merged[hint.resource.id] = replace(
-            first,
-            awaits=hint.awaits or first.awaits,
-            attempt=max(1, min(hint.attempt, first.attempt)),
-        )
-    return merged

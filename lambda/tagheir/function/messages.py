@@ -66,6 +66,7 @@ def retry_message(hints: Sequence[Hint]) -> dict[str, Any]:
             "event_time": hint.event_time,
             "awaits": hint.awaits,
             "attempt": hint.attempt,
+            **({"creator": hint.creator, "reused": hint.reused} if hint.creator else {}),
         }
         for hint in hints
     ]
@@ -79,6 +80,8 @@ def _read_hint(entry: Message) -> Hint:
         event_time=_field(entry, "event_time", int | float | None, None),
         awaits=_field(entry, "awaits", str | None, None),
         attempt=_field(entry, "attempt", int, 1),
+        creator=_field(entry, "creator", str | None, None),
+        reused=tuple(map(str, _field(entry, "reused", list, list[object]()))),
     )
 
 
@@ -189,7 +192,7 @@ def _read_sweep(message: Message) -> Sweep:
 
 
 def _read_scope(scope: Message) -> Scope:
-    owner, owners = _field(scope, "owner", str, ""), (kinds.INSTANCE, *sorted(OWNER_TYPES))
+    owner, owners = _field(scope, "owner", str, ""), (*kinds.in_order(), *sorted(OWNER_TYPES))
     names: list[Any] = _field(scope, "names", list, [])
     if owner not in owners or not names:
         raise MalformedMessage(f"a sweep's scope needs names and one of {owners}.")

@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 from tagheir.aws import inventory
 from tagheir.aws.errors import AwsError
+from tagheir.aws.linking import linked
 from tagheir.aws.owners import asg
 from tagheir.model import Lineage, Ref, kinds, naming
 from tagheir.planner import Plan
@@ -31,7 +32,7 @@ def sibling_plans(
         others = [name for name in asg.instance_ids(aws, groups) if name not in have]
         refs = [Ref(kinds.INSTANCE, name) for name in others[:_MOST_INSTANCES]]
         family = inventory.with_children(aws, inventory.by_ref(aws, refs), wanted)
-        lineages = filter(is_due, inventory.linked(aws, family, wanted))
+        lineages = filter(is_due, linked(aws, family, wanted))
         new = [lineage for lineage in lineages if lineage.resource.id not in have]
     except AwsError:
         # This only saves calls. Their own pages will report whatever is wrong.

@@ -22,8 +22,8 @@ from tagheir.function.sweep_state import Phase, Sweep
 from tagheir.function.sweep_steps import Steps
 from tagheir.function.sweep_summary import brake, summarise
 from tagheir.function.telemetry import Metric
-from tagheir.model import kinds, naming
-from tagheir.model.owner_types import ASG, CLUSTER
+from tagheir.model import naming
+from tagheir.model.owner_types import ASG, CLUSTER, NETWORK
 from tagheir.model.selection import Scope
 from tagheir.policy import Mode
 
@@ -60,7 +60,7 @@ class Sweeper:
             if answer is Answer.WATCH:
                 self._invocation.queue.send(request_message(Cause.WATCHING), LEASE_SECONDS)
             return False
-        if sweep.scope and sweep.scope.owner != kinds.INSTANCE and sweep.hops == 0:
+        if sweep.scope and not sweep.scope.is_of_resources and sweep.hops == 0:
             lease.note_owner_change()
         steps = Steps(self._invocation, sweep, self._memory(lease), lease.is_first_under_policy)
         if not self._run(lease, steps):
@@ -107,7 +107,12 @@ class Sweeper:
         self._invocation.queue.send(sweep_message(sweep), delay)
 
     def _widened(self, scope: Scope | None) -> Scope | None:
-        """A kOps cluster's tags are made of its groups' tags, so they change together."""
+        """A kOps cluster's tags are made of its groups' tags, so they change together.
+
+        A subnet or a VPC holds resources of every kind, and only a whole sweep finds them all.
+        """
+        if scope and scope.owner == NETWORK:
+            return None
         if not scope or scope.owner != ASG or CLUSTER not in self._policy.inherit_from:
             return scope
         groups = asg.by_name(OwnerCache(self._container.aws), scope.names)

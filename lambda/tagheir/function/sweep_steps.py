@@ -6,10 +6,10 @@ that need the same write, and are read again a few owners at a time.
 """
 
 from collections.abc import Collection
-from functools import cached_property
 
 from tagheir.aws.errors import AwsError
 from tagheir.aws.inventory import Failures
+from tagheir.aws.lazy import lazy
 from tagheir.aws.memory import Memory
 from tagheir.aws.walk import Position, Walk
 from tagheir.aws.writer import Outcome, Result
@@ -17,7 +17,7 @@ from tagheir.function.invocation import Invocation
 from tagheir.function.messages import backlog_has_room
 from tagheir.function.siblings import sibling_plans
 from tagheir.function.sweep_state import Phase, Sweep
-from tagheir.model import Absence, Lineage, kinds
+from tagheir.model import Absence, Lineage
 from tagheir.planner import Plan
 from tagheir.planner.backfill import waits_for_backfill
 from tagheir.policy import Mode
@@ -39,7 +39,13 @@ class Steps:
         self._telemetry, self._policy = invocation.telemetry, invocation.policy
         self._is_first_under_policy = is_first_under_policy
         self._reconciler = invocation.reconciler(memory, for_events=False)
-        self._walk = Walk(invocation.container.aws, self._policy.resources, sweep.scope, memory)
+        self._walk = Walk(
+            invocation.container.aws,
+            self._policy.resources,
+            sweep.scope,
+            memory,
+            self._policy.follows_further_parents,
+        )
 
     def take_one(self) -> None:
         sweep = self._sweep
@@ -173,16 +179,14 @@ class Steps:
         """A new policy, or an owner's new tag, explains why a resource has had none of ours."""
         if not (scope := self._sweep.scope):
             return self._is_first_under_policy
-        instance = scope.member_of(lineage) if scope.owner == kinds.INSTANCE else None
-        # If tagheir has tagged the instance before, it has tagged what was attached to it too.
-        return not instance or (
-            instance is not lineage and MARKER_KEY not in instance.resource.tags
-        )
+        edited = scope.member_of(lineage) if scope.is_of_resources else None
+        # If tagheir has tagged that resource before, it has tagged what was attached to it too.
+        return not edited or (edited is not lineage and MARKER_KEY not in edited.resource.tags)
 
     def _is_due(self, lineage: Lineage) -> bool:
         return not waits_for_backfill(self._policy, lineage, lambda: self._deployed_at)
 
-    @cached_property
+    @lazy
     def _deployed_at(self) -> float:
         return self._invocation.queue.created_at()
 

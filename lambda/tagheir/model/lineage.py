@@ -1,7 +1,7 @@
 """A resource's owners and parents, and what is unknown about them."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from tagheir.model.resource import Resource, Tags
@@ -15,10 +15,18 @@ class Origin(StrEnum):
     # Kept apart from other owners, since nothing else shows that an instance has left a group.
     GROUP = "group"
     DEFAULT = "default"
+    # The next three rank below any former parent. Having their own origins lets their values follow
+    # them, although that parent is unknown for good. A stand-in is the image that has
+    # taken the place of a snapshot's deleted volume.
+    STAND_IN = "stand-in"
+    NETWORK = "network"
+    ACCOUNT = "account"
+    # Only one event ever knew this value, so it is never changed or pruned.
+    CREATOR = "creator"
 
     @property
     def inherited(self) -> bool:
-        return self in (Origin.OWNER, Origin.GROUP)
+        return self not in (Origin.RULE, Origin.DEFAULT, Origin.CREATOR)
 
 
 class Absence(StrEnum):
@@ -45,7 +53,7 @@ class Gap:
 
 @dataclass(frozen=True, slots=True)
 class Claim:
-    """What a Karpenter NodeClaim says about its node."""
+    """A Kubernetes object's metadata. A Karpenter NodeClaim also has a node and taints."""
 
     name: str
     node: str | None = None
@@ -89,6 +97,18 @@ class Lineage:
     owners: tuple[Owner, ...] = ()
     # The parent, or its absence, was read some time ago, and may have changed since.
     parent_remembered: bool = False
+    # The parent, or the gap, is a further one, which only a version 2 policy follows. In that case
+    # `missing_parent` says what became of the resource's first parent, if it ever had one.
+    is_further: bool = False
+    missing_parent: Gap | None = None
+
+    def without_further_parents(self) -> "Lineage":
+        """The lineage as a version 1 policy knows it."""
+        if self.is_further:
+            return Lineage(self.resource, self.missing_parent, self.owners, self.parent_remembered)
+        if isinstance(self.parent, Lineage) and any(up.is_further for up in self.upwards()):
+            return replace(self, parent=self.parent.without_further_parents())
+        return self
 
     @property
     def is_fresh(self) -> bool:

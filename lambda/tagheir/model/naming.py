@@ -13,6 +13,10 @@ NODEPOOL_TAG = "karpenter.sh/nodepool"
 AUTO_MODE_POOL_TAG = "eks:kubernetes-node-pool-name"
 KOPS_CLUSTER_TAG = "KubernetesCluster"
 
+STACK_TAG = "aws:cloudformation:stack-name"
+PVC_NAME_TAG = "kubernetes.io/created-for/pvc/name"
+PVC_NAMESPACE_TAG = "kubernetes.io/created-for/pvc/namespace"
+
 _EKS_CLUSTER_TAGS = ("eks:cluster-name", "eks:eks-cluster-name", "aws:eks:cluster-name")
 _CLUSTER_PREFIX = "kubernetes.io/cluster/"
 
@@ -52,3 +56,33 @@ def cluster_name(resource: Resource) -> str | None:
         and (value != "shared" or resource.kind == kinds.INSTANCE)
     ]
     return names[0] if len(names) == 1 and names[0] else None
+
+
+# The Service, Ingress or Gateway that a controller made a resource for, as NAMESPACE/NAME.
+_served_object = first_tag(
+    "kubernetes.io/service-name",
+    "service.k8s.aws/stack",
+    "ingress.k8s.aws/stack",
+    "gateway.k8s.aws.alb/stack",
+    "gateway.k8s.aws.nlb/stack",
+    "service.eks.amazonaws.com/stack",
+    "ingress.eks.amazonaws.com/stack",
+)
+
+
+def namespace_name(resource: Resource) -> str | None:
+    if name := resource.tags.get(PVC_NAMESPACE_TAG):
+        return name
+    # The balancer of an IngressGroup serves several namespaces, and has the group's bare name.
+    namespace, slash, _ = (_served_object(resource) or "").partition("/")
+    return namespace if slash and namespace else None
+
+
+def volume_claim_name(resource: Resource) -> str | None:
+    """NAMESPACE/NAME of the PersistentVolumeClaim that a volume was made for."""
+    namespace, name = resource.tags.get(PVC_NAMESPACE_TAG), resource.tags.get(PVC_NAME_TAG)
+    return f"{namespace}/{name}" if namespace and name else None
+
+
+def network_name(resource: Resource) -> str | None:
+    return resource.attributes.get("subnet") or resource.attributes.get("vpc")

@@ -18,6 +18,9 @@ ASG = "asg"
 LAUNCH_TEMPLATE = "launch-template"
 NODEGROUP = "nodegroup"
 CLUSTER = "cluster"
+NETWORK = "network"
+NAMESPACE = "namespace"
+VOLUME_CLAIM = "volume-claim"
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,13 @@ class OwnerType:
     # A resource and its parents belong to one such owner only: the nearest that is named. It also
     # owns a node's persistent volumes, which take nothing else from their node.
     is_cluster: bool = False
+    # Where a resource has such an owner of its own, those of its parents do not count.
+    nearest_only: bool = False
+    # Off for one that only variables read, and that `inherit.from` therefore cannot list.
+    offers_tags: bool = True
+    # It lives in a cluster. Its reader gets the cluster's name as each resource's `cluster`
+    # attribute, because a persistent volume may know its cluster only through its node.
+    in_cluster: bool = False
 
     def name_for(self, resource: Resource) -> str | None:
         return self.named_by(resource) if resource.kind in self.owns else None
@@ -72,12 +82,30 @@ OWNER_TYPES = {
     CLUSTER: OwnerType(
         50, kinds.KINDS, naming.cluster_name, by_default=True, yields_to_group=True, is_cluster=True
     ),
+    NETWORK: OwnerType(
+        70,
+        kinds.KINDS,
+        naming.network_name,
+        origin=Origin.NETWORK,
+        yields_to_group=True,
+        nearest_only=True,
+    ),
+    NAMESPACE: OwnerType(
+        90, kinds.KINDS, naming.namespace_name, offers_tags=False, in_cluster=True
+    ),
+    VOLUME_CLAIM: OwnerType(
+        91, kinds.KINDS, naming.volume_claim_name, offers_tags=False, in_cluster=True
+    ),
 }
 
 _BY_RANK = sorted(OWNER_TYPES, key=lambda name: OWNER_TYPES[name].rank)
 # What `inherit.from` may list, and what it lists if it is left out.
-EVERY_SOURCE = (PARENT, *_BY_RANK)
+EVERY_SOURCE = (PARENT, *(name for name in _BY_RANK if OWNER_TYPES[name].offers_tags))
 DEFAULT_SOURCES = (PARENT, *(name for name in _BY_RANK if OWNER_TYPES[name].by_default))
+
+
+def in_order(owner_types: Collection[object] = OWNER_TYPES) -> list[str]:
+    return [name for name in _BY_RANK if name in owner_types]
 
 
 def nearest_cluster(lineage: Lineage) -> str | None:

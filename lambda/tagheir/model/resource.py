@@ -51,7 +51,7 @@ class Resource:
     parent: Ref | None = None
     # The instances that it is attached to. An interface can name its parent before it is attached.
     attached_to: tuple[str, ...] = ()
-    # The volumes and interfaces that an instance says it has.
+    # The volumes and interfaces that an instance says it has, an image's snapshots, and so on.
     children: tuple[Ref, ...] = ()
     # Epoch seconds of its latest launch, restart, creation or attachment, if EC2 records any.
     active_since: float | None = None
@@ -64,6 +64,14 @@ class Resource:
     ended: bool = False
     awaits_volumes: bool = False
     serves_metadata_tags: bool = False
+    # Where a version 2 policy looks if `parent` is missing. First come the kinds of resource that
+    # may list this one among their children, and then the parent that it names itself.
+    listed_by: tuple[str, ...] = ()
+    named_parent: Ref | None = None
+    # It is still being made, and does not list its children yet.
+    awaits_children: bool = False
+    # Its attachment is of the sort that a launch makes, and not one that was made afterwards.
+    came_with_launch: bool = False
 
     @property
     def ref(self) -> Ref:

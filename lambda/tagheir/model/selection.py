@@ -13,7 +13,7 @@ from tagheir.model.resource import Ref, Resource
 
 @dataclass(frozen=True)
 class Scope:
-    """All that inherits from these owners. `owner` is a type of owner, or `instance` with ids."""
+    """All that inherits from these owners. `owner` is a type of owner, or a kind with ids."""
 
     owner: str
     names: tuple[str, ...]
@@ -22,11 +22,15 @@ class Scope:
     def name_set(self) -> frozenset[str]:
         return frozenset(self.names)
 
+    @property
+    def is_of_resources(self) -> bool:
+        return self.owner in kinds.KINDS
+
     def member_of(self, lineage: Lineage) -> Lineage | None:
         """The topmost resource of the lineage that puts it in this scope, if any does."""
         chain = list(lineage.upwards())
-        if self.owner == kinds.INSTANCE:
-            return chain[-1] if chain[-1].resource.id in self.name_set else None
+        if self.is_of_resources:
+            return next((up for up in chain[::-1] if up.resource.id in self.name_set), None)
         owner_type = OWNER_TYPES[self.owner]
         names = [name for name in owner_type.names_in(lineage) if name in self.name_set]
         return next((up for up in chain[::-1] if owner_type.name_for(up.resource) in names), None)
@@ -43,6 +47,8 @@ class Selection:
     refs: Collection[Ref] = ()
     with_heirs: bool = True
     scopes: tuple[Scope, ...] = ()
+    # Whether to look for the parents that only a version 2 policy follows.
+    further_parents: bool = False
 
     def in_scope(self, lineage: Lineage) -> bool:
         return all(scope.member_of(lineage) for scope in self.scopes)

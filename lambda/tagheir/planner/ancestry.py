@@ -31,6 +31,12 @@ class Ancestry:
                 self.line, self.gap = self._chain[:length], None
                 self._beyond_chain = self._beyond_chain or _UNATTACHED
                 break
+        # Set if the first parent is gone and another has taken its place.
+        self.stands_in_for = next(filter(None, (up.missing_parent for up in self.line)), None)
+        # An image lists its snapshots. A snapshot's word for its instance cannot be confirmed.
+        self.has_sure_stand_in = bool(self.stands_in_for) and any(
+            kinds.KINDS[up.resource.kind].lists_children for up in self.line
+        )
         self.cluster = next(iter(OWNER_TYPES[CLUSTER].names_in(lineage)), None)
 
     @property
@@ -53,10 +59,14 @@ class Ancestry:
         """What might hide a further owner of this type."""
         if owner_type != PARENT and OWNER_TYPES[owner_type].is_cluster:
             return None if self.cluster else self._beyond_chain
+        if owner_type != PARENT and OWNER_TYPES[owner_type].nearest_only:
+            return None if self._holders(owner_type) else self.gap
         return self.gap
 
     def _holders(self, owner_type: str) -> list[Lineage]:
         row = OWNER_TYPES[owner_type]
+        if row.nearest_only:
+            return [up for up in self.line if row.name_for(up.resource)][:1]
         if not row.is_cluster:
             return self.line
         members = [up for up in self._chain if row.name_for(up.resource) == self.cluster]
@@ -101,6 +111,6 @@ def lost_owner(resource: Resource, inherit_from: Iterable[str] = ()) -> Origin |
         return Origin.GROUP
     if Origin.OWNER not in origins:
         return None
-    in_use = {*DEFAULT_SOURCES, *inherit_from} - {PARENT}
-    has_owner = any(OWNER_TYPES[name].name_for(resource) for name in in_use)
+    rows = (OWNER_TYPES[name] for name in {*DEFAULT_SOURCES, *inherit_from} - {PARENT})
+    has_owner = any(row.name_for(resource) for row in rows if row.origin is Origin.OWNER)
     return None if has_owner else Origin.OWNER

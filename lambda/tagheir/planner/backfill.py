@@ -12,7 +12,9 @@ _DAY = 24 * 3600
 def last_activity(lineage: Lineage) -> float | None:
     """When the resource or its parent was last launched, restarted, created or attached."""
     if (own := lineage.resource.active_since) is None:
-        return None
+        # EC2 keeps no time for a NAT gateway's interface or address, which are as old as it is.
+        line = list(lineage.upwards())
+        return line[-1].resource.active_since if any(up.is_further for up in line) else None
     parent = lineage.parent.resource.active_since if isinstance(lineage.parent, Lineage) else None
     return max(own, parent or 0)
 

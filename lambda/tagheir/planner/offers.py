@@ -5,17 +5,18 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from tagheir.model import Gap, Origin, Owner, naming
-from tagheir.model.owner_types import ASG, OWNER_TYPES
+from tagheir.model.owner_types import ASG, OWNER_TYPES, PARENT
 from tagheir.planner.inheritance import why_not_inherited
 from tagheir.planner.plan import Offer
 from tagheir.planner.variables import Variables, worst
 from tagheir.policy import Policy, Rule
 from tagheir.policy.model import matches_any
 from tagheir.policy.template import Template
-from tagheir.policy.variables import Verdict
+from tagheir.policy.variables import CREATOR, Verdict
 
 # Added to a placeholder's rank, so that it loses to a real value from any source.
 _DEMOTION = 1_000_000
+_FROM_POLICY = (Origin.RULE, Origin.DEFAULT)
 
 
 class Offers:
@@ -70,7 +71,25 @@ class Offers:
 
     def for_key(self, key: str) -> list[Offer]:
         """With the unknown owners, the strongest first."""
-        return sorted([*self.known_for(key), *self._unknown], key=lambda offer: offer.rank)
+        offers = sorted([*self.known_for(key), *self._unknown], key=lambda offer: offer.rank)
+        return self._with_former_parent(key, offers)
+
+    def _with_former_parent(self, key: str, offers: list[Offer]) -> list[Offer]:
+        """A parent that is gone protects the values that may have come from it, and no others."""
+        origin, old = self._ours.get(key), self._variables.resource.tags.get(key)
+        if origin in (Origin.NETWORK, Origin.ACCOUNT):
+            return [
+                o for o in offers if o.origin is origin or o.value is not None or not _is_gone(o)
+            ]
+        ancestry = self._variables.ancestry
+        if not (gone := ancestry.stands_in_for) or old is None or origin in _FROM_POLICY:
+            return offers
+        best = next((offer.value for offer in offers if offer.value is not None), None)
+        # Once the image agrees with a value, that value is the image's, and follows it.
+        if ancestry.has_sure_stand_in and (origin is Origin.STAND_IN or best == old):
+            return offers
+        volume = Offer(Origin.OWNER, PARENT, None, len(self._policy.rules), gone)
+        return sorted([volume, *offers], key=lambda offer: offer.rank)
 
     def _judged(self, key: str, offer: Offer) -> Offer:
         if offer.value is None or not self._keys.has_placeholders:
@@ -95,7 +114,8 @@ class Offers:
         if default := self._policy.defaults.get(key):
             (text, gap), lack = self._variables.render(default)
             last = self._below_owners + len(self._policy.fallbacks) + 1
-            yield Offer(Origin.DEFAULT, "default", text, last, gap, lack)
+            offer = Offer(Origin.DEFAULT, "default", text, last, gap, lack)
+            yield self._noting_creator(offer, default)
 
     def _from_rule(self, key: str, rule: Rule, template: Template) -> Offer | None:
         rank = rule.number + (self._below_owners if rule.is_fallback else -1)
@@ -117,11 +137,18 @@ class Offers:
             could_give = literal is None or self._keys.spec(key).spelling(literal) == current
             if current is None or not could_give or self._ours.get(key, origin) is not origin:
                 gap = None
-        return Offer(origin, rule.label, value, rank, gap, lack) if matches or gap else None
+        offer = Offer(origin, rule.label, value, rank, gap, lack)
+        return self._noting_creator(offer, template) if matches or gap else None
+
+    def _noting_creator(self, offer: Offer, template: Template) -> Offer:
+        is_known = self._variables.created_by and CREATOR in template.variables
+        return replace(offer, names_creator=True) if is_known else offer
 
     def _add_owner(self, rank: int, owner: Owner) -> None:
         kind, row, source = self._variables.resource.kind, OWNER_TYPES.get(owner.type), owner.label
         origin = row.origin if row else Origin.OWNER
+        if self._variables.ancestry.has_sure_stand_in and origin in (Origin.OWNER, Origin.GROUP):
+            origin = Origin.STAND_IN
         at_launch = owner.only_for == kind or (row is not None and kind in row.tags_at_launch)
         yields_to_group = row is not None and row.yields_to_group and owner.only_for is None
         if owner.gap:
@@ -178,3 +205,7 @@ class Offers:
         return {
             self._keys.meant_by(k) for group in ancestry.owners(ASG) for k in group.unpropagated
         }
+
+
+def _is_gone(offer: Offer) -> bool:
+    return offer.origin.inherited and offer.gap is not None and not offer.gap.temporary

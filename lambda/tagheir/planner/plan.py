@@ -44,6 +44,8 @@ class Offer:
     copied_at_launch: bool = False
     # The value is the resource's own, under an alias or in another spelling.
     is_own: bool = False
+    # The value holds the name of the resource's creator.
+    names_creator: bool = False
 
 
 class Mismatch(NamedTuple):

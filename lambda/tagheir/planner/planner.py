@@ -36,14 +36,20 @@ class Planner:
         rewrite: bool = True,
         refused: safety.Refused | None = None,
         given_up: Mapping[tuple[str, str], str] | None = None,
+        creator: str | None = None,
     ) -> Plan:
-        """With `rewrite` off the plan only adds. `given_up` has tags not to write, with reasons."""
+        """With `rewrite` off the plan only adds. `given_up` has tags not to write, with reasons.
+
+        `creator` is known only while the event of the resource's creation is being handled.
+        """
         policy, resource = self.policy, lineage.resource
+        if not policy.follows_further_parents:
+            lineage = lineage.without_further_parents()
         ancestry = Ancestry(lineage, policy)
         ours = marker.written_by_us(resource.tags)
         owners = tuple(self._owners(ancestry))
         inherited = {key: resource.tags[key] for key, origin in ours.items() if origin.inherited}
-        variables = Variables(ancestry, _foreign(resource, ours), inherited, owners)
+        variables = Variables(ancestry, _foreign(resource, ours), inherited, owners, creator)
         owners = owners if self.explains else ()
         skipped, skip_gap = self._why_skipped(variables)
         if skipped:
@@ -54,7 +60,7 @@ class Planner:
 
         def check(decision: Decision) -> Decision:
             origin = ours.get(decision.key)
-            decision = safety.vet(decision, ancestry, origin, refused or {}, {})
+            decision = safety.vet(decision, ancestry, origin, refused or {})
             if decision.action not in REWRITES or (decision.key, decision.new) in (given_up or ()):
                 return decision
             nonlocal wants_rewrite
@@ -66,7 +72,7 @@ class Planner:
         # Only now, so that keys which read a contested one keep their values. If they took new
         # ones, those would count as fresh writes, and the fight would never end.
         if given_up:
-            decisions = [safety.vet(d, ancestry, ours.get(d.key), {}, given_up) for d in decisions]
+            decisions = [safety.unless_given_up(d, ours.get(d.key), given_up) for d in decisions]
         decisions = safety.fit(decisions, resource, policy, tracked)
         delete, put = self._calls(resource, decisions, ours, tracked)
         if refused:

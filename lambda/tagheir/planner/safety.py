@@ -28,7 +28,6 @@ def vet(
     ancestry: Ancestry,
     origin: Origin | None,
     refused: Refused,
-    given_up: Mapping[tuple[str, str], str],
 ) -> Decision:
     """Checks one write by itself."""
     value, resource = decision.new, ancestry.resource
@@ -43,10 +42,19 @@ def vet(
             reason = "kOps finds its resources by Name, so it is never replaced"
             return withdrawn(decision, Action.SKIP, reason, origin)
     error = refused.get((resource.kind, decision.key, value))
-    refusal = f"AWS refused: {error}" if error else given_up.get((decision.key, value))
+    refusal = f"AWS refused: {error}" if error else None
     if refusal := refusal or limits.refusal(resource, decision.key, value):
         return withdrawn(decision, Action.SKIP, refusal, origin)
     return decision
+
+
+def unless_given_up(
+    decision: Decision, origin: Origin | None, given_up: Mapping[tuple[str, str], str]
+) -> Decision:
+    """Withdraws a tag that has been put back too often."""
+    is_put = decision.action in (Action.ADD, Action.CHANGE)
+    reason = given_up.get((decision.key, decision.new or "")) if is_put else None
+    return withdrawn(decision, Action.SKIP, reason, origin) if reason else decision
 
 
 def fit(

@@ -65,6 +65,9 @@ class Settling:
             return Decision(
                 key, Action.IGNORE, "protected: never written, removed or passed on", old
             )
+        if origin is Origin.CREATOR:
+            reason = "written by tagheir when the resource was created, and never changed"
+            return Decision(key, Action.KEEP, reason, old, origin=origin, old_origin=origin)
         if old is None and not offers.known_for(key):
             offer, reason = offers.barred.get(key, (None, ""))
             return Decision(key, Action.IGNORE, reason, offer=offer) if offer else None
@@ -73,6 +76,9 @@ class Settling:
         )
         acts = why_stray(self._policy, self._resource.kind, key, old or "", origin)
         decision = resolver.decide_stray(acts) if acts else resolver.decide()
+        offer = decision.offer
+        if decision.origin and offer and offer.names_creator and offer.value == decision.new:
+            decision = replace(decision, origin=Origin.CREATOR)
         return decision if origin else self._as_alias(decision)
 
     def _as_alias(self, decision: Decision) -> Decision:

@@ -11,10 +11,11 @@ from tagheir.policy import Rule
 from tagheir.policy.keys import folded
 from tagheir.policy.model import matches_any
 from tagheir.policy.template import Placeholder, Template
-from tagheir.policy.variables import Answer, Verdict, variable_for
+from tagheir.policy.variables import CREATOR, Answer, Verdict, variable_for
 from tagheir.tags import conventions
 
 NOT_NAMED = Gap(Absence.NOT_YET, "Karpenter has not named the node yet")
+_NO_EVENT = Gap(Absence.GONE, "only the event of its creation says who created it")
 _NOT_LOADED = Gap(Absence.UNREADABLE, "a table was not loaded", retryable=False)
 
 
@@ -35,6 +36,7 @@ class Variables:
     inherited_tags: Tags
     # The owners that the policy inherits from, the strongest first.
     owners: Sequence[Owner]
+    created_by: str | None = None
     # Gives the value that a key ends up with. Skip rules are judged before there is one.
     settled: Callable[[str], Answer] = lambda key: Answer(None)
     # The look-ups that found no row, as the table and the values.
@@ -76,8 +78,21 @@ class Variables:
 
     def attribute(self, name: str) -> Answer:
         """From the resource, or else from the nearest parent that has it."""
-        found = (up.resource.attributes.get(name) for up in self.ancestry.line)
+        return self.nearest(lambda resource: resource.attributes.get(name))
+
+    def nearest(self, read: Callable[[Resource], str | None]) -> Answer:
+        found = (read(up.resource) for up in self.ancestry.line)
         return self._or_unknown(next(filter(None, found), None))
+
+    def of_object(self, owner_type: str, read: Callable[[Claim], str | None]) -> Answer:
+        """From the namespace or the volume claim."""
+        owner = next(iter(self.ancestry.owners(owner_type)), None)
+        if owner and owner.claim:
+            return Answer(read(owner.claim))
+        return self._or_unknown(None, owner.gap if owner else None)
+
+    def creator(self) -> Answer:
+        return Answer(self.created_by, None if self.created_by else _NO_EVENT)
 
     def of_instance(self, read: Callable[[Resource], str | None]) -> Answer:
         instance = self.ancestry.instance
@@ -90,7 +105,8 @@ class Variables:
 
     def of_persistent_volume(self, key: str) -> Answer:
         top = self.ancestry.line[-1].resource
-        return Answer(top.tags.get(key), self.ancestry.gap if top.kind == kinds.SNAPSHOT else None)
+        gap = self.ancestry.gap if top.kind == kinds.SNAPSHOT else self.ancestry.stands_in_for
+        return Answer(top.tags.get(key), gap)
 
     def cluster(self) -> Answer:
         return Answer(self.ancestry.cluster, self.ancestry.gap_for(CLUSTER))
@@ -133,6 +149,8 @@ class Variables:
 
     def _why_no_value(self, part: Placeholder) -> str:
         family, _, reference = part.name.partition(":")
+        if family == CREATOR:
+            return _NO_EVENT.reason
         if family != "table":
             return f"${{{part.written}}} has no value and no fallback"
         table, _, column = reference.partition(".")
@@ -188,7 +206,10 @@ class Variables:
 
     def _or_unknown(self, value: str | None, gap: Gap | None = None) -> Answer:
         """A value that is missing may be hidden by whatever is unknown about the parents."""
-        return Answer(value, (gap or self.ancestry.gap) if value is None else None)
+        return Answer(
+            value,
+            (gap or self.ancestry.gap or self.ancestry.stands_in_for) if value is None else None,
+        )
 
     def holds(self, name: str, globs: Sequence[str]) -> Verdict:
         if matches := variable_for(name)[0].matches:

@@ -7,11 +7,18 @@ from enum import StrEnum
 from functools import cached_property
 
 from tagheir.model import Tags
+from tagheir.tags.marker import is_marker
+from tagheir.tags.protected import is_protected
 
 
 def folded(text: str) -> str:
     """For comparing without regard to case, outer spaces, or how an accent is encoded."""
     return unicodedata.normalize("NFC", text.strip()).casefold()
+
+
+def is_settable(key: str) -> bool:
+    """Whether a policy may declare or set this key."""
+    return bool(key.strip()) and not (is_protected(key) or is_marker(key) or "${" in key)
 
 
 class Lack(StrEnum):

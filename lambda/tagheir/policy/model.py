@@ -104,8 +104,16 @@ class Policy:
         """The owners that offer tags, and those that only a rule or a template asks about."""
         needed = {*self.inherit_from, *(variable_for(v)[0].needs_owner for v in self.variables)}
         needed.add(owner_types.ASG if self.honours_unpropagated else None)
-        in_use = [name for name in owner_types.EVERY_SOURCE if name in needed]
-        return tuple(name for name in in_use if name != owner_types.PARENT)
+        return tuple(owner_types.in_order(needed))
+
+    @property
+    def follows_further_parents(self) -> bool:
+        return self.version >= 2
+
+    @cached_property
+    def kinds_that_matter(self) -> set[str]:
+        """Those that it tags, and those whose tags they can inherit."""
+        return kinds.with_ancestors(self.resources, self.follows_further_parents)
 
     @cached_property
     def skips_by_owners_tags(self) -> bool:

@@ -13,7 +13,7 @@ from tagheir.policy.declarations import read_keys
 from tagheir.policy.dependencies import find_cycle
 from tagheir.policy.document import Document, Path, load_document
 from tagheir.policy.errors import PolicyError, suggest
-from tagheir.policy.keys import Keys, folded
+from tagheir.policy.keys import Keys, folded, is_settable
 from tagheir.policy.model import Mode, Policy, Rule, matches_any
 from tagheir.policy.pins import pins_in, without_pins
 from tagheir.policy.tables import S3_URL, TableSpec
@@ -168,7 +168,7 @@ class _Reader:
                 "this key is protected: AWS, a Kubernetes controller or tagheir acts on it. "
                 f"Use a key of your own; its value may read this one as ${{tag:{key}}}.",
             )
-        if not key.strip() or "${" in key:
+        if not is_settable(key):
             raise self._error(path, "a key must be plain, non-empty text. Only values may vary.")
 
     def _template(self, path: Path, text: str) -> Template:

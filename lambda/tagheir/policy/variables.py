@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from tagheir.model import Claim, Gap, Resource, naming
-from tagheir.model.owner_types import KARPENTER, LAUNCH_TEMPLATE
-from tagheir.tags import conventions
+from tagheir.model.owner_types import KARPENTER, LAUNCH_TEMPLATE, NAMESPACE, VOLUME_CLAIM
 
 
 class Answer(NamedTuple):
@@ -32,6 +31,9 @@ class Subject(Protocol):
     def of_instance(self, read: Callable[[Resource], str | None]) -> Answer: ...
     def of_claim(self, read: Callable[[Claim], str | None]) -> Answer: ...
     def of_persistent_volume(self, key: str) -> Answer: ...
+    def nearest(self, read: Callable[[Resource], str | None]) -> Answer: ...
+    def of_object(self, owner_type: str, read: Callable[[Claim], str | None]) -> Answer: ...
+    def creator(self) -> Answer: ...
     def cluster(self) -> Answer: ...
     def node(self) -> Answer: ...
     def nodeclaim(self) -> Answer: ...
@@ -64,6 +66,17 @@ def _attribute(name: str) -> Variable:
 def _matchable(field: str, meaning: str, read: Callable[[Subject], Answer]) -> Variable:
     return Variable(lambda of, _: read(of), match_field=field, meaning=meaning)
 
+
+def _metadata(owner_type: str, field: str) -> Variable:
+    """The labels or the annotations of a Kubernetes object."""
+
+    def read(of: Subject, key: str) -> Answer:
+        return of.of_object(owner_type, lambda claim: getattr(claim, field).get(key))
+
+    return Variable(read, keyed=True, needs_owner=owner_type)
+
+
+CREATOR = "creator"
 
 VARIABLES = {
     "account": _matchable("account", "the account id", lambda of: Answer(of.resource.account)),
@@ -101,8 +114,25 @@ VARIABLES = {
     ),
     "nodeclaim": Variable(lambda of, _: of.nodeclaim(), needs_owner=KARPENTER),
     "node": Variable(lambda of, _: of.node(), needs_owner=KARPENTER),
-    "pvc.name": Variable(lambda of, _: of.of_persistent_volume(conventions.PVC_NAME_TAG)),
-    "pvc.namespace": Variable(lambda of, _: of.of_persistent_volume(conventions.PVC_NAMESPACE_TAG)),
+    "pvc.name": Variable(lambda of, _: of.of_persistent_volume(naming.PVC_NAME_TAG)),
+    "pvc.namespace": Variable(lambda of, _: of.of_persistent_volume(naming.PVC_NAMESPACE_TAG)),
+    "namespace": _matchable(
+        "namespace",
+        "the Kubernetes namespace of a volume or a balancer",
+        lambda of: of.nearest(naming.namespace_name),
+    ),
+    "namespace.label": _metadata(NAMESPACE, "labels"),
+    "namespace.annotation": _metadata(NAMESPACE, "annotations"),
+    "pvc.label": _metadata(VOLUME_CLAIM, "labels"),
+    "pvc.annotation": _metadata(VOLUME_CLAIM, "annotations"),
+    "vpc": _matchable("vpc", "the VPC's id", lambda of: of.attribute("vpc")),
+    "subnet": _matchable("subnet", "the subnet's id", lambda of: of.attribute("subnet")),
+    "stack": _matchable(
+        "stack",
+        "the CloudFormation stack's name",
+        lambda of: of.nearest(naming.first_tag(naming.STACK_TAG)),
+    ),
+    CREATOR: _matchable("creator", "who created the resource", lambda of: of.creator()),
     "tag": Variable(
         lambda of, key: of.tag(key),
         keyed=True,

@@ -62,7 +62,11 @@ class Backlog:
 def _group_name(item: Plan | Lineage) -> str:
     lineage = item.lineage if isinstance(item, Plan) else item
     top = list(lineage.upwards())[-1].resource
-    owners = [OWNER_TYPES[name].name_for(top) for name in sorted(OWNER_TYPES)]
+    owners = [
+        OWNER_TYPES[name].name_for(top)
+        for name in sorted(OWNER_TYPES)
+        if OWNER_TYPES[name].by_default
+    ]
     return _hash(owners) + (write_signature(item) if isinstance(item, Plan) else "")
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from tagheir.aws import inventory
 from tagheir.aws.gateway import Aws
+from tagheir.aws.linking import linked
 from tagheir.aws.memory import Memory
 from tagheir.aws.owners import with_owners
 from tagheir.aws.owners.cache import OUT_OF_TIME, OwnerCache
@@ -35,6 +36,8 @@ class Reconciler:
     out_of_time: Callable[[], bool] = lambda: False
     # Events name resources so new that their instance may not show yet.
     just_made: bool = False
+    # Who created each resource, by its id, as far as this batch's events say.
+    creators: dict[str, str] = field(default_factory=dict)
 
     def plan(self, lineages: Sequence[Lineage], read_at: float, rewrite: bool = True) -> Round:
         """For a page of resources that have been read, without their owners, since `read_at`."""
@@ -48,7 +51,13 @@ class Reconciler:
         for _ in range(2):
             empty = Round(self.aws.clock.now(), [], rewrite=rewrite, insists=True)
             found = inventory.by_ref(self.aws, refs, empty.failures)
-            lineages = inventory.linked(self.aws, found, kinds.KINDS, self.just_made)
+            lineages = linked(
+                self.aws,
+                found,
+                kinds.KINDS,
+                self.just_made,
+                further=self.policy.follows_further_parents,
+            )
             planned = self._plan(empty, lineages, cache)
             # If the owners took long, the resources are read again. The cache has the owners now.
             if not planned.is_stale(self.aws.clock) or not any(p.writes for p in planned.plans):
@@ -107,7 +116,7 @@ class Reconciler:
     def _plan_one(
         self, lineage: Lineage, rewrite: bool, given_up: Mapping[tuple[str, str], str] | None = None
     ) -> Plan:
-        refused = self.writer.refusals.tags
+        refused, creator = self.writer.refusals.tags, self.creators.get(lineage.resource.id)
         return Planner(self.policy).plan(
-            lineage, rewrite=rewrite, refused=refused, given_up=given_up
+            lineage, rewrite=rewrite, refused=refused, given_up=given_up, creator=creator
         )

@@ -4,7 +4,15 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from tagheir.model import Tags
-from tagheir.model.kinds import ADDRESS, INSTANCE, LOAD_BALANCER, SECURITY_GROUP, VOLUME
+from tagheir.model.kinds import (
+    ADDRESS,
+    ENDPOINT,
+    INSTANCE,
+    LOAD_BALANCER,
+    NAT_GATEWAY,
+    SECURITY_GROUP,
+    VOLUME,
+)
 from tagheir.model.naming import KOPS_CLUSTER_TAG
 
 
@@ -37,7 +45,7 @@ _CONTROLLERS = (
         "in the IngressClassParams or the Service's annotation",
     ),
     _Controller(
-        {SECURITY_GROUP, ADDRESS},
+        {SECURITY_GROUP, ADDRESS, NAT_GATEWAY, ENDPOINT},
         ("kubernetes.io/cluster/shoot--",),
         "Gardener removes tags that it did not set; list the keys in the shoot's ignoreTags",
     ),

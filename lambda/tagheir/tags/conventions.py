@@ -1,18 +1,17 @@
 """What the Kubernetes controllers say about a resource through its tags."""
 
 from tagheir.model import Resource, kinds
-from tagheir.model.naming import NODEPOOL_TAG
+from tagheir.model.naming import NODEPOOL_TAG, PVC_NAME_TAG
 
 NODECLAIM_TAG = "karpenter.sh/nodeclaim"
 CNI_INSTANCE_TAG = "node.k8s.amazonaws.com/instance_id"
 AUTO_MODE_INSTANCE_TAG = "sgp.eks.amazonaws.com/instance-id"
-PVC_NAME_TAG = "kubernetes.io/created-for/pvc/name"
-PVC_NAMESPACE_TAG = "kubernetes.io/created-for/pvc/namespace"
+PV_NAME_TAG = "kubernetes.io/created-for/pv/name"
 
 _PERSISTENT_VOLUME_TAGS = (
     "CSIVolumeName",
     "ebs.csi.aws.com/cluster",
-    "kubernetes.io/created-for/pv/name",
+    PV_NAME_TAG,
     PVC_NAME_TAG,
 )
 

@@ -67,7 +67,7 @@ def listed_origin(tags: Tags, key: str, value: str) -> Origin | None:
 
 
 def has_inherited(tags: Tags) -> bool:
-    return any(origin.inherited for origin in origins(tags))
+    return not origins(tags).isdisjoint((Origin.OWNER, Origin.GROUP))
 
 
 def is_marker(key: str) -> bool:

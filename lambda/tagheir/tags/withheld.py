@@ -88,7 +88,7 @@ WITHHELD = (
         created-for-service=MediaConnect, managedByFIS=true, refactor-spaces:environment-id""",
     ),
     _granting("delete", "eks", only_on=kinds.SECURITY_GROUP),
-    _granting("delete", "ClusterArn", only_on="vpc-endpoint"),
+    _granting("delete", "ClusterArn", only_on=kinds.ENDPOINT),
 )
 
 

@@ -7,12 +7,13 @@ raise. The role is granted each `Call` at the module's top level.
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from importlib import import_module
 from types import ModuleType
 
 from tagheir.aws.owners.cache import OwnerCache
-from tagheir.model import Lineage, Owner
-from tagheir.model.owner_types import OWNER_TYPES
+from tagheir.model import Lineage, Owner, Resource
+from tagheir.model.owner_types import OWNER_TYPES, nearest_cluster
 
 
 def module_for(owner_type: str) -> ModuleType:
@@ -23,16 +24,25 @@ def with_owners(
     cache: OwnerCache, lineages: Sequence[Lineage], owner_types: Iterable[str]
 ) -> list[Lineage]:
     """The same lineages, with the owners of these types attached at every level."""
-    resources = {up.resource.id: up.resource for line in lineages for up in line.upwards()}
+    levels = {up.resource.id: up for line in lineages for up in line.upwards()}
     owners: dict[str, list[Owner]] = defaultdict(list)
     for owner_type in owner_types:
-        if owned := list(filter(OWNER_TYPES[owner_type].name_for, resources.values())):
-            for resource_id, found in module_for(owner_type).read(cache, owned).items():
-                owners[resource_id] += found
+        row = OWNER_TYPES[owner_type]
+        owned = [
+            _with_cluster(up) if row.in_cluster else up.resource
+            for up in levels.values()
+            if row.name_for(up.resource)
+        ]
+        for name, found in module_for(owner_type).read(cache, owned).items() if owned else ():
+            owners[name] += found
 
     def attach(lineage: Lineage) -> Lineage:
         parent = attach(lineage.parent) if isinstance(lineage.parent, Lineage) else lineage.parent
-        its_owners = tuple(owners.get(lineage.resource.id, ()))
-        return Lineage(lineage.resource, parent, its_owners, lineage.parent_remembered)
+        return replace(lineage, parent=parent, owners=tuple(owners.get(lineage.resource.id, ())))
 
     return [attach(lineage) for lineage in lineages]
+
+
+def _with_cluster(lineage: Lineage) -> Resource:
+    cluster = {"cluster": nearest_cluster(lineage) or ""}
+    return replace(lineage.resource, attributes={**lineage.resource.attributes, **cluster})

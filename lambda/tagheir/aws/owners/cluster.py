@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from tagheir.aws.calls import Call
 from tagheir.aws.gateway import Aws
+from tagheir.aws.kubernetes import ClusterApi, ClusterError, cluster_error
 from tagheir.aws.owners import asg
 from tagheir.aws.owners.cache import OwnerCache
 from tagheir.model import Absence, Gap, Owner, Resource, naming
@@ -31,8 +32,21 @@ def read(cache: OwnerCache, resources: Sequence[Resource]) -> dict[str, list[Own
     return {resource_id: [clusters[name]] for resource_id, name in names.items()}
 
 
-def eks_cluster(cache: OwnerCache, name: str) -> ClusterTypeDef | Gap:
-    """Karpenter's reader needs the same description, for the cluster's endpoint."""
+def cluster_api(cache: OwnerCache, name: str) -> ClusterApi:
+    """Raises ClusterError if EKS does not say where the cluster is."""
+    key = (ClusterApi, name)
+    if key not in cache.fresh:
+        if not isinstance(cluster := _eks_cluster(cache, name), Gap):
+            cache.fresh[key] = ClusterApi(cache.aws, name, cluster)
+        elif cluster.temporary:
+            raise ClusterError(cluster)
+        else:
+            raise cluster_error(name, "EKS does not know it. Check the stack's `clusters`")
+    api: ClusterApi = cache.fresh[key]
+    return api
+
+
+def _eks_cluster(cache: OwnerCache, name: str) -> ClusterTypeDef | Gap:
     key = (DESCRIBE_CLUSTER, name)
     if key not in cache.fresh:
         cache.fresh[key] = cache.attempt(f"the EKS cluster {name}", _describe, name)
@@ -42,7 +56,7 @@ def eks_cluster(cache: OwnerCache, name: str) -> ClusterTypeDef | Gap:
 
 def _cluster(cache: OwnerCache, name: str) -> Owner:
     if EKS_NAME.fullmatch(name):
-        cluster = eks_cluster(cache, name)
+        cluster = _eks_cluster(cache, name)
         if not isinstance(cluster, Gap):
             return Owner(CLUSTER, name, cluster.get("tags") or {})
         if cluster.temporary:

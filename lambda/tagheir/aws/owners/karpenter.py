@@ -5,13 +5,13 @@ itself carries the class's tags as of its launch.
 """
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tagheir.aws.kubernetes import ClusterApi, ClusterError
+from tagheir.aws.kubernetes import ClusterApi, ClusterError, text_map
 from tagheir.aws.owners.cache import OUT_OF_TIME, OwnerCache
-from tagheir.aws.owners.cluster import eks_cluster
+from tagheir.aws.owners.cluster import cluster_api
 from tagheir.model import Absence, Claim, Gap, Owner, Resource, Tags, naming, owner_types
 from tagheir.tags import conventions
 
@@ -60,14 +60,12 @@ class _ClusterReader:
         self._versions: tuple[str, ...] = _VERSIONS
         self._pools: dict[str, dict[str, _Found]] = {}
         self._classes: dict[tuple[str, ...], Tags | Gap] = {}
-        cluster = eks_cluster(cache, name)
-        self._api = ClusterApi(cache.aws, name, {} if isinstance(cluster, Gap) else cluster)
         # Once the cluster has failed, no other pool waits on it too.
-        self._failure = cluster if isinstance(cluster, Gap) else None
-        if self._failure and not self._failure.temporary:
-            self._failure = self._api.error(
-                "EKS does not know it. Check the stack's `clusters`"
-            ).gap
+        self._failure: Gap | None = None
+
+    @property
+    def _api(self) -> ClusterApi:
+        return cluster_api(self._cache, self._name)
 
     def owners(self, pool: str, nodes: Sequence[Resource]) -> dict[str, Owner]:
         if self._cache.out_of_time():
@@ -131,7 +129,7 @@ class _ClusterReader:
             return error.gap
         if item is None:
             return Gap(Absence.GONE, f"the {kind} {found.class_name} no longer exists")
-        return _text_map(item.get("spec", {}).get("tags"))
+        return text_map(item.get("spec", {}).get("tags"))
 
 
 def _by_instance(claims: list[_Found]) -> dict[str, _Found]:
@@ -147,8 +145,8 @@ def _trimmed(item: dict[str, Any], version: str) -> _Found:
     claim = Claim(
         name=metadata.get("name", ""),
         node=status.get("nodeName") or None,
-        labels=_text_map(metadata.get("labels")),
-        annotations=_text_map(metadata.get("annotations")),
+        labels=text_map(metadata.get("labels")),
+        annotations=text_map(metadata.get("annotations")),
         taints={taint["key"]: taint.get("value") or "" for taint in spec.get("taints") or []},
     )
     return _Found(
@@ -158,7 +156,3 @@ def _trimmed(item: dict[str, Any], version: str) -> _Found:
         class_type=(group or _DEFAULT_CLASS[0], reference.get("kind") or _DEFAULT_CLASS[1]),
         class_name=reference.get("name", ""),
     )
-
-
-def _text_map(mapping: Mapping[str, Any] | None) -> dict[str, str]:
-    return {key: value for key, value in (mapping or {}).items() if isinstance(value, str)}

@@ -53,6 +53,9 @@ class KindApi(Protocol):
     def children_of(self, aws: Aws, parents: Sequence[Resource], deep: bool) -> list[Resource]:
         """What is attached to the parents, and with `deep` all else that inherits from them."""
 
+    def with_children_among(self, aws: Aws, ids: Sequence[str]) -> list[Resource] | None:
+        """Those that list any of these ids as a child, or None if the API cannot filter by that."""
+
 
 def tag_list(tags: Tags) -> list[dict[str, str]]:
     return [{"Key": key, "Value": value} for key, value in sorted(tags.items())]
@@ -108,6 +111,8 @@ class Ec2Kind:
     # A few of EC2's calls spell it `Filter`.
     filters_parameter: str = "Filters"
     tagger: Tagger = _EC2_TAGGER
+    # The filter that finds a resource by one of the children that it lists.
+    child_filter: str | None = None
 
     def by_id(self, aws: Aws, ids: Sequence[str]) -> list[Resource]:
         size = min(self.page_size or PAGE_SIZE, MAX_FILTER_VALUES)
@@ -124,6 +129,12 @@ class Ec2Kind:
             for values in _filter_values(link, parents)
             for child in self._where(aws, Filter(link.filter_name, values), link.needs_pages)
         ]
+
+    def with_children_among(self, aws: Aws, ids: Sequence[str]) -> list[Resource] | None:
+        if self.child_filter is None:
+            return None
+        filters = (Filter(self.child_filter, some) for some in chunks(ids, MAX_FILTER_VALUES))
+        return [found for where in filters for found in self._where(aws, where, paged=False)]
 
     def _some_ids(self, aws: Aws, ids: list[str]) -> list[Resource]:
         def by_filter(some: list[str]) -> list[Resource]:
@@ -195,3 +206,8 @@ def latest(*moments: datetime | None) -> float | None:
 
 def present(values: Mapping[str, str | None]) -> dict[str, str]:
     return {name: value for name, value in values.items() if value}
+
+
+def network_of(item: Mapping[str, Any]) -> dict[str, str]:
+    """The attributes that say where a resource is. Classic balancers spell one differently."""
+    return present({"vpc": item.get("VpcId") or item.get("VPCId"), "subnet": item.get("SubnetId")})

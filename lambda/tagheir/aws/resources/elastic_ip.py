@@ -25,6 +25,7 @@ def parse_reply(reply: DescribeAddressesResultTypeDef, account: str, region: str
 
 def _address(item: AddressTypeDef, account: str, region: str) -> Resource:
     instance_id = item.get("InstanceId")
+    is_in_use = item.get("AssociationId") or item.get("ServiceManaged") == "rnat"
     return Resource(
         id=item["AllocationId"],
         kind=kinds.ADDRESS,
@@ -34,6 +35,8 @@ def _address(item: AddressTypeDef, account: str, region: str) -> Resource:
         parent=Ref.checked(kinds.INSTANCE, instance_id)
         or Ref.checked(kinds.INTERFACE, item.get("NetworkInterfaceId")),
         attached_to=(instance_id,) if instance_id else (),
+        # A regional NAT gateway's address has no interface that this account can see.
+        listed_by=(kinds.NAT_GATEWAY,) if is_in_use and not instance_id else (),
     )
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from tagheir.aws import calls
 from tagheir.aws.gateway import tags_from
-from tagheir.aws.resources.base import WITH_MANAGED, Ec2Kind, latest, present
+from tagheir.aws.resources.base import WITH_MANAGED, Ec2Kind, latest, network_of, present
 from tagheir.model import Ref, Resource, kinds
 
 if TYPE_CHECKING:
@@ -60,6 +60,7 @@ def _instance(item: InstanceTypeDef, account: str, region: str) -> Resource:
                 "instance.type": item.get("InstanceType"),
                 "instance.arch": item.get("Architecture"),
                 "instance.lifecycle": item.get("InstanceLifecycle") or "on-demand",
+                **network_of(item),
             }
         ),
         ended=state in ("shutting-down", "terminated"),

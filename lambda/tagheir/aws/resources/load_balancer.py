@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from datetime import datetime
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tagheir.aws.calls import Bucket, Call, Target
 from tagheir.aws.existing import read_existing
 from tagheir.aws.gateway import Aws, chunks, tags_from
-from tagheir.aws.resources.base import Filter, Page, latest, tag_list
+from tagheir.aws.resources.base import Filter, Page, latest, network_of, tag_list
 from tagheir.model import Arn, Resource, Tags, kinds
 
 if TYPE_CHECKING:
@@ -37,17 +36,17 @@ _MARKER = ("NextMarker", "Marker")
 Handle = str
 
 
-def _list(aws: Aws, is_classic: bool) -> dict[Handle, datetime | None]:
+def _list(aws: Aws, is_classic: bool) -> dict[Handle, Mapping[str, Any]]:
     """Listing all of them takes one call for 400, and cannot fail on one that is missing."""
     if is_classic:
         old: Iterator[classic.LoadBalancerDescriptionTypeDef] = aws.items(
             DESCRIBE_CLASSIC, "LoadBalancerDescriptions", _MARKER, PageSize=400
         )
-        return {item["LoadBalancerName"]: item.get("CreatedTime") for item in old}
+        return {item["LoadBalancerName"]: item for item in old}
     new: Iterator[v2.LoadBalancerTypeDef] = aws.items(
         DESCRIBE_V2, "LoadBalancers", _MARKER, PageSize=400
     )
-    return {item["LoadBalancerArn"]: item.get("CreatedTime") for item in new}
+    return {item["LoadBalancerArn"]: item for item in new}
 
 
 def _tags(aws: Aws, is_classic: bool, handles: list[Handle]) -> list[tuple[Handle, Tags]]:
@@ -61,8 +60,8 @@ def _tags(aws: Aws, is_classic: bool, handles: list[Handle]) -> list[tuple[Handl
 
 
 def _read(aws: Aws, is_classic: bool, ids: Sequence[str] | None) -> list[Resource]:
-    created = _list(aws, is_classic)
-    handles = [handle for handle in created if ids is None or _id_for(handle) in ids]
+    listed = _list(aws, is_classic)
+    handles = [handle for handle in listed if ids is None or _id_for(handle) in ids]
     return [
         Resource(
             id=_id_for(handle),
@@ -70,7 +69,8 @@ def _read(aws: Aws, is_classic: bool, ids: Sequence[str] | None) -> list[Resourc
             tags=tags,
             account=aws.account,
             region=aws.region,
-            active_since=latest(created[handle]),
+            active_since=latest(listed[handle].get("CreatedTime")),
+            attributes=network_of(listed[handle]),
             arn=None if is_classic else handle,
         )
         for some in chunks(handles, _TAG_READS_PER_CALL)
@@ -101,6 +101,9 @@ class LoadBalancers:
 
     def children_of(self, aws: Aws, parents: Sequence[Resource], deep: bool) -> list[Resource]:
         return []
+
+    def with_children_among(self, aws: Aws, ids: Sequence[str]) -> None:
+        return None
 
     def put(self, aws: Aws, resources: Sequence[Resource], tags: Tags) -> None:
         (balancer,) = resources

@@ -5,9 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from tagheir.aws import calls
+from tagheir.aws import calls, interface_services
 from tagheir.aws.gateway import tags_from
-from tagheir.aws.resources.base import WITH_MANAGED, Ec2Kind, Link, attached, latest, present
+from tagheir.aws.resources.base import (
+    WITH_MANAGED,
+    Ec2Kind,
+    Link,
+    attached,
+    latest,
+    network_of,
+    present,
+)
 from tagheir.model import Ref, Resource, Tags, kinds, naming
 from tagheir.tags import conventions
 
@@ -37,6 +45,7 @@ def _interface(item: NetworkInterfaceTypeDef, account: str, region: str) -> Reso
     # An instance in another account is never going to be visible here.
     ours = len(owners) < 2 and attachment.get("Status") != "detached"
     instance_id = attachment.get("InstanceId") if ours else None
+    service = None if instance_id else interface_services.service_of(item)
     return Resource(
         id=item["NetworkInterfaceId"],
         kind=kinds.INTERFACE,
@@ -48,7 +57,16 @@ def _interface(item: NetworkInterfaceTypeDef, account: str, region: str) -> Reso
         else _named_parent(tags, item.get("Description") or ""),
         attached_to=(instance_id,) if instance_id else (),
         active_since=latest(attachment.get("AttachTime")),
-        attributes=present({"zone": item.get("AvailabilityZone")}),
+        attributes=present(
+            {
+                "zone": item.get("AvailabilityZone"),
+                "service": service and service.name,
+                **network_of(item),
+            }
+        ),
+        listed_by=(service.kind,) if service and service.kind else (),
+        came_with_launch=attachment.get("DeleteOnTermination")
+        or attachment.get("DeviceIndex") == 0,
     )
 
 

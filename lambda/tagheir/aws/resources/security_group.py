@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from tagheir.aws import calls
 from tagheir.aws.gateway import tags_from
-from tagheir.aws.resources.base import Ec2Kind
+from tagheir.aws.resources.base import Ec2Kind, network_of
 from tagheir.model import Resource, kinds
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ def parse_reply(
             tags_from(item.get("Tags")),
             item.get("OwnerId") or account,
             region,
+            attributes=network_of(item),
         )
         for item in reply.get("SecurityGroups", [])
     ]

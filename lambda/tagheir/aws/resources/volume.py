@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from math import inf
 from typing import TYPE_CHECKING
 
 from tagheir.aws import calls
@@ -10,7 +11,11 @@ from tagheir.aws.resources.base import WITH_MANAGED, Ec2Kind, Link, attached, la
 from tagheir.model import Ref, Resource, kinds
 
 if TYPE_CHECKING:
-    from types_boto3_ec2.type_defs import DescribeVolumesResultTypeDef, VolumeTypeDef
+    from types_boto3_ec2.type_defs import (
+        DescribeVolumesResultTypeDef,
+        VolumeAttachmentTypeDef,
+        VolumeTypeDef,
+    )
 
 DESCRIBE = calls.ec2_read("DescribeVolumes")
 
@@ -39,8 +44,15 @@ def _volume(item: VolumeTypeDef, account: str, region: str) -> Resource:
             {"zone": item.get("AvailabilityZone"), "volume.device": first.get("Device")}
         ),
         size_gib=item.get("Size") or 0,
+        came_with_launch=bool(first) and _came_with_launch(item, first),
         ended=item.get("State") in ("deleting", "deleted"),
     )
+
+
+def _came_with_launch(item: VolumeTypeDef, attachment: VolumeAttachmentTypeDef) -> bool:
+    """Only a launch can attach a volume before it exists, or have it die with the instance."""
+    created, attached_at = latest(item.get("CreateTime")), latest(attachment.get("AttachTime"))
+    return attachment.get("DeleteOnTermination", False) or (created or 0) > (attached_at or inf)
 
 
 API = Ec2Kind(

@@ -1,0 +1,167 @@
+"""Links resources to their parents, and those to theirs."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+from tagheir.aws.errors import AwsError
+from tagheir.aws.gateway import Aws
+from tagheir.aws.inventory import Failures, by_ref
+from tagheir.aws.memory import Memory
+from tagheir.aws.resources import api_for
+from tagheir.aws.resources.base import MAX_FILTER_VALUES
+from tagheir.model import Absence, Gap, Lineage, Ref, Resource, kinds
+
+
+def linked(
+    aws: Aws,
+    resources: Sequence[Resource],
+    wanted: Collection[str],
+    just_made: bool = False,
+    memory: Memory | None = None,
+    further: bool = False,
+) -> list[Lineage]:
+    """The wanted resources, each linked to its parents, which are read if they are not given.
+
+    Other accounts' resources are left out: a shared VPC's owner sees them, and cannot tag them.
+    With `just_made`, an instance that EC2 does not show is taken to be late rather than gone.
+    With a `memory`, parents that were read earlier will do, and their lineages say so.
+    With `further`, a resource that lacks its first parent gets the next that exists.
+    """
+    subjects = [
+        r for r in resources if r.kind in wanted and not r.ended and r.account == aws.account
+    ]
+    parents = _Parents(aws, resources, memory, just_made, further)
+    parents.read_above(subjects)
+    return list(map(parents.link, subjects))
+
+
+class _Parents:
+    """Finds the parents of some resources, and theirs in turn."""
+
+    def __init__(
+        self,
+        aws: Aws,
+        given: Iterable[Resource],
+        memory: Memory | None,
+        just_made: bool,
+        further: bool,
+    ) -> None:
+        self._aws, self._memory = aws, memory
+        self._just_made, self._follows_further = just_made, further
+        self._earlier = memory.earlier if memory else {}
+        # None for one that AWS does not show. One that could not be read is left out.
+        self._known: dict[Ref, Resource | None] = {resource.ref: resource for resource in given}
+        self._failures: Failures = {}
+        # The further parent of each resource that has one, or why that is unknown.
+        self._further: dict[Ref, Resource | Gap] = {}
+        # The parents that were read earlier, and the resources whose further parents were.
+        self._remembered: set[Ref] = set()
+        self._further_remembered: set[Ref] = set()
+
+    def read_above(self, level: Sequence[Resource]) -> None:
+        while level:
+            self._read({resource.parent for resource in level if resource.parent})
+            if self._follows_further:
+                self._find_further([resource for resource in level if self._lacks_parent(resource)])
+            above = (self._further.get(r.ref) or self._first(r) for r in level)
+            level = list({up.id: up for up in above if isinstance(up, Resource)}.values())
+
+    def link(self, resource: Resource) -> Lineage:
+        first, further = self._first(resource), self._further.get(resource.ref)
+        above = further or first
+        return Lineage(
+            resource,
+            self.link(above) if isinstance(above, Resource) else above,
+            parent_remembered=resource.parent in self._remembered
+            or resource.ref in self._further_remembered,
+            is_further=further is not None,
+            missing_parent=first if further and isinstance(first, Gap) else None,
+        )
+
+    def _first(self, resource: Resource) -> Resource | Gap | None:
+        if (ref := resource.parent) is None:
+            return None
+        # An image often outlives its instance, so that one is never waited for.
+        may_be_late = (
+            self._just_made and ref.kind == kinds.INSTANCE and resource.kind != kinds.IMAGE
+        )
+        return self._as_parent(ref, is_expected=bool(resource.attached_to) or may_be_late)
+
+    def _as_parent(self, ref: Ref, is_expected: bool = False) -> Resource | Gap:
+        if ref not in self._known:
+            return self._failures[ref.kind].as_gap(f"its {ref.kind}")
+        parent = self._known[ref]
+        if parent is None and is_expected:
+            return Gap(Absence.NOT_YET, f"EC2 does not show {ref.id} yet")
+        if parent and parent.account != self._aws.account:
+            return Gap(Absence.GONE, f"{ref.id} is another account's")
+        if parent is None or parent.ended:
+            return Gap(Absence.GONE, f"{ref.id} no longer exists")
+        return parent
+
+    def _lacks_parent(self, resource: Resource) -> bool:
+        first = self._first(resource)
+        return first is None or (isinstance(first, Gap) and not first.temporary)
+
+    def _read(self, refs: set[Ref]) -> None:
+        remembered = {ref for ref in refs - self._known.keys() if ref in self._earlier}
+        self._known |= {ref: self._earlier[ref] for ref in remembered}
+        self._remembered |= remembered
+        asked = [ref for ref in refs if ref not in self._known and ref.kind not in self._failures]
+        found = {parent.ref: parent for parent in by_ref(self._aws, asked, self._failures)}
+        read = {ref: found.get(ref) for ref in asked if ref.kind not in self._failures}
+        self._known |= read
+        self._earlier.update(read)
+
+    def _find_further(self, orphans: Sequence[Resource]) -> None:
+        by_listing_kind = defaultdict(list)
+        for orphan in orphans:
+            for kind in orphan.listed_by:
+                by_listing_kind[kind].append(orphan.ref)
+        for kind, children in by_listing_kind.items():
+            try:
+                listers = self._listers(kind, children)
+                self._further |= {ref: listers[ref] for ref in children if ref in listers}
+            except AwsError as error:
+                self._further |= dict.fromkeys(children, error.as_gap(f"its {kind}"))
+
+        named = {
+            r.ref: r.named_parent for r in orphans if r.named_parent and r.ref not in self._further
+        }
+        self._read(set(named.values()))
+        for child, ref in named.items():
+            if isinstance(parent := self._as_parent(ref), Resource) or parent.temporary:
+                self._further[child] = parent
+            if ref in self._remembered:
+                self._further_remembered.add(child)
+
+    def _listers(self, kind: str, children: list[Ref]) -> dict[Ref, Resource]:
+        """For each child, the resource of this kind that lists it. Only that proves the link."""
+        key = (kind, "by child")
+        if key in self._earlier:
+            self._further_remembered.update(children)
+            remembered: dict[Ref, Resource] = self._earlier[key]
+            return remembered
+        # A sweep with many orphans lists them all once. That is cheaper than a filter on each page.
+        if self._memory is None or len(children) <= MAX_FILTER_VALUES:
+            found = api_for(kind).with_children_among(self._aws, [ref.id for ref in children])
+            if found is not None:
+                return _by_child(found)
+        listers = self._earlier[key] = _by_child(_every(self._aws, kind))
+        return listers
+
+
+def _every(aws: Aws, kind: str) -> Iterator[Resource]:
+    page = api_for(kind).page(aws, None)
+    yield from page.resources
+    while page.next_token:
+        page = api_for(kind).page(aws, page.next_token)
+        yield from page.resources
+
+
+def _by_child(listers: Iterable[Resource]) -> dict[Ref, Resource]:
+    """A snapshot can back several images. The oldest wins, so that a new one changes nothing."""
+    newest_first = sorted(listers, key=lambda r: (r.active_since or 0, r.id), reverse=True)
+    return {
+        child: lister for lister in newest_first if not lister.ended for child in lister.children
+    }

@@ -1,0 +1,102 @@
+"""The further kinds and parents, as the command shows them."""
+
+import pytest
+
+from tagheir.model import kinds
+from tagheir.policy import Policy
+from tagheir.settings import Settings
+from tagheir_cli.doctor.account_checks import check_role
+
+V2 = f"version: 2\nresources: [{', '.join(kinds.KINDS)}]\n"
+
+
+@pytest.fixture
+def estate(in_memory):
+    account = in_memory.account
+    in_memory.set_policy(V2)
+    image = account.create_image(instance := account.launch(tags={"Team": "web"}), {"Release": "7"})
+    account.terminate(instance)
+    return account.resources[image].children[0], account.create_nat_gateway({"Team": "net"})
+
+
+def test_explain_shows_the_image_and_the_gateway(cli, in_memory, estate):
+    snapshot, gateway = estate
+    assert "image ami-" in cli("explain", snapshot).stdout
+    address = cli.json("explain", in_memory.family(gateway)[2])["resource"]
+    assert address["parent"]["parent"]["id"] == gateway
+
+
+@pytest.mark.parametrize(
+    ("description", "service"),
+    [
+        ("RDSNetworkInterface", "Amazon RDS"),
+        ("AWS Lambda VPC ENI-f-1", "AWS Lambda"),
+        ("arn:aws:ecs:r:a:attachment/1", "Amazon ECS"),
+    ],
+)
+def test_explain_names_a_service_that_cannot_be_followed(cli, in_memory, description, service):
+    interface = in_memory.account.create_interface(description)
+    assert f"{service}, which tagheir cannot follow" in cli("explain", interface).stdout
+
+
+@pytest.mark.parametrize(
+    ("given", "called"),
+    [
+        ("subnet-0123456789abcdef0", "a subnet"),
+        (
+            "arn:aws:ec2:eu-west-1:1:transit-gateway-attachment/tgw-attach-0abc1234",
+            "a transit gateway attachment",
+        ),
+        ("arn:aws:rds:eu-west-1:1:db:orders", "a resource of rds"),
+    ],
+)
+def test_an_id_of_another_kind_is_called_that(cli, in_memory, given, called):
+    assert f"is {called}, which tagheir does not support" in cli("explain", given, expect=1).stderr
+
+
+def test_apply_and_undo_cover_the_new_kinds(cli, in_memory, estate):
+    in_memory.account.create_endpoint()
+    before = {name: dict(each.tags) for name, each in in_memory.account.resources.items()}
+    written = cli.json("apply", "--yes", "--policy", cli.file(V2 + "defaults: {A: b}"))["written"]
+    assert {name.partition("-")[0] for name in written} == {
+        "ami",
+        "snap",
+        "nat",
+        "eni",
+        "eipalloc",
+        "vpce",
+    }
+    cli("undo", "--yes")
+    assert {name: each.tags for name, each in in_memory.account.resources.items()} == before
+
+
+def test_one_export_serves_both_versions(cli, in_memory, estate, tmp_path):
+    cli("export", export := str(tmp_path / "account.jsonl"))
+    for text, changes in ((V2, 3), (V2.replace("version: 2", ""), 0)):
+        live = cli.json("plan", "--policy", policy := cli.file(text))
+        assert live["summary"]["resources_to_change"] == changes
+        assert cli.json("plan", "--policy", policy, "--from", export) == live
+
+
+def test_a_role_made_for_an_earlier_release_can_still_export_and_undo(
+    cli, in_memory, estate, tmp_path
+):
+    in_memory.set_policy("defaults: {A: b}")
+    cli("apply", "--yes")
+    for operation in (
+        "DescribeImages",
+        "DescribeNatGateways",
+        "DescribeVpcEndpoints",
+        "DescribeSubnets",
+    ):
+        in_memory.strict.fail(operation, "UnauthorizedOperation")
+    assert "another may" in cli("export", str(tmp_path / "account.jsonl")).stderr
+    assert len(cli.json("undo", "--yes")["written"]) == 1
+
+
+def test_doctor_says_when_the_policy_asks_for_more_than_the_role_may_tag():
+    assert (
+        "instance, network-interface"
+        in check_role(Settings(resources=("volume",)), Policy()).detail
+    )
+    assert check_role(Settings(resources=Policy().resources), Policy()).remedy is None
