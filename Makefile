@@ -40,7 +40,7 @@ kubernetes: .tools/kubernetes/bin/kube-apiserver
 
 lock:
 	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
-		pyproject.toml --extra cdk --group dev --output-file requirements-dev.txt
+		pyproject.toml --all-extras --group dev --output-file requirements-dev.txt
 	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
 		pyproject.toml --extra cdk --constraint requirements-dev.txt --output-file requirements.txt
 	echo "--editable ." >> requirements.txt
@@ -50,7 +50,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/.runtime: pyproject.toml requirements-dev.txt | $(BIN)/python
-	$(INSTALL) --constraint requirements-dev.txt --editable .
+	$(INSTALL) --constraint requirements-dev.txt --editable ".[cost]"
 	@touch $@
 
 .venv/.dev: pyproject.toml requirements-dev.txt | $(BIN)/python

@@ -1,4 +1,4 @@
-"""Run in a process of its own: `python -m benchmarks.measured sweep|plan`.
+"""Run in a process of its own: `python -m benchmarks.measured sweep|plan|cost BILL`.
 
 It runs the real handler or command with real boto3 clients against `wire.py`, and prints its own
 CPU time and peak memory on standard error. boto3 parses EC2's replies from XML. The other
@@ -56,6 +56,12 @@ def _plan() -> None:
     main(["plan", "--output", "json"], standalone_mode=False)
 
 
+def _cost() -> None:
+    from tagheir_cli.main import main
+
+    main(["cost", sys.argv[2], "--key", "Team", "--output", "json"], standalone_mode=False)
+
+
 def _peak_megabytes() -> float:
     if sys.platform == "darwin":
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
@@ -74,6 +80,6 @@ if __name__ == "__main__":
     Clock.now = lambda clock: time.time() + waited[0]
     Clock.sleep = lambda clock, seconds: waited.append(waited.pop() + seconds)
     try:
-        {"sweep": _sweep, "plan": _plan}[sys.argv[1]]()
+        {"sweep": _sweep, "plan": _plan, "cost": _cost}[sys.argv[1]]()
     finally:
         print(json.dumps({"cpu": time.process_time(), "mb": _peak_megabytes()}), file=sys.stderr)

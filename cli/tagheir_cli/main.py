@@ -24,8 +24,8 @@ class _Group(click.Group):
 def _common(*more_formats: str) -> Common:
     common = click.get_current_context().find_root().ensure_object(Common)
     if common.output not in ("text", "json", *more_formats):
-        command = "plan" if common.output == "markdown" else "report"
-        raise click.UsageError(f"only `{command}` has --output {common.output}. Use text or json.")
+        commands = "`plan` has" if common.output == "markdown" else "`report` and `cost` have"
+        raise click.UsageError(f"only {commands} --output {common.output}. Use text or json.")
     return common
 
 
@@ -174,6 +174,41 @@ def report(
 
     choice = PolicyChoice(file, cluster_access, export)
     sys.exit(run(_common("csv", "html"), choice, Narrowing(**only), keys, by, fail_under))
+
+
+@main.command()
+@click.argument("bills", nargs=-1, required=True, metavar="BILL...")
+@click.option(
+    "--key", "keys", multiple=True, metavar="KEY", help="Measure this key, not `required`."
+)
+@click.option("--month", metavar="YYYY-MM", help="The month to read; by default the latest.")
+@click.option(
+    "--basis",
+    type=click.Choice(("amortized", "billed")),
+    default="amortized",
+    show_default=True,
+    help="Amortized cost spreads commitments over the hours that used them.",
+)
+@click.option("--plan", is_flag=True, help="Read the account, and say what the plan would recover.")
+@click.option(
+    "--fail-under",
+    type=click.FloatRange(0, 100),
+    metavar="PERCENT",
+    help="Exit with 3 if less of the cost is allocated.",
+)
+@options.policy_choice
+@options.from_export
+@options.account
+@options.output("csv", "html")
+def cost(file: str | None, cluster_access: str | None, export: str | None, **question: Any) -> None:
+    """Show how much of a bill is unallocated, and what the plan would recover.
+
+    BILL is a CUR or FOCUS export: files, its folder, or an s3:// prefix.
+    """
+    from tagheir_cli.commands.cost import Question, run
+
+    choice = PolicyChoice(file, cluster_access, export)
+    sys.exit(run(_common("csv", "html"), choice, Question(**question)))
 
 
 @main.command()

@@ -15,11 +15,13 @@ from tagheir.aws.policy_store import Stored, load_policy
 from tagheir.aws.queue import Queue
 from tagheir.aws.table_store import TableStore
 from tagheir.model import Arn, Lineage, Ref
+from tagheir.model.kinds import in_order
 from tagheir.model.owner_types import ASG, CLUSTER
 from tagheir.model.selection import LineageSource, NotFound, NotOurs, Scope, Selection
 from tagheir.planner import Decision, Plan, Planner
 from tagheir.policy import Policy, parse_policy, starter_text
 from tagheir.settings import Settings, names_in, settings_from
+from tagheir_cli.access import denied_kinds
 from tagheir_cli.deployment import Deployment, find_deployment
 from tagheir_cli.errors import Failure, is_about_credentials
 from tagheir_cli.export.loading import Export, RecordedAws, RecordedTables, read_export
@@ -143,6 +145,14 @@ class Workspace:
     def clusters(self) -> Collection[str]:
         access = self._choice.cluster_access
         return self.settings.clusters if access is None else names_in(access)
+
+    def readable_kinds(self, wanted: set[str]) -> list[str]:
+        """An export may lack some, and so may the role, if they are kinds that the policy omits."""
+        if self._export:
+            return in_order(
+                wanted.intersection(self._export.header.kinds).union(self.policy.resources)
+            )
+        return in_order(wanted - denied_kinds(self.aws, wanted.difference(self.policy.resources)))
 
     def plans(self, only: Narrowing, to_explain: bool = False) -> list[Plan]:
         """With `to_explain`, the plans are detailed, and an id does not cover its heirs."""

@@ -44,6 +44,8 @@ def test_an_instance_gives_its_children_facts_and_group():
     )
     assert found.active_since == datetime(2020, 10, 29, 19, 8, 2, tzinfo=UTC).timestamp()
     assert found.attributes == {
+        "subnet": "subnet-036a8eff4cd548717",
+        "vpc": "vpc-0fba96396a307f81e",
         "zone": "us-east-1d",
         "instance.id": "i-0cbf71d8ed0854b1b",
         "instance.type": "t3.medium",

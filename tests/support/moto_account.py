@@ -24,7 +24,12 @@ PARAMETER = "/tagheir/policy"
 ZONE = f"{REGION}a"
 IMAGE = "ami-12c6146b"
 
-_NOT_IN_MOTO = ("dlm:GetLifecyclePolicies", "rbin:ListRules", "ssm:ListAssociations")
+_NOT_IN_MOTO = (
+    "dlm:GetLifecyclePolicies",
+    "rbin:ListRules",
+    "ssm:ListAssociations",
+    "ce:ListCostAllocationTags",
+)
 _NO_TAG_POLICY = {"EffectivePolicy": {"PolicyContent": '{"tags": {}}'}}
 _UNFILTERED = ("DescribeImages", "DescribeVpcEndpoints")
 _FILTERS_MOTO_LACKS = {

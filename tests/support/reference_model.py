@@ -29,7 +29,7 @@ def _recorded(tags, origin, key, value):
 
 
 def claimed(tags):
-    origins = ("rule", *INHERITED, "default")
+    origins = ("rule", *INHERITED, "default", "network", "account", "creator")
     return {
         key: o for key, value in tags.items() for o in origins if _recorded(tags, o, key, value)
     }

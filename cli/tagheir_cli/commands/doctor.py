@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from contextlib import suppress
 
 from tagheir.aws.errors import AwsError
 from tagheir_cli.doctor import account_checks
@@ -46,6 +47,8 @@ def _checks(workspace: Workspace) -> Iterator[tuple[str, Check]]:
     yield "policy", lambda: account_checks.check_policy(workspace.stored)
     yield "trail", lambda: account_checks.check_trail(aws)
     yield "selectors", lambda: account_checks.check_selectors(aws, workspace.stored.policy)
+    if required := _required(workspace):
+        yield "cost allocation tags", lambda: account_checks.check_cost_allocation(aws, required)
     if deployment and deployment.settings.resources:
         yield (
             "role",
@@ -53,6 +56,13 @@ def _checks(workspace: Workspace) -> Iterator[tuple[str, Check]]:
         )
     if deployment:
         yield from DeploymentChecks(aws, deployment).all()
+
+
+def _required(workspace: Workspace) -> tuple[str, ...]:
+    """If the policy cannot be read, its own check has said so."""
+    with suppress(AwsError):
+        return workspace.stored.policy.required if workspace.stored.policy else ()
+    return ()
 
 
 def _attempt(check: Check) -> Finding:

@@ -45,7 +45,7 @@ def run(
         case "json":
             terminal.show_json({**formats.as_json(coverage), "warnings": unreadable})
         case "csv":
-            terminal.write_document(formats.as_csv(coverage))
+            terminal.write_lines(formats.as_csv(coverage))
         case "html":
             terminal.write_document(formats.as_html(coverage, unreadable))
         case _:

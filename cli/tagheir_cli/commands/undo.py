@@ -6,11 +6,9 @@ from functools import partial
 import click
 
 from tagheir.aws import inventory
-from tagheir.aws.errors import AwsError, Fault
 from tagheir.aws.gateway import Aws
 from tagheir.aws.linking import linked
 from tagheir.aws.policy_store import read_history
-from tagheir.aws.resources import api_for
 from tagheir.aws.writer import Outcome, Writer
 from tagheir.model import Lineage, Origin, Ref, kinds
 from tagheir.planner import Plan
@@ -18,13 +16,17 @@ from tagheir.planner.inheritance import why_stray
 from tagheir.policy import Policy, PolicyError, parse_policy
 from tagheir.reconciler import Round
 from tagheir_cli import cautions
-from tagheir_cli.errors import Failure, is_about_credentials
+from tagheir_cli.access import denied_kinds
+from tagheir_cli.errors import Failure
 from tagheir_cli.journal import check_is_new, read_journal
 from tagheir_cli.options import Common, Narrowing, PolicyChoice, Writing
 from tagheir_cli.taking_back import Chooser, removal_plan, restoring_plan
 from tagheir_cli.views.terminal import counted
 from tagheir_cli.workspace import Workspace
 from tagheir_cli.writing import confirm_and_write
+
+# A role that was made for an earlier release may not list these.
+_MAY_BE_DENIED = (kinds.IMAGE, kinds.NAT_GATEWAY, kinds.ENDPOINT)
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ def run(common: Common, choice: PolicyChoice, only: Narrowing, what: What, how: 
     else:
         planning = partial(removal_plan, chosen=_chooser(workspace, what))
         # Every kind, whatever the policy says now: it may have said more before.
-        unreadable = [] if only.kind else _unreadable_kinds(workspace.aws)
+        unreadable = sorted(denied_kinds(workspace.aws, () if only.kind else _MAY_BE_DENIED))
         wanted = only.kind or kinds.KINDS.keys() - set(unreadable)
         plans = list(
             map(planning, workspace.lineages(only, wanted, further_parents=not unreadable))
@@ -80,19 +82,6 @@ class _Undoing:
 
     def write(self, planned: Round) -> Iterator[Outcome]:
         return planned.write(self.writer, self._aws.clock)
-
-
-def _unreadable_kinds(aws: Aws) -> list[str]:
-    """A role made for an earlier release may not list images, NAT gateways or endpoints."""
-    denied = []
-    for kind in (kinds.IMAGE, kinds.NAT_GATEWAY, kinds.ENDPOINT):
-        try:
-            api_for(kind).page(aws, None)
-        except AwsError as error:
-            if error.fault is not Fault.DENIED or is_about_credentials(error):
-                raise
-            denied.append(kind)
-    return denied
 
 
 def _chooser(workspace: Workspace, what: What) -> Chooser | None:

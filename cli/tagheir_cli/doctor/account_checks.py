@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from tagheir.aws.calls import Call
 from tagheir.aws.errors import AwsError
-from tagheir.aws.gateway import Aws
+from tagheir.aws.gateway import Aws, chunks
 from tagheir.aws.policy_store import Stored
 from tagheir.planner.inheritance import why_not_inherited
 from tagheir.policy import Mode, Policy
@@ -16,6 +17,7 @@ from tagheir_cli.selectors import read_selectors
 from tagheir_cli.selectors.moves import exclude_line
 
 if TYPE_CHECKING:
+    from types_boto3_ce.type_defs import CostAllocationTagTypeDef
     from types_boto3_cloudtrail.type_defs import GetEventSelectorsResponseTypeDef, TrailTypeDef
 
 
@@ -75,6 +77,35 @@ def check_role(settings: Settings, policy: Policy | None) -> Finding:
             "Add them to the stack's `resources` and deploy, or take them out of the policy.",
         )
     return Finding(f"may tag {', '.join(settings.resources)}, which covers the policy")
+
+
+def check_cost_allocation(aws: Aws, keys: Sequence[str]) -> Finding:
+    """Tagging works either way, so a key that is not active is a warning and no failure."""
+    try:
+        found: list[CostAllocationTagTypeDef] = [
+            tag
+            for some in chunks(keys, 100)
+            for tag in aws.items(
+                Call("ce", "ListCostAllocationTags"), "CostAllocationTags", TagKeys=some
+            )
+        ]
+    except AwsError as error:
+        return Finding(f"not checked ({error.code}); only the management account can see them")
+    statuses = {tag["TagKey"]: tag["Status"] for tag in found}
+    warnings = [
+        f"{key} is not active, so it puts nothing on the bill. "
+        + (
+            "Activate it under Cost allocation tags, in the Billing console."
+            if key in statuses
+            else "Billing lists a key up to a day after a resource first has it; activate it then."
+        )
+        for key in keys
+        if statuses.get(key) != "Active"
+    ]
+    return Finding(
+        f"{len(keys) - len(warnings)} of {len(keys)} required keys are active",
+        warnings=tuple(warnings),
+    )
 
 
 def check_selectors(aws: Aws, policy: Policy | None) -> Finding:

@@ -13,6 +13,7 @@ from tagheir.tags import conventions
 from tagheir_cli.report.spellings import Spellings, near_duplicates
 from tagheir_cli.views.without_row import Unlisted, without_row
 
+NO_OWNER = "no owner"
 _OWN_OWNERS = (kinds.INSTANCE, kinds.LOAD_BALANCER, kinds.IMAGE, kinds.NAT_GATEWAY, kinds.ENDPOINT)
 
 
@@ -140,18 +141,18 @@ def _row(plan: Plan, policy: Policy, keys: Sequence[str], by: str | None) -> Row
     return Row(
         resource.id,
         resource.kind,
-        _owner(plan),
+        owner_to_fix(plan),
         resource.size_gib,
         policy.keys.lacking(keys, resource.tags),
         lacking,
         {key: after[key] for key in keys if key in after},
         resource.tags.get("Name", after.get("Name", "")),
         after.get(by) if by else None,
-        {key: _reason(plan, key, lack) for key, lack in lacking.items()},
+        {key: why_lacking(plan, key, lack) for key, lack in lacking.items()},
     )
 
 
-def _reason(plan: Plan, key: str, lack: Lack) -> str:
+def why_lacking(plan: Plan, key: str, lack: Lack) -> str:
     decision = next((d for d in plan.decisions if d.key == key), None)
     if lack is Lack.MISSING:
         return plan.skipped or (decision.reason if decision else "nothing supplies it")
@@ -165,7 +166,7 @@ def _reason(plan: Plan, key: str, lack: Lack) -> str:
     return "; ".join([f"{plan.tags_after[key]!r} is {what}", *causes])
 
 
-def _owner(plan: Plan) -> str:
+def owner_to_fix(plan: Plan) -> str:
     """The one owner that somebody would go and fix."""
     line = [up.resource for up in plan.lineage.upwards()]
     top = line[-1]
@@ -180,7 +181,7 @@ def _owner(plan: Plan) -> str:
     }
     if any(map(conventions.is_persistent_volume, line)):
         candidates = {owner_types.CLUSTER: cluster}
-    return next((f"{kind} {name}" for kind, name in candidates.items() if name), "no owner")
+    return next((f"{kind} {name}" for kind, name in candidates.items() if name), NO_OWNER)
 
 
 def _share(name: str, rows: Sequence[Row], lacks: Callable[[Collection[str]], object]) -> Share:

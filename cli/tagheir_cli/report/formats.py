@@ -1,28 +1,21 @@
 """Coverage as text, JSON, CSV and HTML."""
 
-import csv
-import io
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
-from datetime import UTC, datetime
 from typing import Any
 
-import jinja2
-from rich import box
 from rich.console import RenderableType
-from rich.table import Table
 
 from tagheir.policy.keys import Lack
-from tagheir_cli.report.coverage import Coverage, Share
+from tagheir_cli.report.coverage import Coverage, Row, Share
+from tagheir_cli.views.documents import csv_lines, render_page
 from tagheir_cli.views.policy import as_yaml
-from tagheir_cli.views.terminal import counted, printable, quoted, text
+from tagheir_cli.views.terminal import counted, quoted, table, text
 from tagheir_cli.views.without_row import without_row_lines
 
 _OWNERS_SHOWN = 20
 _LACKING_IN_TEXT = 10
 _LACKING_IN_HTML = 2000
-# With the full-width forms, which some spreadsheets accept too.
-_FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 
 
 def _sections(coverage: Coverage) -> dict[str, list[Share]]:
@@ -52,7 +45,7 @@ def as_text(coverage: Coverage) -> Iterator[RenderableType]:
         rows = [
             (s.name, f"{s.resources:,}", f"{s.percent_now}%", f"{s.percent_after}%") for s in shares
         ]
-        yield _table((title, "resources", "now", "after"), rows)
+        yield table((title, "resources", "now", "after"), rows)
     if coverage.worst:
         rows_lacking = [
             (
@@ -64,9 +57,9 @@ def as_text(coverage: Coverage) -> Iterator[RenderableType]:
             )
             for s in coverage.worst
         ]
-        yield _table(("Worst offenders", "lacking now", "after", "GiB now", "after"), rows_lacking)
+        yield table(("Worst offenders", "lacking now", "after", "GiB now", "after"), rows_lacking)
     if causes := _causes(coverage):
-        yield _table(("Uncovered because", "now", "after"), causes)
+        yield table(("Uncovered because", "now", "after"), causes)
     if lacking := coverage.lacking:
         yield text((f"Still lacking after the plan: {counted(len(lacking), 'resource')}", "bold"))
     for row in lacking[:_LACKING_IN_TEXT]:
@@ -107,15 +100,6 @@ def _keys_block(coverage: Coverage) -> str:
     return as_yaml({"keys": declarations}) if declarations else ""
 
 
-def _table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
-    for position, heading in enumerate(headings):
-        table.add_column(heading, justify="right" if position else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*map(text, row))
-    return table
-
-
 def as_json(coverage: Coverage) -> dict[str, Any]:
     def share(of: Share) -> dict[str, Any]:
         return asdict(of) | {"percent_now": of.percent_now, "percent_after": of.percent_after}
@@ -139,41 +123,27 @@ def as_json(coverage: Coverage) -> dict[str, Any]:
     }
 
 
-def as_csv(coverage: Coverage) -> str:
-    output = io.StringIO()
-    # Every cell is quoted, so a ';' in a value cannot start a cell in a European spreadsheet.
-    writer = csv.writer(output, quoting=csv.QUOTE_ALL)
+def as_csv(coverage: Coverage) -> Iterator[str]:
     tag_columns = [f"tag:{key}" for key in coverage.keys]
     headings = ["id", "kind", "owner", "gib", "missing_now", "missing_after", *tag_columns]
     headings += ["account", "region", "name", "placeholder_after", "outside_values_after"]
-    writer.writerow(map(_cell, [*headings, *[f"by:{coverage.by}"] * bool(coverage.by)]))
-    for row in coverage.rows:
+
+    def cells_of(row: Row) -> list[object]:
         missing = [", ".join(keys) for keys in (row.missing_now, row.missing_after)]
         values = [row.values.get(key, "") for key in coverage.keys]
         cells = [row.id, row.kind, row.owner, row.gib, *missing, *values]
         cells += [coverage.account, coverage.region, row.name]
         for lack in (Lack.PLACEHOLDER, Lack.OUTSIDE_VALUES):
             cells.append(", ".join(key for key, why in row.missing_after.items() if why is lack))
-        writer.writerow(map(_cell, [*cells, *[row.group or ""] * bool(coverage.by)]))
-    return output.getvalue()
+        return [*cells, *[row.group or ""] * bool(coverage.by)]
 
-
-def _cell(value: object) -> str:
-    cell = printable(value)
-    return f"'{cell}" if cell.lstrip().startswith(_FORMULA_STARTS) else cell
+    by = [f"by:{coverage.by}"] * bool(coverage.by)
+    return csv_lines([*headings, *by], map(cells_of, coverage.rows))
 
 
 def as_html(coverage: Coverage, warnings: Sequence[str]) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("tagheir_cli", "report"),
-        autoescape=True,
-        finalize=lambda value: printable(value) if type(value) is str else value,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["number"] = "{:,}".format
-    return environment.get_template("page.html").render(
+    return render_page(
+        "report/page.html",
         coverage=coverage,
         total=coverage.total,
         sections=_sections(coverage),
@@ -183,5 +153,4 @@ def as_html(coverage: Coverage, warnings: Sequence[str]) -> str:
         duplicates=_duplicates(coverage),
         keys_block=_keys_block(coverage).splitlines(),
         warnings=warnings,
-        made=datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
     )

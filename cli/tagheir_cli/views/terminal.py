@@ -3,14 +3,25 @@
 import json
 import sys
 import unicodedata
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice
+from threading import current_thread, main_thread
 from typing import Any
 
 import click
+from rich import box
 from rich.console import Console, RenderableType
-from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+from rich.progress import (
+    BarColumn,
+    Progress,
+    ProgressColumn,
+    SpinnerColumn,
+    TaskProgressColumn,
+    TextColumn,
+    TimeElapsedColumn,
+)
+from rich.table import Table
 from rich.text import Text
 
 JSON_VERSION = 1
@@ -20,11 +31,13 @@ _UNSAFE = ("Cc", "Cf", "Zl", "Zp", "Cs")
 
 
 def printable(value: object, keep: str = "") -> str:
+    if (whole := str(value)).isprintable():
+        return whole
     return "".join(
         ascii(character)[1:-1]
         if character not in keep and unicodedata.category(character) in _UNSAFE
         else character
-        for character in str(value)
+        for character in whole
     )
 
 
@@ -45,6 +58,16 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
+    """The first column holds names, and the others numbers."""
+    made = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for position, heading in enumerate(headings):
+        made.add_column(text(heading), justify="right" if position else "left", overflow="fold")
+    for row in rows:
+        made.add_row(*map(text, row))
+    return made
+
+
 def show(*items: RenderableType, stderr: bool = False) -> None:
     stream = sys.stderr if stderr else sys.stdout
     if reconfigure := getattr(stream, "reconfigure", None):
@@ -59,6 +82,11 @@ def show(*items: RenderableType, stderr: bool = False) -> None:
 def write_document(document: str) -> None:
     """Always UTF-8, whatever the locale, because it is headed for a file."""
     click.echo(document.encode(), nl=False)
+
+
+def write_lines(lines: Iterator[str]) -> None:
+    while some := "".join(islice(lines, 1000)):
+        write_document(some)
 
 
 def show_json(document: Mapping[str, Any], indent: int | None = 2) -> None:
@@ -91,17 +119,26 @@ def confirm(question: str, yes: bool) -> None:
 @contextmanager
 def progress(activity: str) -> Iterator[Callable[[int], None]]:
     """Yields a function that counts resources done."""
-    columns = (
-        SpinnerColumn(),
-        TextColumn(activity + ": {task.completed:,.0f}"),
-        TimeElapsedColumn(),
-    )
-    with Progress(
+    with _display(SpinnerColumn(), TextColumn(activity + ": {task.completed:,.0f}")) as display:
+        task = display.add_task(activity, total=None)
+        yield lambda done: display.advance(task, done)
+
+
+@contextmanager
+def percent_progress(activity: str, steps: int) -> Iterator[Callable[[int, float], None]]:
+    """Yields a function that takes the number of steps done, and the share of the next."""
+    with _display(TextColumn(activity), BarColumn(), TaskProgressColumn()) as display:
+        task = display.add_task(activity, total=steps)
+        yield lambda done, share: display.update(task, completed=done + share)
+
+
+def _display(*columns: ProgressColumn) -> Progress:
+    return Progress(
         *columns,
+        TimeElapsedColumn(),
         console=Console(stderr=True),
         transient=True,
         redirect_stdout=False,
-        disable=not sys.stderr.isatty(),
-    ) as display:
-        task = display.add_task(activity, total=None)
-        yield lambda done: display.advance(task, done)
+        # Of several accounts that are read side by side, none shows a line of its own.
+        disable=not sys.stderr.isatty() or current_thread() is not main_thread(),
+    )

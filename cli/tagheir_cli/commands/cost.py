@@ -1,0 +1,93 @@
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.util import find_spec
+
+import click
+from botocore.exceptions import NoCredentialsError, NoRegionError
+
+from tagheir.aws.gateway import Aws, new_session
+from tagheir.policy import Policy
+from tagheir_cli.cost import formats
+from tagheir_cli.cost.allocation import Allocation
+from tagheir_cli.cost.outlook import outlook_of
+from tagheir_cli.cost.page import as_html
+from tagheir_cli.cost.standing import billed_kinds
+from tagheir_cli.cost.wording import what_was_read
+from tagheir_cli.errors import Failure
+from tagheir_cli.options import Common, PolicyChoice
+from tagheir_cli.views import terminal
+from tagheir_cli.workspace import Workspace
+
+_NO_KEYS = "which keys allocate cost? Pass --key KEY, or --policy with a file that has `required`."
+
+
+@dataclass(frozen=True)
+class Question:
+    bills: Sequence[str]
+    keys: Sequence[str]
+    month: str | None
+    basis: str
+    plan: bool
+    fail_under: float | None
+
+
+def run(common: Common, choice: PolicyChoice, question: Question) -> int:
+    if question.month and not re.fullmatch(r"[0-9]{4}-(0[1-9]|1[0-2])", question.month):
+        raise click.UsageError("--month takes a year and a month, such as 2026-11.")
+    if find_spec("duckdb") is None:
+        raise Failure("`cost` needs DuckDB. In tagheir's folder, run: pip install '.[cost]'")
+    from tagheir_cli.cost.reading import read_bill
+
+    workspace, has_plan = Workspace(common, choice), question.plan or bool(choice.export)
+    policy = _policy(workspace, needs_none=bool(question.keys) and not has_plan)
+    keys = list(dict.fromkeys(map(policy.keys.meant_by, question.keys or policy.required)))
+    if not keys:
+        raise click.UsageError(_NO_KEYS)
+
+    def own_account() -> Aws:
+        return Aws(new_session(common.profile, common.region))
+
+    bill = read_bill(question.bills, own_account, question.month, question.basis, keys, policy.keys)
+    outlooks = [outlook_of(workspace, billed_kinds(bill), keys)] if has_plan else None
+    partial = [warning for outlook in outlooks or () for warning in outlook.warnings]
+    allocation, warnings = Allocation(bill, outlooks), [*bill.warnings, *partial]
+    if outlooks and not {o.account for o in outlooks} & {
+        account for account, _ in bill.content.charges
+    }:
+        warnings.append("the bill has no charges of the account that was planned. Check --profile.")
+    _show(common.output, allocation, warnings)
+
+    if partial:
+        return 1
+    whole, least = allocation.whole, question.fail_under
+    if least is not None and whole.total > 0 and 100 * whole.allocated < least * whole.total:
+        terminal.note(f"{allocation.percent_allocated}% is allocated, which is under {least:g}%.")
+        return 3
+    return 0
+
+
+def _policy(workspace: Workspace, needs_none: bool) -> Policy:
+    """With --key alone, no call is made."""
+    if needs_none:
+        return workspace.policy_from_file or Policy(version=2)
+    try:
+        return workspace.policy_from_file or workspace.policy
+    except (NoCredentialsError, NoRegionError) as error:
+        raise Failure(f"the deployed policy cannot be read ({error}), so {_NO_KEYS}") from error
+
+
+def _show(output: str, allocation: Allocation, warnings: Sequence[str]) -> None:
+    match output:
+        case "json":
+            terminal.show_json({**formats.as_json(allocation), "warnings": warnings})
+        case "csv":
+            terminal.write_lines(formats.as_csv(allocation))
+        case "html":
+            terminal.write_document(as_html(allocation, warnings))
+        case _:
+            terminal.show(*formats.as_text(allocation))
+    if output != "text":
+        for line in what_was_read(allocation):
+            terminal.note(line)
+    terminal.warn(*warnings)

@@ -1,0 +1,79 @@
+"""What the plan would make of each billed resource."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from tagheir.model import Tags
+from tagheir.planner import Plan
+from tagheir.policy import Policy
+from tagheir.policy.keys import Lack
+from tagheir_cli.cost.bill import Values
+from tagheir_cli.cost.bill_tags import real_value
+from tagheir_cli.options import Narrowing
+from tagheir_cli.report.coverage import NO_OWNER, owner_to_fix, why_lacking
+from tagheir_cli.views.plan import unreadable
+from tagheir_cli.workspace import Workspace
+
+
+@dataclass(frozen=True, slots=True)
+class Fate:
+    """One resource once the plan is written."""
+
+    values: Values
+    # It has every key today, although some of its charges did not.
+    is_tagged_already: bool
+    owner: str
+    # If it still lacks a key: what to do, and why.
+    action: str = ""
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """The plan of one account and Region."""
+
+    account: str
+    region: str
+    # What was read. A billed resource of these kinds that has no fate is gone.
+    kinds: Collection[str]
+    fates: Mapping[str, Fate]
+    warnings: Sequence[str]
+
+
+def outlook_of(workspace: Workspace, billed: Mapping[str, str], measured: Sequence[str]) -> Outlook:
+    """`billed` has the kind of each id on the bill."""
+    policy = workspace.policy
+    # Kinds that the policy leaves out are read too: listing one may be the thing to do.
+    kinds = workspace.readable_kinds({*policy.resources, *billed.values()})
+    plans = [p for p in workspace.plans(Narrowing(kind=tuple(kinds))) if p.resource.id in billed]
+    fates = {plan.resource.id: _fate(plan, policy, measured) for plan in plans}
+    return Outlook(workspace.aws.account, workspace.aws.region, kinds, fates, unreadable(plans))
+
+
+def _values(tags: Tags, policy: Policy, measured: Sequence[str]) -> Values:
+    aliased = policy.keys.aliased(tags)
+    return tuple(
+        real_value(policy.keys, key, tags.get(key), list(aliased.get(key, {}).values()))
+        for key in measured
+    )
+
+
+def _fate(plan: Plan, policy: Policy, measured: Sequence[str]) -> Fate:
+    resource, after, owner = plan.resource, plan.tags_after, owner_to_fix(plan)
+    values = _values(after, policy, measured)
+    if all(values):
+        return Fate(values, all(_values(resource.tags, policy, measured)), owner)
+    lacking = [key for key, value in zip(measured, values, strict=True) if not value]
+    reason = why_lacking(
+        plan, lacking[0], Lack.PLACEHOLDER if lacking[0] in after else Lack.MISSING
+    )
+    itself = f"{resource.kind} {resource.id}"
+    if resource.kind not in policy.resources:
+        action = f"Add {resource.kind} to the policy's `resources`"
+    elif plan.without_row:
+        table, looked_for = plan.without_row[0]
+        action = f"Add a row for {', '.join(looked_for)} to the table {table}"
+    else:
+        target = itself if owner == NO_OWNER or plan.skipped else owner
+        action = f"Tag {target} with {', '.join(lacking)}"
+    return Fate(values, False, owner, action, reason)

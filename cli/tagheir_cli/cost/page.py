@@ -1,0 +1,44 @@
+"""An allocation as one page, for somebody who has never heard of tags."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from tagheir_cli.cost import wording
+from tagheir_cli.cost.allocation import Allocation, Split
+from tagheir_cli.cost.formats import with_the_rest
+from tagheir_cli.cost.standing import Standing
+from tagheir_cli.views.documents import render_page
+
+_ROWS = 12
+
+
+def as_html(allocation: Allocation, warnings: Sequence[str]) -> str:
+    tables: dict[str, Sequence[Split[Any]]] = {
+        f"By {key}": splits for key, splits in allocation.by_value.items()
+    }
+    tables |= {"By kind of resource": allocation.by_kind, "By account": allocation.by_account}
+    items = allocation.items
+    largest = [
+        s
+        for s in allocation.by_resource
+        if s.unallocated > 0 and items[s.name].standing is Standing.TAGGABLE
+    ]
+    return render_page(
+        "cost/page.html",
+        allocation=allocation,
+        whole=allocation.whole,
+        money=wording.money,
+        wording=wording,
+        standings=list(wording.standings(allocation)),
+        notes=list(wording.what_was_read(allocation)),
+        tables={title: with_the_rest(splits, _ROWS) for title, splits in tables.items()},
+        todo=allocation.todo[:_ROWS],
+        largest=[(items[split.name], split.unallocated) for split in largest[:_ROWS]],
+        warnings=warnings,
+        share=_share,
+    )
+
+
+def _share(cents: int, of: int) -> float:
+    """A bar's length in percent. Credits are negative, and have no bar."""
+    return round(min(100.0, max(0.0, 100 * cents / of)), 2) if of > 0 else 0.0

@@ -1,0 +1,93 @@
+"""Where each resource's unallocated cost stands: whether tagheir can reach it, and if not, why."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from enum import StrEnum
+
+from tagheir.model import Arn, Ref, kinds
+from tagheir_cli.cost.bill import Bill, Charges
+from tagheir_cli.cost.outlook import Fate, Outlook
+
+OTHER_SERVICES, NO_RESOURCE = "other services", "no resource"
+# Some charges, such as a snapshot's, come only once a day and late.
+_QUIET = timedelta(days=2)
+
+
+class Standing(StrEnum):
+    RECOVERABLE = "recoverable"
+    # With a plan: it would still lack a key. Without: it is of a kind that tagheir can tag.
+    TAGGABLE = "taggable"
+    NOT_PLANNED = "not_planned"
+    GONE = "gone"
+    OTHER_SERVICES = "other_services"
+    NO_RESOURCE = "no_resource"
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """One resource of the bill."""
+
+    charges: Charges
+    id: str
+    kind: str
+    region: str
+    allocated: float
+    unallocated: float
+    standing: Standing
+    fate: Fate | None
+
+
+def ref_of(billed_id: str) -> Ref | None:
+    """Instances and volumes are billed by their bare ids, and the other kinds by their ARNs."""
+    arn = Arn.parse(billed_id)
+    if arn and arn.service not in ("ec2", "elasticloadbalancing"):
+        return None
+    return Ref.parse(billed_id)
+
+
+def billed_kinds(bill: Bill) -> dict[str, str]:
+    refs = (ref_of(resource) for _, resource in bill.content.charges)
+    return {ref.id: ref.kind for ref in refs if ref}
+
+
+def items_of(bill: Bill, outlooks: Sequence[Outlook] | None) -> Iterator[Item]:
+    every = [charges for _, charges in sorted(bill.content.charges.items())]
+    # Tax and fees are dated to the month's end from its first day, so they do not show how far
+    # the bill has got.
+    quiet_since = max(charges.last_billed for charges in every if charges.resource) - _QUIET
+    by_account: dict[str, list[Outlook]] = {}
+    for outlook in outlooks or ():
+        by_account.setdefault(outlook.account, []).append(outlook)
+
+    for charges in every:
+        ref, arn, fate = ref_of(charges.resource), Arn.parse(charges.resource), None
+        region = (arn.region if arn else "") or charges.region
+        if ref is None:
+            standing = Standing.OTHER_SERVICES if charges.resource else Standing.NO_RESOURCE
+        elif outlooks is None:
+            standing = Standing.GONE if charges.last_billed < quiet_since else Standing.TAGGABLE
+        else:
+            standing, fate = _under_plan(ref, region, by_account.get(charges.account, ()))
+        yield Item(
+            charges,
+            ref.id if ref else charges.resource,
+            ref.kind if ref else OTHER_SERVICES if charges.resource else NO_RESOURCE,
+            region,
+            sum(cost for values, cost in charges.by_values.items() if all(values)),
+            sum(cost for values, cost in charges.by_values.items() if not all(values)),
+            standing,
+            fate,
+        )
+
+
+def _under_plan(ref: Ref, region: str, outlooks: Iterable[Outlook]) -> tuple[Standing, Fate | None]:
+    standing = Standing.NOT_PLANNED
+    for outlook in outlooks:
+        # A classic balancer's id is only its name, which another Region may use too.
+        is_elsewhere = ref.kind == kinds.LOAD_BALANCER and region != outlook.region
+        if (fate := outlook.fates.get(ref.id)) and not is_elsewhere:
+            return Standing.RECOVERABLE if all(fate.values) else Standing.TAGGABLE, fate
+        if ref.kind in outlook.kinds and region == outlook.region:
+            standing = Standing.GONE
+    return standing, None

@@ -1,0 +1,152 @@
+"""Which of a bill's files `tagheir cost` reads, and what it refuses."""
+
+import json
+import shutil
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from tagheir_cli.cost.database import open_database
+from tests.support.bills import Charge, with_commitments, write_bill
+from tests.support.moto_account import client
+from tests.support.offline import REGION
+
+KEY = ("--key", "Team")
+
+
+def charges(amount, month="2026-11", **more):
+    return [Charge("i-0000000a", str(amount), {"Team": "a"}, day=f"{month}-05", **more)]
+
+
+def data_export(root, month, refresh, amounts):
+    """One refresh of a CUR 2.0 export that keeps them all."""
+    period = f"BILLING_PERIOD={month}"
+    keys = [f"data/{period}/{refresh}/x-0000{n}.csv.gz" for n, _ in enumerate(amounts)]
+    for key, amount in zip(keys, amounts, strict=True):
+        write_bill(root / key, charges(amount, month))
+    for folder in (f"{period}/{refresh}", period):
+        (root / "metadata" / folder).mkdir(parents=True, exist_ok=True)
+        manifest = {"dataFiles": [f"s3://bucket/cur/x/{key}" for key in keys]}
+        (root / "metadata" / folder / "x-Manifest.json").write_text(json.dumps(manifest))
+
+
+@pytest.fixture
+def export(tmp_path):
+    root = tmp_path / "x"
+    data_export(root, "2026-10", "2026-11-02T00:00:00.000Z-a", [1000])
+    data_export(root, "2026-11", "2026-11-20T00:00:00.000Z-b", [100, 200, 300])
+    data_export(root, "2026-11", "2026-11-21T00:00:00.000Z-c", [1, 2])
+    # This one is still being delivered: its manifest comes last.
+    write_bill(
+        root / "data/BILLING_PERIOD=2026-11/2026-11-22T00:00:00.000Z-d/x-00000.csv.gz", charges(50)
+    )
+    return root
+
+
+def test_a_folder_gives_each_month_once_and_by_default_the_latest(cli, export):
+    document = cli.json("cost", str(export), str(export), *KEY)
+    assert (document["total"], document["month"], document["other_months"]) == (
+        3,
+        "2026-11",
+        ["2026-10"],
+    )
+    assert cli.json("cost", str(export), *KEY, "--month", "2026-10")["total"] == 1000
+    assert (
+        "2026-10, 2026-11" in cli("cost", str(export), *KEY, "--month", "2026-01", expect=1).stderr
+    )
+    (export / "metadata/BILLING_PERIOD=2026-11/x-Manifest.json").unlink()
+    assert cli.json("cost", str(export), *KEY)["total"] == 3
+
+
+def test_a_legacy_folder_with_zips(cli, tmp_path):
+    month = tmp_path / "r/20261101-20261201"
+    for assembly, amount in (("f0-old", 100), ("0a-new", 7)):
+        plain = Path(write_bill(month / assembly / "r-1.csv", charges(amount), "legacy"))
+        with zipfile.ZipFile(plain.with_suffix(".csv.zip"), "w") as archive:
+            archive.write(plain, plain.name)
+        manifest = json.dumps({"reportKeys": [f"p/r/{month.name}/{assembly}/r-1.csv.zip"]})
+        (month / assembly / "r-Manifest.json").write_text(manifest)
+    assert "which is current" in cli("cost", str(tmp_path), *KEY, expect=1).stderr
+    (month / "r-Manifest.json").write_text(manifest)
+    assert cli.json("cost", str(tmp_path), *KEY)["total"] == 7
+
+
+def test_an_s3_prefix_downloads_only_the_current_files(cli, moto, export):
+    s3 = client("s3")
+    s3.create_bucket(Bucket="bills", CreateBucketConfiguration={"LocationConstraint": REGION})
+    for path in filter(Path.is_file, export.rglob("*")):
+        for prefix in ("cur/x", "cur/x-old"):
+            s3.put_object(
+                Bucket="bills", Key=f"{prefix}/{path.relative_to(export)}", Body=path.read_bytes()
+            )
+    assert cli.json("cost", "s3://bills/cur/x", *KEY)["total"] == 3
+    assert len(moto.strict.requests("GetObject")) == 3
+
+
+def test_what_would_be_counted_twice_or_not_at_all_is_refused(cli, export, tmp_path):
+    def refusal(*paths):
+        return cli("cost", *map(str, paths), *KEY, expect=1).stderr
+
+    assert "counted twice" in refusal(export / "data")
+    one = write_bill(tmp_path / "one.csv", charges(5))
+    assert "counted twice" in refusal(one, shutil.copy(one, tmp_path / "renamed.csv"))
+    assert "counted twice" in refusal(one, write_bill(tmp_path / "focus.csv", charges(6), "focus"))
+    assert "(EUR, USD)" in refusal(
+        one, write_bill(tmp_path / "euro.csv", charges(6, currency="EUR"))
+    )
+    next(export.rglob("*-c/x-00001.csv.gz")).unlink()
+    assert "would be incomplete" in refusal(export)
+
+
+def test_chunks_may_differ_in_their_tags_be_empty_or_have_equal_sums(cli, tmp_path):
+    write_bill(tmp_path / "a.csv", charges(5), "legacy")
+    write_bill(tmp_path / "b.csv", [Charge("i-0000000b", "5")], "legacy")
+    (tmp_path / "c.csv.gz").write_bytes(b"")
+    document = cli.json("cost", str(tmp_path), *KEY)
+    assert (document["allocated"], document["unallocated"]) == (5, 5)
+
+
+@pytest.mark.parametrize("ending", ["csv", "csv.gz", "parquet"])
+def test_a_file_that_was_cut_short_is_refused(cli, tmp_path, ending):
+    path = Path(write_bill(tmp_path / f"b.{ending}", with_commitments()))
+    path.write_bytes(path.read_bytes()[:-40])
+    assert "is damaged" in cli("cost", str(path), *KEY, expect=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("edit", "remedy"),
+    [
+        (lambda text: text.replace("ResourceId", "Other"), "Include resource IDs"),
+        (lambda text: text.replace("i-0000000a", ""), "Include resource IDs"),
+        (lambda text: text.replace("user:Team", "user:team"), "Cost allocation tags"),
+        (lambda text: text.replace("5.0", "five"), "is damaged"),
+        (lambda text: text.replace("5.0", "NaN"), "is damaged"),
+        (lambda text: "Team,Cost centre\nweb,1\n", "is not a bill"),
+        (lambda text: "", "no AWS charges"),
+        (
+            lambda text: text.replace(",Usage,", ",DiscountedUsage,").replace(
+                "n/EffectiveCost", "x"
+            ),
+            "--basis billed",
+        ),
+    ],
+)
+def test_a_bill_that_cannot_serve_gets_its_cause_and_a_remedy(cli, tmp_path, edit, remedy):
+    path = Path(write_bill(tmp_path / "b.csv", charges(5), "legacy"))
+    path.write_text(edit(path.read_text()))
+    result = cli("cost", str(path), *KEY, expect=1)
+    assert (remedy in result.stderr, result.stdout) == (True, "")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_csv_as_people_save_it(cli, tmp_path, encoding):
+    path = Path(write_bill(tmp_path / "b.csv", charges(5), "legacy"))
+    path.write_text(path.read_text().replace(",", ";"), encoding=encoding)
+    assert cli.json("cost", str(path), *KEY)["allocated"] == 5
+
+
+def test_duckdb_may_fetch_no_extension(tmp_path):
+    with open_database(tmp_path) as database:
+        settings = "SELECT value FROM duckdb_settings() WHERE name LIKE 'auto%known_extensions'"
+        assert list(database.rows(settings)) == [("false",)] * 2
