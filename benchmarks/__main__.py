@@ -11,10 +11,11 @@ os.environ.update(_offline)
 
 
 def main() -> int:
-    from benchmarks import bill, burst, busy, calls, cold_start, memory, table, varied
+    from benchmarks import bill, burst, busy, calls, cold_start, memory, organization, table, varied
 
     benchmarks = {"varied": varied, "busy": busy, "burst": burst, "memory": memory}
     benchmarks |= {"calls": calls, "cold-start": cold_start, "table": table, "bill": bill}
+    benchmarks |= {"organization": organization}
     names = sys.argv[1:] or list(benchmarks)
     if unknown := set(names) - benchmarks.keys():
         sys.exit(f"No such benchmark: {', '.join(unknown)}. Choose from {', '.join(benchmarks)}.")

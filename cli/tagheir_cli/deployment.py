@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from tagheir.aws.calls import Call
 from tagheir.aws.gateway import Aws
-from tagheir.settings import HANDLER, Settings, settings_from
+from tagheir.publisher.settings import PublisherSettings, publisher_settings_from
+from tagheir.settings import HANDLER, PUBLISHER_HANDLER, Settings, settings_from
 from tagheir_cli.errors import Failure
 
 if TYPE_CHECKING:
@@ -34,11 +35,24 @@ class LogLine:
     fields: dict[str, Any]
 
 
-def find_deployment(aws: Aws, name: str | None) -> Deployment | None:
-    found = [f for f in _functions(aws, name) if f.get("Handler") == HANDLER]
+def list_functions(aws: Aws, name: str | None) -> list[FunctionConfigurationTypeDef]:
+    """tagheir's own."""
+    return [f for f in _functions(aws, name) if f.get("Handler") in (HANDLER, PUBLISHER_HANDLER)]
+
+
+def find_publisher(functions: Iterable[FunctionConfigurationTypeDef]) -> PublisherSettings | None:
+    """Only an organization's administrator account has one, in its first Region."""
+    publishers = (f for f in functions if f.get("Handler") == PUBLISHER_HANDLER)
+    return next((publisher_settings_from(f["Environment"]["Variables"]) for f in publishers), None)
+
+
+def find_deployment(functions: Iterable[FunctionConfigurationTypeDef]) -> Deployment | None:
+    found = [f for f in functions if f.get("Handler") == HANDLER]
     if len(found) > 1:
         names = ", ".join(function["FunctionName"] for function in found)
-        raise Failure(f"tagheir is deployed more than once here ({names}). Pass --function.")
+        raise Failure(
+            f"tagheir is deployed more than once here ({names}). Remove one, or pass --function."
+        )
     if not found:
         return None
     (function,) = found

@@ -82,16 +82,35 @@ class JournalWriter:
             os.fsync(file.fileno())
 
 
-def _new_file(prefix: str) -> Path:
+def _journals_folder() -> Path | None:
+    """A pipeline may have no home that it can write to. It then gets the temporary folder."""
     folder = Path(click.get_app_dir("tagheir"), "journals")
     with suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
-    # A pipeline may have no home that it can write to. It then gets the temporary folder.
-    handle, name = tempfile.mkstemp(
-        ".jsonl", prefix, folder if os.access(folder, os.W_OK) else None
-    )
+    return folder if os.access(folder, os.W_OK) else None
+
+
+def _new_file(prefix: str) -> Path:
+    handle, name = tempfile.mkstemp(".jsonl", prefix, _journals_folder())
     os.close(handle)
     return Path(name)
+
+
+def new_folder(given: str | None, command: str) -> Path:
+    """For a run in many accounts and Regions, each of which has a journal of its own."""
+    try:
+        if given is None:
+            prefix = f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{command}-"
+            return Path(tempfile.mkdtemp("", prefix, _journals_folder()))
+        Path(given).mkdir(parents=True, exist_ok=True)
+        if any(Path(given).iterdir()):
+            raise Failure(f"{given} may hold the only record of another run. Name a new folder.")
+    except OSError as error:
+        raise Failure(
+            f"cannot keep journals in {error.filename} ({error.strerror}), so nothing was written. "
+            "Name a new folder."
+        ) from error
+    return Path(given)
 
 
 def read_journal(file: str) -> Journal:

@@ -26,6 +26,8 @@ def _common(*more_formats: str) -> Common:
     if common.output not in ("text", "json", *more_formats):
         commands = "`plan` has" if common.output == "markdown" else "`report` and `cost` have"
         raise click.UsageError(f"only {commands} --output {common.output}. Use text or json.")
+    if common.spread.role and not common.spread:
+        raise click.UsageError("--role goes with --accounts or --ou.")
     return common
 
 
@@ -48,6 +50,7 @@ def main() -> None:
 @click.option("--against", metavar="FILE", help="Show only what differs from this older policy.")
 @click.option("--check", is_flag=True, help="Exit with 3 if there are changes.")
 @options.show_all
+@options.spread
 @options.account
 @options.output("markdown")
 def plan(
@@ -72,6 +75,7 @@ def plan(
 @options.yes
 @options.show_all
 @click.option("--journal", metavar="FILE", help="Keep this run's journal here.")
+@options.spread
 @options.account
 @options.output()
 def apply(
@@ -107,6 +111,7 @@ def explain(
 @main.command()
 @click.argument("file")
 @options.cluster_access
+@options.spread
 @options.account
 @options.output()
 def export(file: str, cluster_access: str | None) -> None:
@@ -125,6 +130,7 @@ def export(file: str, cluster_access: str | None) -> None:
 @options.policy_file
 @options.yes
 @options.show_all
+@options.spread
 @options.account
 @options.output()
 def undo(
@@ -158,6 +164,7 @@ def undo(
     help="Exit with 3 if coverage is lower now.",
 )
 @options.from_export
+@options.spread
 @options.account
 @options.output("csv", "html")
 def report(
@@ -198,6 +205,7 @@ def report(
 )
 @options.policy_choice
 @options.from_export
+@options.spread
 @options.account
 @options.output("csv", "html")
 def cost(file: str | None, cluster_access: str | None, export: str | None, **question: Any) -> None:
@@ -212,6 +220,7 @@ def cost(file: str | None, cluster_access: str | None, export: str | None, **que
 
 
 @main.command()
+@options.spread
 @options.account
 @options.output()
 def doctor() -> None:

@@ -1,7 +1,7 @@
 """Options that several commands share. Nothing here may import boto3, or --help would be slow."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import click
@@ -9,6 +9,19 @@ import click
 from tagheir.model.kinds import in_order
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+@dataclass
+class Spread:
+    """The flags that take a command to many accounts and Regions."""
+
+    accounts: tuple[str, ...] = ()
+    ou: tuple[str, ...] = ()
+    regions: tuple[str, ...] = ()
+    role: str | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self.accounts or self.ou or self.regions)
 
 
 @dataclass
@@ -20,6 +33,7 @@ class Common:
     output: str = "text"
     parameter: str | None = None
     function: str | None = None
+    spread: Spread = field(default_factory=Spread)
 
 
 @dataclass(frozen=True)
@@ -56,10 +70,29 @@ def _remember(context: click.Context, option: click.Parameter, value: str | None
         setattr(common, option.name, value)
 
 
+def _remember_region(
+    context: click.Context, option: click.Parameter, given: tuple[str, ...]
+) -> None:
+    common = context.find_root().ensure_object(Common)
+    if len(named := dict.fromkeys(filter(None, (common.region, *given)))) > 1:
+        advice = f"For several, use --regions {','.join(named)}."
+        click.echo(f"Warning: only the last --region, {given[-1]}, is used. {advice}", err=True)
+    common.region = given[-1] if given else common.region
+
+
+def _remember_spread(context: click.Context, option: click.Parameter, given: Any) -> None:
+    if isinstance(given, tuple):
+        parts = [part.strip() for each in given for part in each.split(",")]
+        if given and not any(parts):
+            # An empty shell variable must not turn "those accounts" into "this one".
+            raise click.BadParameter("it is empty.")
+        given = tuple(dict.fromkeys(filter(None, parts)))
+    setattr(context.find_root().ensure_object(Common).spread, option.name or "", given)
+
+
 def _shared(name: str, metavar: str | None, text: str, **more: Any) -> Callable[[Command], Command]:
-    return click.option(
-        name, metavar=metavar, help=text, expose_value=False, callback=_remember, **more
-    )
+    more.setdefault("callback", _remember)
+    return click.option(name, metavar=metavar, help=text, expose_value=False, **more)
 
 
 def _stack(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
@@ -79,9 +112,30 @@ def output(*more_formats: str) -> Callable[[Command], Command]:
 def account(command: Command) -> Command:
     return _stack(
         _shared("--profile", "NAME", "A profile from your AWS configuration."),
-        _shared("--region", "REGION", "The Region; by default the profile's."),
+        _shared(
+            "--region",
+            "REGION",
+            "The Region; by default the profile's.",
+            multiple=True,
+            callback=_remember_region,
+        ),
         _shared("--parameter", "NAME", "The policy's SSM parameter; by default the deployed one."),
         _shared("--function", "NAME", "The deployed function, if it cannot be found by listing."),
+    )(command)
+
+
+def spread(command: Command) -> Command:
+    lists: dict[str, Any] = {"multiple": True, "callback": _remember_spread}
+    return _stack(
+        _shared("--accounts", "IDS|all", "These accounts, comma-separated, or all.", **lists),
+        _shared("--ou", "UNITS", "The accounts under these units, by id or name.", **lists),
+        _shared("--regions", "NAMES|all", "These Regions, comma-separated, or all.", **lists),
+        _shared(
+            "--role",
+            "NAME",
+            "The role in other accounts; by default OrganizationAccountAccessRole.",
+            callback=_remember_spread,
+        ),
     )(command)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 from tagheir.aws.calls import Call
@@ -18,7 +19,7 @@ _ROWS_SHOWN = 40
 
 
 def check_publishable(workspace: Workspace, file: PolicyFile) -> None:
-    if file.files and not workspace.settings.table_bucket:
+    if file.files and not workspace.table_buckets:
         raise Failure(
             "this policy has a table, and the stack has no bucket for it. Deploy once with "
             "`-c table_bucket=true`, or with `-c policy=FILE`."
@@ -27,8 +28,7 @@ def check_publishable(workspace: Workspace, file: PolicyFile) -> None:
 
 def upload(workspace: Workspace, file: PolicyFile) -> None:
     """Each is named by its hash, so no policy that is live, or in the history, is affected."""
-    for pin, data in file.files.items():
-        bucket = workspace.settings.table_bucket
+    for bucket, (pin, data) in product(workspace.table_buckets, file.files.items()):
         workspace.aws.call(Call("s3", "PutObject"), Bucket=bucket, Key=object_key(pin), Body=data)
 
 

@@ -1,8 +1,9 @@
 """What a command works on: a policy, a source of resources, and those that the user picked."""
 
 import os
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import click
 from botocore.exceptions import NoRegionError
@@ -11,18 +12,21 @@ from tagheir.aws.errors import AwsError
 from tagheir.aws.gateway import Aws, new_session
 from tagheir.aws.lazy import lazy
 from tagheir.aws.live_source import LiveSource
+from tagheir.aws.organizations import Organization
 from tagheir.aws.policy_store import Stored, load_policy
+from tagheir.aws.published import Published
 from tagheir.aws.queue import Queue
 from tagheir.aws.table_store import TableStore
-from tagheir.model import Arn, Lineage, Ref
+from tagheir.model import Arn, Lineage, Owner, Ref
 from tagheir.model.kinds import in_order
 from tagheir.model.owner_types import ASG, CLUSTER
 from tagheir.model.selection import LineageSource, NotFound, NotOurs, Scope, Selection
 from tagheir.planner import Decision, Plan, Planner
 from tagheir.policy import Policy, parse_policy, starter_text
+from tagheir.publisher.settings import PublisherSettings
 from tagheir.settings import Settings, names_in, settings_from
 from tagheir_cli.access import denied_kinds
-from tagheir_cli.deployment import Deployment, find_deployment
+from tagheir_cli.deployment import Deployment, find_deployment, find_publisher, list_functions
 from tagheir_cli.errors import Failure, is_about_credentials
 from tagheir_cli.export.loading import Export, RecordedAws, RecordedTables, read_export
 from tagheir_cli.ids import why_not_an_id
@@ -30,15 +34,35 @@ from tagheir_cli.options import Common, Narrowing, PolicyChoice
 from tagheir_cli.policy_file import load
 from tagheir_cli.views import terminal
 
+if TYPE_CHECKING:
+    from types_boto3_lambda.type_defs import FunctionConfigurationTypeDef
+
+
+@dataclass(frozen=True)
+class Visit:
+    """Makes a workspace one of many: that of another account or Region."""
+
+    aws: Aws
+    # Reads that account's tags and units as the caller, who may ask Organizations.
+    account_owners: Callable[[], list[Owner]]
+    home: "Workspace"
+
 
 class Workspace:
     """Makes no session, and no call, until a command needs one."""
 
     def __init__(self, common: Common, choice: PolicyChoice | None = None) -> None:
         self.common, self._choice = common, choice or PolicyChoice()
+        self._visit: Visit | None = None
         # A bad file is reported before any call is made.
         self.policy_from_file = load(self._choice.file).policy if self._choice.file else None
         self._export = self._read_export(self._choice.export) if self._choice.export else None
+
+    def visiting(self, visit: Visit) -> "Workspace":
+        """The same flags and policy file, for another account or Region."""
+        other = Workspace(self.common, replace(self._choice, file=None))
+        other.policy_from_file, other._visit = self.policy_from_file, visit
+        return other
 
     def _read_export(self, file: str) -> Export:
         if self._choice.cluster_access is not None:
@@ -55,18 +79,59 @@ class Workspace:
     def aws(self) -> Aws:
         if self._export:
             return RecordedAws(self._export.header)
-        session = new_session(self.common.profile, self.common.region)
-        if not session.region_name:
+        aws = (
+            self._visit.aws
+            if self._visit
+            else Aws(new_session(self.common.profile, self.common.region))
+        )
+        if not aws.session.region_name:
             raise NoRegionError
-        return Aws(session)
+        aws.account_owners = self._account_owners
+        return aws
 
     @lazy
     def source(self) -> LineageSource:
         return self._export or LiveSource(self.aws, self.clusters)
 
+    def _account_owners(self) -> list[Owner]:
+        """A member's come from where its function gets them, so that both plan alike."""
+        if self._published:
+            return self._published.account_owners()
+        if self._visit:
+            return self._visit.account_owners()
+        return Organization(self.aws).owners_of(self.aws.account)
+
+    @lazy
+    def _published(self) -> Published | None:
+        return Published(self.aws, url) if (url := self.settings.policy_url) else None
+
+    @lazy
+    def _functions(self) -> "list[FunctionConfigurationTypeDef]":
+        return [] if self._export else list_functions(self.aws, self.common.function)
+
+    @lazy
+    def publisher(self) -> PublisherSettings | None:
+        try:
+            return find_publisher(self._functions)
+        except AwsError:
+            # `settings` says so.
+            return None
+
+    @property
+    def follows_organization(self) -> bool:
+        """Whether the policy is the administrator's, and so cannot be edited from here."""
+        return not self.common.parameter and bool(self._published) and not self.publisher
+
+    @property
+    def table_buckets(self) -> list[str]:
+        """Where a pushed table has to go, for each function here that reads the parameter."""
+        settings, publisher = self.settings, self.publisher
+        own = None if settings.policy_url else settings.table_bucket
+        return list(filter(None, (publisher.home_bucket if publisher else None, own)))
+
     @lazy
     def deployment(self) -> Deployment | None:
-        return None if self._export else find_deployment(self.aws, self.common.function)
+        return find_deployment(self._functions)
 
     def require_deployment(self) -> Deployment:
         if self.deployment is None:
@@ -90,7 +155,9 @@ class Workspace:
 
     @property
     def parameter(self) -> str:
-        return self.common.parameter or self.settings.parameter
+        if self.follows_organization:
+            return self.settings.policy_url or ""
+        return self.common.parameter or (self.publisher or self.settings).parameter
 
     @lazy
     def deployed_at(self) -> float:
@@ -107,13 +174,17 @@ class Workspace:
 
     @lazy
     def stored(self) -> Stored:
-        return self._export.stored() if self._export else load_policy(self.aws, self.parameter)
+        if self._export:
+            return self._export.stored()
+        if self._published and self.follows_organization:
+            return self._published.policy()
+        return load_policy(self.aws, self.parameter)
 
     @lazy
     def tables(self) -> TableStore:
         if self._export:
             return RecordedTables(self._export.header)
-        return TableStore(self.aws, self.settings.table_bucket)
+        return TableStore(self.aws, next(iter(self.table_buckets), self.settings.table_bucket))
 
     def with_tables(self, policy: Policy) -> Policy:
         return self.tables.fill(policy) if policy.tables.keys() - policy.rows.keys() else policy
@@ -122,18 +193,27 @@ class Workspace:
     def policy(self) -> Policy:
         return self.with_tables(self.policy_from_file or self._serving_policy())
 
+    @lazy
+    def shared_policy(self) -> Policy | None:
+        """The organization's, for an account or Region that the rollout has not reached yet."""
+        return self.policy if self.publisher and self.stored.policy else None
+
     def _serving_policy(self) -> Policy:
         stored = self.stored
         if not stored.exists and self.common.parameter:
             raise Failure(
                 f"there is no parameter {self.parameter}. Check --parameter and --region."
             )
+        if not stored.exists and self._visit and (shared := self._visit.home.shared_policy):
+            return shared
         if not stored.exists:
             terminal.note(
                 f"There is no policy in {self.parameter}, so this uses the starter policy. "
                 "Pass --policy FILE to try your own."
             )
             return parse_policy(starter_text())
+        if stored.policy is None and self.follows_organization:
+            raise Failure(f"{stored.error} Or pass --policy FILE.")
         problem = f"the policy in {self.parameter} is invalid: {stored.error}"
         if stored.policy is None:
             raise Failure(f"{problem} Replace it with `tagheir policy push FILE`.")
@@ -209,7 +289,8 @@ class Workspace:
             raise Failure(
                 f"{foreign}. Run tagheir there, with that account's --profile."
             ) from foreign
-        if scopes and not matched:
+        # Among many accounts, most will lack any one group.
+        if scopes and not matched and not self._visit:
             names = " and ".join(f"{scope.owner} {', '.join(scope.names)}" for scope in scopes)
             raise Failure(f"nothing in {region} belongs to {names}. Check the spelling.")
 

@@ -60,7 +60,7 @@ class Alarms(Construct):
         stopped = metric(Metric.SWEEPS, sweep_rate).create_alarm(
             self,
             "SweepStopped",
-            alarm_description=_description("SweepStopped", "No sweep has finished lately."),
+            alarm_description=alarm_description("SweepStopped", "No sweep has finished lately."),
             threshold=1,
             comparison_operator=cloudwatch.ComparisonOperator.LESS_THAN_THRESHOLD,
             evaluation_periods=_MISSED_SWEEPS,
@@ -81,7 +81,7 @@ class Alarms(Construct):
         alarm = watched.create_alarm(
             self,
             name,
-            alarm_description=_description(name, meaning),
+            alarm_description=alarm_description(name, meaning),
             threshold=threshold,
             comparison_operator=cloudwatch.ComparisonOperator.GREATER_THAN_THRESHOLD,
             evaluation_periods=periods,
@@ -104,5 +104,5 @@ class Alarms(Construct):
         return topic
 
 
-def _description(name: str, meaning: str) -> str:
+def alarm_description(name: str, meaning: str) -> str:
     return f"tagheir: {meaning} See {name} in docs/runbook.md, or run `tagheir doctor`."

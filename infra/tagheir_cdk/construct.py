@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from aws_cdk import CfnOutput, Duration, RemovalPolicy, Token
+from aws_cdk import Duration, RemovalPolicy, Token
 from aws_cdk import aws_ec2 as ec2
 from aws_cdk import aws_eks as eks
 from aws_cdk import aws_iam as iam
@@ -19,8 +19,10 @@ from tagheir_cdk import permissions
 from tagheir_cdk.alarms import Alarms
 from tagheir_cdk.bundling import function_code
 from tagheir_cdk.dashboard import Dashboard
+from tagheir_cdk.deploy_helper import DeployHelper
 from tagheir_cdk.options import check_options
-from tagheir_cdk.policy_parameter import PolicyParameter, valid_policy_file
+from tagheir_cdk.organization.hub import Hub
+from tagheir_cdk.policy_parameter import set_policy, valid_policy_file
 from tagheir_cdk.queueing import BATCH_SIZE, BATCH_WINDOW_SECONDS, TIMEOUT_SECONDS, Queueing
 from tagheir_cdk.runtime import RUNTIME, role_with_logs
 from tagheir_cdk.state_table import state_table
@@ -54,6 +56,8 @@ class Tagheir(Construct):
         table_bucket: bool = False,
         table_urls: Sequence[str] = (),
         resources: Sequence[str] | None = None,
+        # Only for `TagheirOrganization`: where a member gets its code and its policy.
+        _hub: Hub | None = None,
     ) -> None:
         super().__init__(scope, construct_id)
         sweep_rate = sweep_rate or Duration.hours(1)
@@ -81,7 +85,11 @@ class Tagheir(Construct):
         table = state_table(self)
         for statement in (
             *permissions.statements(
-                parameter_name, self.queue.queue_arn, table.table_arn, read_only, resources or KINDS
+                None if _hub else parameter_name,
+                self.queue.queue_arn,
+                table.table_arn,
+                read_only,
+                resources or KINDS,
             ),
             *(permissions.vpc_statements() if vpc else ()),
         ):
@@ -92,6 +100,8 @@ class Tagheir(Construct):
         grant_urls(self.role, [*table_urls, *named])
         if tables:
             tables.grant(self.role, "s3:GetObject")
+        if _hub:
+            _hub.grant_read(self.role)
 
         self.function = lambda_.Function(
             self,
@@ -100,7 +110,7 @@ class Tagheir(Construct):
             runtime=RUNTIME,
             architecture=lambda_.Architecture.ARM_64,
             handler=HANDLER,
-            code=function_code(self),
+            code=_hub.code(self) if _hub else function_code(self),
             # Chosen for the CPU that comes with it: see docs/performance.md.
             memory_size=1024,
             timeout=Duration.seconds(TIMEOUT_SECONDS),
@@ -113,6 +123,7 @@ class Tagheir(Construct):
                 "TAGHEIR_CLUSTERS": ",".join(clusters),
                 "TAGHEIR_CONCURRENCY": str(concurrency),
                 "TAGHEIR_READ_ONLY": str(read_only).lower(),
+                **(_hub.environment if _hub else {}),
                 **({"TAGHEIR_RESOURCES": ",".join(resources)} if resources else {}),
                 **({"TAGHEIR_TABLE_BUCKET": tables.bucket.bucket_name} if tables else {}),
             },
@@ -130,13 +141,13 @@ class Tagheir(Construct):
             max_concurrency=concurrency,
             report_batch_item_failures=True,
         )
-        parameter = PolicyParameter(
-            self, "Policy", parameter_name, file, log_retention, queueing, tables
-        )
-        if parameter.table_changes:
-            CfnOutput(self, "TableChanges", value=parameter.table_changes)
+        helper = DeployHelper(self, "Policy", log_retention, handles_files=bool(tables))
+        helper.delay_rules(queueing)
+        if _hub is None:
+            # Its change is what starts the first sweep.
+            set_policy(helper, parameter_name, file, tables, after=queueing.rules)
         # An event that came before the policy would wait out the visibility timeout.
-        self.function.node.add_dependency(parameter)
+        self.function.node.add_dependency(helper)
 
         for index, cluster in enumerate(dict.fromkeys(clusters)):
             eks.CfnAccessEntry(

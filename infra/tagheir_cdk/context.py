@@ -8,6 +8,7 @@ from aws_cdk import App, Duration
 from aws_cdk import aws_logs as logs
 
 from tagheir.policy.errors import suggest
+from tagheir_cdk.options import REGION
 
 _HEX = "([0-9a-f]{8}|[0-9a-f]{17})"
 _RETENTION = {
@@ -78,7 +79,7 @@ def _retention(value: Any) -> logs.RetentionDays:
 
 
 _READERS: dict[str, Callable[[Any], Any]] = {
-    "regions": _several(_shaped(r"[a-z]{2,4}(-[a-z]+)+-[0-9]+", "eu-west-1")),
+    "regions": _several(_shaped(REGION, "eu-west-1")),
     "policy": _text,
     "parameter_name": _text,
     "clusters": _several(_text),
@@ -97,6 +98,12 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "table_bucket": _switch,
     "table_urls": _several(_text),
     "resources": _several(_text),
+    "organization": _text,
+    "targets": _several(_text),
+    "management_account": _switch,
+    "failure_tolerance": _number,
+    "max_concurrent": _number,
+    "reader_role": _switch,
 }
 # The CDK's own keys hold a colon or a slash, apart from these.
 _CDK_KEYS = ("acknowledged-issue-numbers", "cli-telemetry", "stackRelativeExports")

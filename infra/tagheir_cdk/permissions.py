@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 
-from aws_cdk import Acknowledgment, Aws, Validations
+from aws_cdk import Acknowledgment, Aws, Stack, Validations
 from aws_cdk import aws_iam as iam
+from constructs import Construct
 
 from tagheir.aws.calls import Call, Target
 from tagheir.aws.catalog import all_calls
@@ -37,18 +38,24 @@ def parameter_arn(name: str) -> str:
     return arn("ssm", f"parameter/{name.removeprefix('/')}")
 
 
+def boundary_named(scope: Construct, name_or_arn: str) -> iam.IManagedPolicy:
+    in_this_account = f"arn:{Aws.PARTITION}:iam::{Aws.ACCOUNT_ID}:policy/{name_or_arn}"
+    whole = name_or_arn if name_or_arn.startswith("arn:") else in_this_account
+    return iam.ManagedPolicy.from_managed_policy_arn(scope, "Boundary", whole)
+
+
 def statements(
-    parameter: str, queue_arn: str, table_arn: str, read_only: bool, kinds: Collection[str]
+    parameter: str | None, queue_arn: str, table_arn: str, read_only: bool, kinds: Collection[str]
 ) -> Iterator[iam.PolicyStatement]:
     def resources_for(call: Call) -> tuple[str, ...]:
         if call.target in _TAG_TARGETS:
             return tuple(_taggable(call.service, kinds))
         own = {
-            Target.PARAMETER: parameter_arn(parameter),
+            Target.PARAMETER: parameter_arn(parameter or ""),
             Target.QUEUE: queue_arn,
             Target.STATE_TABLE: table_arn,
         }
-        return (own.get(call.target) or _readable(call),)
+        return (own.get(call.target) or readable(call),)
 
     grants: dict[tuple[Target, tuple[str, ...]], set[str]] = defaultdict(set)
     grants[Target.QUEUE, (queue_arn,)].update(_POLLING_ACTIONS)
@@ -57,6 +64,7 @@ def statements(
         Target.NEEDS_NO_PERMISSION,
         Target.POLICY_TABLES,
         *(_TAG_TARGETS if read_only else ()),
+        *(() if parameter else (Target.PARAMETER,)),
     )
     for call in all_calls():
         if call.target not in withheld and resources_for(call):
@@ -92,24 +100,26 @@ def acknowledge_wildcards(role: iam.Role) -> None:
     taggable = [
         name for service in {k.service for k in KINDS.values()} for name in _taggable(service)
     ]
-    owners = [_readable(call) for call in all_calls() if call.resource]
+    owners = [readable(call) for call in all_calls() if call.resource]
     reasons = {
         "*": "Describe calls, and Lambda's own calls to join a VPC, take no resource in IAM.",
         **dict.fromkeys(sorted(taggable), "Tagging resources that do not exist yet is the job."),
         **dict.fromkeys(owners, "Any such owner here may own a resource; read-only."),
     }
     for resource, reason in reasons.items():
-        for token, name in (
-            (Aws.PARTITION, "Partition"),
-            (Aws.REGION, "Region"),
-            (Aws.ACCOUNT_ID, "AccountId"),
-        ):
-            resource = resource.replace(token, f"<AWS::{name}>")
-        finding = f"AwsSolutions-IAM5[Resource::{resource}]"
-        Validations.of(role).acknowledge(Acknowledgment(id=finding, reason=reason))
+        acknowledge_wildcard(role, resource, reason)
 
 
-def _readable(call: Call) -> str:
+def acknowledge_wildcard(role: Construct, resource: str, reason: str) -> None:
+    """cdk-nag names a finding by its resource, with each reference written as <NAME>."""
+    resolved = Stack.of(role).resolve(resource)
+    parts = resolved["Fn::Join"][1] if isinstance(resolved, dict) else [resolved]
+    text = "".join(part if isinstance(part, str) else f"<{part['Ref']}>" for part in parts)
+    finding = f"AwsSolutions-IAM5[Resource::{text}]"
+    Validations.of(role).acknowledge(Acknowledgment(id=finding, reason=reason))
+
+
+def readable(call: Call) -> str:
     return arn(call.service, call.resource) if call.resource else "*"
 
 

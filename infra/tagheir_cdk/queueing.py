@@ -1,6 +1,7 @@
 """The queue, its dead-letter queue, and the rules that feed it."""
 
 from functools import cached_property
+from typing import Any
 
 from aws_cdk import Duration
 from aws_cdk import aws_events as events
@@ -51,11 +52,7 @@ class Queueing(Construct):
                 self,
                 name,
                 description=rule_description(name),
-                event_pattern=events.EventPattern(
-                    source=pattern["source"],
-                    detail_type=pattern["detail-type"],
-                    detail=pattern["detail"],
-                ),
+                event_pattern=as_pattern(pattern),
                 targets=[self._target(None)],
             )
             for name, pattern in event_patterns(role_arn, parameter).items()
@@ -81,6 +78,12 @@ class Queueing(Construct):
             sqs.Queue.from_queue_arn(self, f"{queue.node.id}Target", queue.queue_arn)
             for queue in (self.queue, self.dead_letters)
         ]
+
+
+def as_pattern(pattern: dict[str, Any]) -> events.EventPattern:
+    return events.EventPattern(
+        source=pattern["source"], detail_type=pattern["detail-type"], detail=pattern["detail"]
+    )
 
 
 def _from_eventbridge(queue: sqs.IQueue) -> iam.PolicyStatement:

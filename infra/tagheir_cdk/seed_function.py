@@ -1,4 +1,4 @@
-"""The custom resource that sets the policy. Its source is deployed inline, so it stands alone."""
+"""The stacks' custom resources. This source is deployed inline, so it stands alone."""
 
 import base64
 import json
@@ -8,6 +8,7 @@ import urllib.request
 from typing import Any
 
 import botocore.session
+from botocore.config import Config
 from botocore.exceptions import ClientError
 
 Properties = dict[str, Any]
@@ -23,7 +24,7 @@ def handler(event: dict[str, Any], context: Any) -> None:
         reply["Status"] = "SUCCESS"
     except Exception as error:
         # Without an answer CloudFormation would wait for an hour.
-        reply |= {"Status": "FAILED", "Reason": f"Could not set the policy: {error}"[:1000]}
+        reply |= {"Status": "FAILED", "Reason": f"Could not set tagheir up: {error}"[:1000]}
     request = urllib.request.Request(
         event["ResponseURL"], json.dumps(reply).encode(), {"Content-Type": ""}, method="PUT"
     )
@@ -37,6 +38,13 @@ def act(event: dict[str, Any]) -> str | None:
     has_changed = any(new.get(n) != old.get(n) for n in ("Name", "Policy", "Overwrite"))
     if "PauseSeconds" in new:
         time.sleep(int(new["PauseSeconds"]) if request == "Create" else 0)
+    elif "Copy" in new:
+        # Nothing is ever deleted: rollbacks and new accounts need earlier code.
+        if request != "Delete" and not is_rolling_back(stack):
+            copy_object(new["Copy"], new["Bucket"])
+    elif "Invoke" in new:
+        if request != "Delete" and not is_rolling_back(stack):
+            invoke(new["Invoke"])
     elif request != "Create" and is_rolling_back(stack):
         # A failed update is rolled back by an Update whose "old" properties are the failed ones,
         # and a failed create by a Delete. Any other Delete leaves the policy: it is the user's.
@@ -52,12 +60,24 @@ def act(event: dict[str, Any]) -> str | None:
     return None
 
 
+def copy_object(copy: Properties, bucket: str) -> None:
+    s3 = client("s3")
+    data = s3.get_object(Bucket=copy["FromBucket"], Key=copy["FromKey"])["Body"].read()
+    s3.put_object(Bucket=bucket, Key=copy["Key"], Body=data)
+
+
+def invoke(function: str) -> None:
+    patient = Config(read_timeout=840, retries={"total_max_attempts": 1})
+    reply = client("lambda", config=patient).invoke(FunctionName=function, Payload=b"{}")
+    if reply.get("FunctionError"):
+        raise RuntimeError(reply["Payload"].read().decode())
+
+
 def copy_tables(properties: Properties) -> str:
     """They go first, so that no policy is ever live without its tables."""
     s3, bucket = client("s3"), properties["Bucket"]
     for copy in properties["Tables"]:
-        data = s3.get_object(Bucket=copy["FromBucket"], Key=copy["FromKey"])["Body"].read()
-        s3.put_object(Bucket=bucket, Key=copy["Key"], Body=data)
+        copy_object(copy, bucket)
 
     def lines(pin: str | None) -> set[str]:
         try:
@@ -138,5 +158,5 @@ def write(name: str, text: str, description: str, overwrite: bool) -> None:
     )
 
 
-def client(service: str) -> Any:
-    return botocore.session.get_session().create_client(service)
+def client(service: str, **options: Any) -> Any:
+    return botocore.session.get_session().create_client(service, **options)

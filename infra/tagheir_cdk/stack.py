@@ -1,16 +1,19 @@
 """The stacks that `app.py` deploys: the construct, with its options taken from context."""
 
+import inspect
+from collections.abc import Callable
 from typing import Any
 
-from aws_cdk import Annotations, App, Aws, CfnOutput, Environment, Stack
+from aws_cdk import Annotations, App, CfnOutput, Environment, Stack
 from aws_cdk import aws_ec2 as ec2
-from aws_cdk import aws_iam as iam
 from aws_cdk import aws_sns as sns
 
 from tagheir.model import Arn
 from tagheir.settings import DEFAULT_PARAMETER
 from tagheir_cdk.construct import Tagheir
 from tagheir_cdk.context import read_context
+from tagheir_cdk.organization.construct import TagheirOrganization
+from tagheir_cdk.permissions import boundary_named
 
 STACK_NAME = "Tagheir"
 _REGIONAL_OPTIONS = ("clusters", "vpc", "topic")
@@ -18,12 +21,28 @@ _REGIONAL_OPTIONS = ("clusters", "vpc", "topic")
 
 def add_stacks(app: App) -> list[Stack]:
     options = read_context(app)
+    if "organization" in options:
+        _refuse(
+            options,
+            TagheirOrganization.__init__,
+            "is for a single account. Drop it, or `organization`",
+        )
+        return TagheirOrganization(
+            app, STACK_NAME, **{"targets": [], "regions": [], **options}
+        ).stacks
+
     regions = options.pop("regions", None) or [None]
+    _refuse(options, Tagheir.__init__, "needs -c organization=ID too")
     if len(regions) > 1 and (regional := [name for name in _REGIONAL_OPTIONS if options.get(name)]):
         raise ValueError(
             f"context {regional[0]} names something in one Region. Deploy that Region by itself."
         )
     return [_stack(app, region, dict(options)) for region in regions]
+
+
+def _refuse(options: dict[str, Any], construct: Callable[..., object], advice: str) -> None:
+    for name in sorted(options.keys() - inspect.signature(construct).parameters.keys()):
+        raise ValueError(f"context {name} {advice}.")
 
 
 def _stack(app: App, region: str | None, options: dict[str, Any]) -> Stack:
@@ -43,11 +62,8 @@ def _stack(app: App, region: str | None, options: dict[str, Any]) -> Stack:
             )
         options["topic"] = sns.Topic.from_topic_arn(stack, "Topic", topic)
     if boundary := options.get("permissions_boundary"):
-        if not boundary.startswith("arn:"):
-            boundary = f"arn:{Aws.PARTITION}:iam::{Aws.ACCOUNT_ID}:policy/{boundary}"
-        options["permissions_boundary"] = iam.ManagedPolicy.from_managed_policy_arn(
-            stack, "Boundary", boundary
-        )
+        options["permissions_boundary"] = boundary_named(stack, boundary)
+
     tagheir = Tagheir(stack, "Tagheir", **options)
     for name, value in {
         "PolicyParameter": options.get("parameter_name", DEFAULT_PARAMETER),

@@ -15,12 +15,13 @@ from tagheir.policy.pins import object_key
 
 
 class TableBucket(Construct):
-    def __init__(self, scope: Construct, construct_id: str) -> None:
+    def __init__(self, scope: Construct, construct_id: str, name: str | None = None) -> None:
         super().__init__(scope, construct_id)
         # It outlives the stack, as does the parameter whose history refers to it.
         self.bucket = s3.Bucket(
             self,
             "Bucket",
+            bucket_name=name,
             versioned=True,
             encryption=s3.BucketEncryption.S3_MANAGED,
             block_public_access=s3.BlockPublicAccess.BLOCK_ALL,

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 HANDLER = "tagheir.handler.handler"
+PUBLISHER_HANDLER = "tagheir.publisher.handler.handler"
 DEFAULT_PARAMETER = "/tagheir/policy"
 # The lowest cap that Lambda allows on a queue.
 DEFAULT_CONCURRENCY = 2
@@ -14,6 +15,8 @@ class Settings:
     """docs/formats.md describes each variable."""
 
     parameter: str = DEFAULT_PARAMETER
+    # Set in a member of an organization, whose policy is this object instead of the parameter.
+    policy_url: str | None = None
     queue_url: str | None = None
     state_table: str | None = None
     table_bucket: str | None = None
@@ -35,6 +38,7 @@ def names_in(text: str) -> tuple[str, ...]:
 def settings_from(environment: Mapping[str, str]) -> Settings:
     return Settings(
         parameter=environment.get("TAGHEIR_POLICY_PARAMETER") or DEFAULT_PARAMETER,
+        policy_url=environment.get("TAGHEIR_POLICY_URL") or None,
         queue_url=environment.get("TAGHEIR_QUEUE_URL") or None,
         state_table=environment.get("TAGHEIR_STATE_TABLE") or None,
         table_bucket=environment.get("TAGHEIR_TABLE_BUCKET") or None,

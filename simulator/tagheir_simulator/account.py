@@ -60,8 +60,8 @@ class Template:
 
 
 class Account:
-    def __init__(self, clock: VirtualClock) -> None:
-        self.clock = clock
+    def __init__(self, clock: VirtualClock, account_id: str = ACCOUNT_ID) -> None:
+        self.clock, self.id = clock, account_id
         self.deployed_at = clock.now()
         self.resources: dict[str, SimulatedResource] = {}
         # Each group's tags, with PropagateAtLaunch and without it.
@@ -206,7 +206,9 @@ class Account:
         self, prefix: str, tags: Mapping[str, str] | None, name: str = "", **fields: Any
     ) -> SimulatedResource:
         now = self.clock.now()
-        made = SimulatedResource(name or self._new_id(prefix), dict(tags or {}), now, now, **fields)
+        made = SimulatedResource(
+            name or self._new_id(prefix), dict(tags or {}), now, now, self.id, **fields
+        )
         self.resources[made.id] = made
         self.made[prefix].append(made.id)
         return made

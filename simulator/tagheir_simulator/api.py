@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from botocore import xform_name
 
-from tagheir_simulator.account import ACCOUNT_ID, Account
+from tagheir_simulator.account import Account
 from tagheir_simulator.balancers import Balancers
 from tagheir_simulator.ec2 import Ec2
 from tagheir_simulator.owners import Owners
@@ -83,4 +83,4 @@ class _Stack:
         return {"Attributes": {"CreatedTimestamp": str(int(self._account.deployed_at))}}
 
     def get_caller_identity(self, request: Reply) -> Reply:
-        return {"Account": ACCOUNT_ID}
+        return {"Account": self._account.id}

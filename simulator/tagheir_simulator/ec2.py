@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 
 from tagheir_simulator import replies
-from tagheir_simulator.account import ACCOUNT_ID, Account, SimulatedResource
+from tagheir_simulator.account import Account, SimulatedResource
 from tagheir_simulator.replies import Reply, aws_error, paged
 
 _PAGE_SIZES = {"vol": 500}
@@ -34,7 +34,7 @@ class Ec2:
 
     def describe_instances(self, request: Reply) -> Reply:
         reply = self._describe("i", "Instances", replies.instance, request)
-        reservation = {"OwnerId": ACCOUNT_ID, "Instances": reply.pop("Instances")}
+        reservation = {"OwnerId": self._account.id, "Instances": reply.pop("Instances")}
         return {"Reservations": [reservation], **reply}
 
     def describe_volumes(self, request: Reply) -> Reply:

@@ -7,7 +7,7 @@ import pytest
 
 from tagheir.aws.catalog import all_calls
 from tagheir.model.kinds import KINDS
-from tagheir.model.owner_types import EVERY_SOURCE
+from tagheir.model.owner_types import DEFAULT_SOURCES
 from tagheir.tags.protected import PROTECTED_KEYS, PROTECTED_PREFIXES
 from tagheir_simulator import events
 from tests.support.drivers import SWEEP
@@ -90,7 +90,8 @@ def test_every_call_made_is_allowed_and_nothing_else_is_granted(moto):
     moto.ec2.create_nat_gateway(SubnetId=subnet["SubnetId"], ConnectivityType="private")
     moto.ec2.create_vpc_endpoint(VpcId=subnet["VpcId"], ServiceName=f"com.amazonaws.{REGION}.s3")
     moto.ec2.create_image(InstanceId=instance, Name="golden")
-    kinds = f"resources: [{', '.join(KINDS)}]\ninherit: {{from: [{', '.join(EVERY_SOURCE)}]}}\n"
+    kinds = f"resources: [{', '.join(KINDS)}]\ninherit: "
+    kinds += f"{{from: [{', '.join(DEFAULT_SOURCES)}, network]}}\n"
     for policy in ("defaults: {a: b}", "prune: true", "mode: broken"):
         moto.set_policy(kinds + policy)
         assert moto.run(SWEEP, events.state_change("i-0123456789abcdef0")).failed == []

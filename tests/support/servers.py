@@ -12,7 +12,7 @@ import time
 import boto3
 import urllib3
 
-from tests.support.offline import REGION, free_port, offline_environment
+from tests.support.offline import ACCOUNT, REGION, free_port, offline_environment
 
 
 def eventually(condition, seconds=90):
@@ -44,15 +44,19 @@ def wait_for_port(port):
 
 
 @contextlib.contextmanager
-def moto_server(folder):
+def moto_server(folder, account=ACCOUNT):
     port = free_port()
     command = [sys.executable, "-m", "moto.server", "--host", "127.0.0.1", "--port", str(port)]
-    with running(command, folder / "moto.log", env=offline_environment()):
+    with running(
+        command,
+        folder / f"moto-{account}.log",
+        env=offline_environment() | {"MOTO_ACCOUNT_ID": account},
+    ):
         yield wait_for_port(port)
 
 
-def client_for(name, endpoint):
-    session = boto3.Session("testing", "testing", region_name=REGION)
+def client_for(name, endpoint, key="testing"):
+    session = boto3.Session(key, "testing", region_name=REGION)
     return session.client(name, endpoint_url=endpoint)
 
 

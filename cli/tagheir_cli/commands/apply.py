@@ -1,19 +1,27 @@
+from functools import partial
+
 from tagheir.aws.writer import Writer
 from tagheir.policy import Mode
 from tagheir.reconciler import Reconciler
 from tagheir_cli import cautions
 from tagheir_cli.errors import Failure
-from tagheir_cli.journal import check_is_new
+from tagheir_cli.fleet.fleet import Fleet
+from tagheir_cli.fleet.writing import confirm_and_write_all
 from tagheir_cli.options import Common, Narrowing, PolicyChoice, Writing
 from tagheir_cli.views import plan as plan_view
 from tagheir_cli.views.terminal import counted
 from tagheir_cli.workspace import Workspace
-from tagheir_cli.writing import confirm_and_write
+from tagheir_cli.writing import Proposal, WritingCommand, confirm_and_write
 
 
 def run(common: Common, choice: PolicyChoice, only: Narrowing, how: Writing) -> int:
-    check_is_new(how.journal)
-    workspace = Workspace(common, choice)
+    command = WritingCommand("apply", partial(_propose, file=choice.file, only=only), _job)
+    if common.spread:
+        return confirm_and_write_all(Fleet(common, choice, only), command, how)
+    return confirm_and_write(Workspace(common, choice), command, how)
+
+
+def _propose(workspace: Workspace, file: str | None, only: Narrowing) -> Proposal:
     policy = workspace.policy
     if policy.mode is not Mode.APPLY:
         raise Failure(
@@ -25,11 +33,13 @@ def run(common: Common, choice: PolicyChoice, only: Narrowing, how: Writing) -> 
     warnings = [*unreadable, *cautions.about_plans(workspace, plans)]
     if not policy.track and any(plan.changes for plan in plans):
         warnings.append("with `track: false`, only `tagheir undo --journal` can take this back.")
-    if choice.file and (reverted := cautions.reverted_by_function(workspace, plans)):
+    if file and (reverted := cautions.reverted_by_function(workspace, plans)):
         warnings.append(
             f"the deployed policy will change this again on {counted(reverted, 'resource')} at "
-            f"their next event or sweep. To keep it, first run `tagheir policy push {choice.file}`."
+            f"their next event or sweep. To keep it, first run `tagheir policy push {file}`."
         )
-    reconciler = Reconciler(workspace.aws, policy, Writer(workspace.aws), workspace.clusters)
-    complete = confirm_and_write(workspace, "apply", plans, reconciler, how, warnings)
-    return 0 if complete and not unreadable else 1
+    return Proposal(plans, warnings, bool(unreadable))
+
+
+def _job(workspace: Workspace) -> Reconciler:
+    return Reconciler(workspace.aws, workspace.policy, Writer(workspace.aws), workspace.clusters)

@@ -1,7 +1,8 @@
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
+from typing import Any
 
 import click
 from botocore.exceptions import NoCredentialsError, NoRegionError
@@ -10,11 +11,13 @@ from tagheir.aws.gateway import Aws, new_session
 from tagheir.policy import Policy
 from tagheir_cli.cost import formats
 from tagheir_cli.cost.allocation import Allocation
-from tagheir_cli.cost.outlook import outlook_of
+from tagheir_cli.cost.bill import Bill
+from tagheir_cli.cost.outlook import Outlook, outlook_of
 from tagheir_cli.cost.page import as_html
 from tagheir_cli.cost.standing import billed_kinds
 from tagheir_cli.cost.wording import what_was_read
 from tagheir_cli.errors import Failure
+from tagheir_cli.fleet.fleet import Fleet
 from tagheir_cli.options import Common, PolicyChoice
 from tagheir_cli.views import terminal
 from tagheir_cli.workspace import Workspace
@@ -39,7 +42,11 @@ def run(common: Common, choice: PolicyChoice, question: Question) -> int:
         raise Failure("`cost` needs DuckDB. In tagheir's folder, run: pip install '.[cost]'")
     from tagheir_cli.cost.reading import read_bill
 
-    workspace, has_plan = Workspace(common, choice), question.plan or bool(choice.export)
+    has_plan = question.plan or bool(choice.export)
+    if common.spread and not has_plan:
+        raise click.UsageError("--accounts, --ou and --regions say where to plan. Add --plan.")
+    fleet = Fleet(common, choice) if common.spread else None
+    workspace = fleet.home if fleet else Workspace(common, choice)
     policy = _policy(workspace, needs_none=bool(question.keys) and not has_plan)
     keys = list(dict.fromkeys(map(policy.keys.meant_by, question.keys or policy.required)))
     if not keys:
@@ -49,14 +56,13 @@ def run(common: Common, choice: PolicyChoice, question: Question) -> int:
         return Aws(new_session(common.profile, common.region))
 
     bill = read_bill(question.bills, own_account, question.month, question.basis, keys, policy.keys)
-    outlooks = [outlook_of(workspace, billed_kinds(bill), keys)] if has_plan else None
-    partial = [warning for outlook in outlooks or () for warning in outlook.warnings]
+    outlooks, partial = _outlooks(workspace, fleet, bill) if has_plan else (None, [])
     allocation, warnings = Allocation(bill, outlooks), [*bill.warnings, *partial]
     if outlooks and not {o.account for o in outlooks} & {
         account for account, _ in bill.content.charges
     }:
         warnings.append("the bill has no charges of the account that was planned. Check --profile.")
-    _show(common.output, allocation, warnings)
+    _show(common.output, allocation, warnings, fleet.as_json(bool(partial)) if fleet else {})
 
     if partial:
         return 1
@@ -65,6 +71,23 @@ def run(common: Common, choice: PolicyChoice, question: Question) -> int:
         terminal.note(f"{allocation.percent_allocated}% is allocated, which is under {least:g}%.")
         return 3
     return 0
+
+
+def _outlooks(
+    workspace: Workspace, fleet: Fleet | None, bill: Bill
+) -> tuple[list[Outlook], list[str]]:
+    """With whatever has left them partial."""
+    billed = billed_kinds(bill)
+    if fleet is None:
+        outlook = outlook_of(workspace, billed, bill.keys)
+        return [outlook], list(outlook.warnings)
+    outlooks, partial = [], list[str]()
+    for place, outlook in fleet.each(
+        "Planning", lambda each, _: outlook_of(each, billed, bill.keys)
+    ):
+        outlooks.append(replace(outlook, unit=place.unit))
+        partial += [f"{place}: {warning}" for warning in outlook.warnings]
+    return outlooks, [*partial, *fleet.problems]
 
 
 def _policy(workspace: Workspace, needs_none: bool) -> Policy:
@@ -77,10 +100,12 @@ def _policy(workspace: Workspace, needs_none: bool) -> Policy:
         raise Failure(f"the deployed policy cannot be read ({error}), so {_NO_KEYS}") from error
 
 
-def _show(output: str, allocation: Allocation, warnings: Sequence[str]) -> None:
+def _show(
+    output: str, allocation: Allocation, warnings: Sequence[str], more: dict[str, Any]
+) -> None:
     match output:
         case "json":
-            terminal.show_json({**formats.as_json(allocation), "warnings": warnings})
+            terminal.show_json({**formats.as_json(allocation), "warnings": warnings, **more})
         case "csv":
             terminal.write_lines(formats.as_csv(allocation))
         case "html":

@@ -30,6 +30,7 @@ def show(common: Common, version: int | None, into: str | None) -> None:
     workspace = Workspace(common)
     entry: ParameterTypeDef | ParameterHistoryTypeDef = _current(workspace)
     if version not in (None, entry["Version"]):
+        _editable_parameter(workspace)
         entries = {old["Version"]: old for old in read_history(workspace.aws, workspace.parameter)}
         if version not in entries:
             raise Failure(f"there is no version {version}. See `tagheir policy history`.")
@@ -51,6 +52,7 @@ def show(common: Common, version: int | None, into: str | None) -> None:
 
 def history(common: Common) -> None:
     workspace = Workspace(common)
+    _editable_parameter(workspace)
     _current(workspace)
     versions = [
         {
@@ -84,7 +86,7 @@ def push(common: Common, file: str, advanced: bool, yes: bool) -> None:
         raise Failure(f"{file}: {error}") from error
     terminal.warn(*lint(loaded))
     workspace, as_json = Workspace(common), common.output == "json"
-    name = workspace.parameter
+    name = _editable_parameter(workspace)
     publishing.check_publishable(workspace, loaded)
     current = read_parameter(workspace.aws, name) or {}
     live, version = tidy(current.get("Value", "")), current.get("Version")
@@ -119,7 +121,20 @@ def push(common: Common, file: str, advanced: bool, yes: bool) -> None:
         terminal.show(text(f"{name} {news}."))
 
 
+def _editable_parameter(workspace: Workspace) -> str:
+    if workspace.follows_organization:
+        raise Failure(
+            f"this account follows its organization's policy, at {workspace.parameter}. Run this "
+            "in the administrator account, in the first of the rollout's Regions."
+        )
+    return workspace.parameter
+
+
 def _current(workspace: Workspace) -> ParameterTypeDef:
+    if workspace.follows_organization:
+        if workspace.stored.error:
+            raise Failure(str(workspace.stored.error))
+        return {"Value": workspace.stored.text, "Version": workspace.stored.version or 0}
     if entry := read_parameter(workspace.aws, workspace.parameter):
         return entry
     raise Failure(

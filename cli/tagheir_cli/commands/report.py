@@ -1,12 +1,18 @@
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import click
 
 from tagheir.planner import Action, Plan
+from tagheir.policy import Policy
+from tagheir.policy.keys import Lack
+from tagheir_cli.fleet.fleet import Fleet
+from tagheir_cli.fleet.places import Place
 from tagheir_cli.options import Common, Narrowing, PolicyChoice
 from tagheir_cli.report import formats
-from tagheir_cli.report.coverage import coverage_of
+from tagheir_cli.report.coverage import Coverage
+from tagheir_cli.report.rows import Measured, measure
+from tagheir_cli.report.spellings import near_duplicates
 from tagheir_cli.views import plan as plan_view
 from tagheir_cli.views import terminal
 from tagheir_cli.workspace import Workspace
@@ -20,43 +26,68 @@ def run(
     by: str | None,
     fail_under: float | None,
 ) -> int:
-    workspace = Workspace(common, choice)
-    plans = workspace.plans(only)
-    keys = list(dict.fromkeys(keys or workspace.policy.required))
-    if not keys and fail_under is not None:
-        raise click.UsageError("--fail-under needs keys. Set `required`, or pass --key.")
-    if not keys:
-        terminal.note(
-            "The policy has no `required` keys, so this measures those most often on offer. "
-            "Set `required`, or pass --key."
-        )
-        keys = _most_offered(plans)
-    coverage = coverage_of(plans, workspace.policy, keys, by, workspace.aws)
-    for share in coverage.by_key:
-        if share.resources and not any(share.name in row.values for row in coverage.rows):
-            terminal.warn(
-                f"nothing has the key {share.name!r}. Check its case; give one key at a time."
+    def measured_in(workspace: Workspace) -> tuple[Measured, Policy, list[str]]:
+        plans, policy = workspace.plans(only), workspace.policy
+        its_keys = list(dict.fromkeys(keys or policy.required))
+        if not its_keys and fail_under is not None:
+            raise click.UsageError("--fail-under needs keys. Set `required`, or pass --key.")
+        if not its_keys:
+            terminal.note(
+                "The policy has no `required` keys, so this measures those most often on offer. "
+                "Set `required`, or pass --key."
             )
-    if by and plans and all(row.group is None for row in coverage.rows):
-        terminal.warn(f"nothing has the key {by!r}, which --by names. Check its case.")
-    unreadable = plan_view.unreadable(plans)
-    terminal.warn(*unreadable)
+        measured = measure(plans, policy, its_keys or _most_offered(plans), by)
+        return measured, policy, plan_view.unreadable(plans)
+
+    coverage, policy, problems, sets_of_keys = (
+        Coverage(by, bool(common.spread)),
+        Policy(),
+        list[str](),
+        set(),
+    )
+    if fleet := Fleet(common, choice, only) if common.spread else None:
+        for place, result in fleet.each("Measuring", lambda each, _: measured_in(each)):
+            measured, policy, unreadable = result
+            coverage.add(place, measured)
+            problems += [f"{place}: {cause}" for cause in unreadable]
+            sets_of_keys |= {frozenset(measured.keys)} if measured.rows else set()
+        fleet.check_matched(coverage.total.resources)
+        problems += fleet.problems
+    else:
+        measured, policy, problems = measured_in(workspace := Workspace(common, choice))
+        coverage.add(Place(workspace.aws.account, workspace.aws.region), measured)
+    coverage.spellings = near_duplicates(coverage.tags_seen, policy)
+    if len(sets_of_keys) > 1:
+        terminal.warn("accounts were measured by different keys. To compare them, pass --key.")
+    terminal.warn(*_about_absent_keys(coverage), *problems)
+
     match common.output:
         case "json":
-            terminal.show_json({**formats.as_json(coverage), "warnings": unreadable})
+            more = fleet.as_json(bool(problems)) if fleet else {}
+            terminal.show_json({**formats.as_json(coverage), "warnings": problems, **more})
         case "csv":
             terminal.write_lines(formats.as_csv(coverage))
         case "html":
-            terminal.write_document(formats.as_html(coverage, unreadable))
+            terminal.write_document(formats.as_html(coverage, problems))
         case _:
-            terminal.show(*formats.as_text(coverage))
-    if unreadable:
+            terminal.show(*formats.as_text(coverage), *(fleet.caveats if fleet else ()))
+    if problems:
         return 1
     total = coverage.total
     if fail_under is not None and 100 * total.covered_now < fail_under * total.resources:
         terminal.note(f"Coverage is {total.percent_now}% now, which is under {fail_under:g}%.")
         return 3
     return 0
+
+
+def _about_absent_keys(coverage: Coverage) -> Iterator[str]:
+    if not coverage.total.resources:
+        return
+    for key, lacks in coverage.causes.items():
+        if lacks[Lack.MISSING]["after"] == coverage.total.resources:
+            yield f"nothing has the key {key!r}. Check its case; give one key at a time."
+    if coverage.by and all(row.group is None for row in coverage.rows):
+        yield f"nothing has the key {coverage.by!r}, which --by names. Check its case."
 
 
 def _most_offered(plans: Sequence[Plan]) -> list[str]:

@@ -45,6 +45,7 @@ class Allocation:
     def __init__(self, bill: Bill, outlooks: Sequence[Outlook] | None) -> None:
         self.bill, self.has_plan = bill, outlooks is not None
         self.currency = next(iter(bill.content.currencies), "USD")
+        self._units = {each.account: each.unit for each in outlooks or () if each.unit}
         self.items = list(items_of(bill, outlooks))
         exact = {
             True: math.fsum(item.allocated for item in self.items),
@@ -79,6 +80,15 @@ class Allocation:
     @cached_property
     def by_account(self) -> list[Split[str]]:
         return self._by(lambda number: self.items[number].charges.account)
+
+    @cached_property
+    def by_unit(self) -> list[Split[str]]:
+        """Empty unless many accounts were planned."""
+        if not self._units:
+            return []
+        return self._by(
+            lambda number: self._units.get(self.items[number].charges.account, "(not planned)")
+        )
 
     @cached_property
     def by_resource(self) -> list[Split[int]]:

@@ -54,6 +54,7 @@ def as_text(allocation: Allocation) -> Iterator[RenderableType]:
         "By kind": allocation.by_kind,
         "By account": allocation.by_account,
     }
+    sections |= {"By unit": allocation.by_unit} if allocation.by_unit else {}
     sections |= {f"By {key}": splits for key, splits in allocation.by_value.items()}
     for title, splits in sections.items():
         headings = (title, "allocated", "unallocated", *["recoverable"] * allocation.has_plan)
@@ -117,6 +118,7 @@ def as_json(allocation: Allocation) -> dict[str, Any]:
         "unallocated_parts": {name: cents / 100 for name, cents in allocation.by_standing.items()},
         "by_kind": named(allocation.by_kind),
         "by_account": named(allocation.by_account),
+        "by_ou": named(allocation.by_unit),
         "by_value": {key: named(splits) for key, splits in allocation.by_value.items()},
         "by_day": [{"name": day.name, **amounts(day, False)} for day in allocation.by_day],
         "largest": [

@@ -10,7 +10,7 @@ from tagheir.policy.keys import Lack
 from tagheir_cli.cost.bill import Values
 from tagheir_cli.cost.bill_tags import real_value
 from tagheir_cli.options import Narrowing
-from tagheir_cli.report.coverage import NO_OWNER, owner_to_fix, why_lacking
+from tagheir_cli.report.rows import NO_OWNER, owner_to_fix, why_lacking
 from tagheir_cli.views.plan import unreadable
 from tagheir_cli.workspace import Workspace
 
@@ -38,6 +38,8 @@ class Outlook:
     kinds: Collection[str]
     fates: Mapping[str, Fate]
     warnings: Sequence[str]
+    # The account's organizational unit, where many accounts were planned.
+    unit: str | None = None
 
 
 def outlook_of(workspace: Workspace, billed: Mapping[str, str], measured: Sequence[str]) -> Outlook:

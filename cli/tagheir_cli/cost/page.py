@@ -17,6 +17,7 @@ def as_html(allocation: Allocation, warnings: Sequence[str]) -> str:
         f"By {key}": splits for key, splits in allocation.by_value.items()
     }
     tables |= {"By kind of resource": allocation.by_kind, "By account": allocation.by_account}
+    tables |= {"By organizational unit": allocation.by_unit} if allocation.by_unit else {}
     items = allocation.items
     largest = [
         s

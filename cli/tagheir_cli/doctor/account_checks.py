@@ -21,6 +21,9 @@ if TYPE_CHECKING:
     from types_boto3_cloudtrail.type_defs import GetEventSelectorsResponseTypeDef, TrailTypeDef
 
 
+NOTHING_IS_WRITTEN = "NOTHING IS WRITTEN"
+
+
 def check_trail(aws: Aws) -> Finding:
     trails: list[TrailTypeDef] = aws.call(
         Call("cloudtrail", "DescribeTrails"), includeShadowTrails=True
@@ -66,7 +69,7 @@ def check_policy(stored: Stored) -> Finding:
         return Finding(
             f"{stored.error}{meanwhile}", "Put a valid one there: tagheir policy push FILE."
         )
-    remark = "" if stored.policy.mode is Mode.APPLY else ", so NOTHING IS WRITTEN"
+    remark = "" if stored.policy.mode is Mode.APPLY else f", so {NOTHING_IS_WRITTEN}"
     return Finding(f"version {stored.version} is valid; its mode is {stored.policy.mode}{remark}")
 
 

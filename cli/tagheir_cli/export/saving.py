@@ -13,6 +13,7 @@ from botocore.parsers import ResponseParserError
 from tagheir.aws.calls import Call
 from tagheir.aws.errors import AwsError
 from tagheir.aws.gateway import Aws
+from tagheir.aws.policy_store import parse_published
 from tagheir.model import Gap, Lineage, Owner, kinds
 from tagheir.model.kinds import TagLimits
 from tagheir.model.owner_types import in_order
@@ -91,10 +92,12 @@ def _add_policy(workspace: Workspace, header: Header) -> None:
         header.policy_error = str(stored.error) if stored.exists else None
         return
     header.policy = stored.text
-    for spec in stored.policy.tables.values():
+    # A member has pinned copies of the tables that its policy's text names by their URLs.
+    as_written = parse_published(stored.text).tables
+    for name, spec in stored.policy.tables.items():
         # One that is left out is an unknown to whoever plans from the export.
         with suppress(AwsError, PolicyError):
-            header.tables[spec.address] = workspace.tables.download(spec)[0]
+            header.tables[as_written[name].address] = workspace.tables.download(spec)[0]
 
 
 class _Recorder(Aws):

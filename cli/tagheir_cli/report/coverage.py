@@ -1,38 +1,20 @@
 """Coverage of the required keys, now and once the plan is written."""
 
+import operator
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
-from tagheir.aws.gateway import Aws
-from tagheir.model import kinds, naming, owner_types
-from tagheir.planner import Action, Plan
-from tagheir.policy import Policy
+from tagheir.model import kinds
 from tagheir.policy.keys import Lack
-from tagheir.tags import conventions
-from tagheir_cli.report.spellings import Spellings, near_duplicates
-from tagheir_cli.views.without_row import Unlisted, without_row
+from tagheir_cli.fleet.places import Place
+from tagheir_cli.fleet.spool import Spool
+from tagheir_cli.report.rows import Measured, Row
+from tagheir_cli.report.spellings import Spellings
+from tagheir_cli.views.terminal import counted
+from tagheir_cli.views.without_row import Unlisted, combined
 
-NO_OWNER = "no owner"
-_OWN_OWNERS = (kinds.INSTANCE, kinds.LOAD_BALANCER, kinds.IMAGE, kinds.NAT_GATEWAY, kinds.ENDPOINT)
-
-
-@dataclass(frozen=True)
-class Row:
-    id: str
-    kind: str
-    owner: str
-    gib: int
-    # The keys that it does not cover, and why.
-    missing_now: dict[str, Lack]
-    missing_after: dict[str, Lack]
-    # The value of each measured key once the plan is written.
-    values: dict[str, str]
-    name: str
-    # The value, once the plan is written, of the key that the report is grouped by.
-    group: str | None
-    # For each key of `missing_after`, in words.
-    reasons: dict[str, str]
+_LARGEST = 2000
 
 
 @dataclass(frozen=True)
@@ -43,6 +25,9 @@ class Share:
     covered_after: int
     gib_uncovered_now: int
     gib_uncovered_after: int
+
+    def __add__(self, other: "Share") -> "Share":
+        return Share(self.name, *map(operator.add, astuple(self)[1:], astuple(other)[1:]))
 
     @property
     def percent_now(self) -> float:
@@ -57,51 +42,111 @@ class Share:
         return 1000 * covered // self.resources / 10 if self.resources else 100.0
 
 
-@dataclass(frozen=True)
 class Coverage:
-    keys: Sequence[str]
-    rows: Sequence[Row]
-    account: str
-    region: str
-    by: str | None
-    without_row: Sequence[Unlisted]
-    spellings: Spellings
+    """Totals that grow by one account and Region at a time. The rows themselves wait on disk."""
+
+    def __init__(self, by: str | None, is_of_many: bool) -> None:
+        self.by, self.is_of_many = by, is_of_many
+        self.keys: list[str] = []
+        self.places: list[Place] = []
+        self.rows, self.without_row = Spool[Row](), list[Unlisted]()
+        self.total = _share("all", [], bool)
+        # What still lacks a key after the plan. `largest_lacking` has the first few by size.
+        self.lacking, self.largest_lacking = Spool[Row](), list[Row]()
+        self.tags_seen: dict[str, Counter[str]] = defaultdict(Counter)
+        self.spellings = Spellings()
+        self._shares: dict[str, dict[str, Share]] = defaultdict(dict)
+        self._causes: Counter[tuple[str, Lack, str]] = Counter()
+
+    def add(self, place: Place, measured: Measured) -> None:
+        rows, shares = measured.rows, self._shares
+        self.keys += [key for key in measured.keys if key not in self.keys]
+        self.places.append(place)
+        self.rows.extend(rows)
+        self.without_row = combined([*self.without_row, *measured.without_row])
+        self.total += _share("all", rows, bool)
+        lacking = sorted((row for row in rows if row.missing_after), key=_by_size)
+        self.lacking.extend(lacking)
+        self.largest_lacking = sorted([*self.largest_lacking, *lacking], key=_by_size)[:_LARGEST]
+        for row in rows:
+            for when, lacks in (("now", row.missing_now), ("after", row.missing_after)):
+                self._causes.update((key, lack, when) for key, lack in lacks.items())
+
+        prefix = f"{place.account} {place.region} " * self.is_of_many
+        for group, some in {
+            "kind": _by(rows, lambda row: row.kind),
+            "key": [_share(key, rows, {key}.intersection) for key in measured.keys],
+            "owner": _by(rows, lambda row: prefix + row.owner),
+            "value": _by(rows, lambda row: "(not set)" if row.group is None else row.group),
+            "account": [_share(place.account, rows, bool)],
+            "unit": [_share(place.unit, rows, bool)],
+        }.items():
+            for share in some:
+                earlier = shares[group].get(share.name)
+                shares[group][share.name] = earlier + share if earlier else share
+        for key, counts in measured.tags_seen.items():
+            self.tags_seen[key].update(counts)
+        if self.is_of_many:
+            self._forget_the_long_tail()
+
+    def _forget_the_long_tail(self) -> None:
+        """Owners and tag values grow with the number of accounts, and only the first are shown."""
+        self._shares["owner"] = {s.name: s for s in (*self.by_owner[:_LARGEST], *self.worst)}
+        for key, counts in self.tags_seen.items():
+            if len(counts) > _LARGEST:
+                self.tags_seen[key] = Counter(dict(counts.most_common(_LARGEST)))
 
     @property
-    def lacking(self) -> list[Row]:
-        """What still lacks a key after the plan, the largest first."""
-        return sorted((row for row in self.rows if row.missing_after), key=lambda row: -row.gib)
+    def account(self) -> str | None:
+        return None if self.is_of_many else self.places[0].account
+
+    @property
+    def region(self) -> str | None:
+        return None if self.is_of_many else self.places[0].region
+
+    @property
+    def where(self) -> str:
+        accounts, regions = (
+            {getattr(p, field) for p in self.places} for field in ("account", "region")
+        )
+        if self.is_of_many:
+            return f"{counted(len(accounts), 'account')} and {counted(len(regions), 'Region')}"
+        return f"account {self.account}, Region {self.region}"
 
     @property
     def causes(self) -> dict[str, dict[str, dict[str, int]]]:
         """For each key and each way of lacking it, the number of resources now and after."""
-        now = Counter(lack for row in self.rows for lack in row.missing_now.items())
-        after = Counter(lack for row in self.rows for lack in row.missing_after.items())
         return {
-            key: {lack: {"now": now[key, lack], "after": after[key, lack]} for lack in Lack}
+            key: {
+                lack: {when: self._causes[key, lack, when] for when in ("now", "after")}
+                for lack in Lack
+            }
             for key in self.keys
         }
 
     @property
-    def by_value(self) -> list[Share]:
-        shares = self._by(lambda row: "(not set)" if row.group is None else row.group)
-        return sorted(shares, key=lambda s: (-s.resources, s.name)) if self.by else []
-
-    @property
-    def total(self) -> Share:
-        return _share("all", self.rows, bool)
-
-    @property
     def by_kind(self) -> list[Share]:
-        return self._by(lambda row: row.kind)
+        return [self._shares["kind"][kind] for kind in kinds.in_order(self._shares["kind"])]
 
     @property
     def by_key(self) -> list[Share]:
-        return [_share(key, self.rows, {key}.intersection) for key in self.keys]
+        return list(self._shares["key"].values())
+
+    @property
+    def by_value(self) -> list[Share]:
+        return self._largest_first("value") if self.by else []
 
     @property
     def by_owner(self) -> list[Share]:
-        return sorted(self._by(lambda row: row.owner), key=lambda s: (-s.resources, s.name))
+        return self._largest_first("owner")
+
+    @property
+    def by_account(self) -> list[Share]:
+        return self._largest_first("account")
+
+    @property
+    def by_ou(self) -> list[Share]:
+        return self._largest_first("unit") if self.is_of_many else []
 
     @property
     def worst(self) -> list[Share]:
@@ -119,69 +164,19 @@ class Coverage:
             ),
         )[:10]
 
-    def _by(self, name_of: Callable[[Row], str]) -> list[Share]:
-        groups = defaultdict(list)
-        for row in self.rows:
-            groups[name_of(row)].append(row)
-        return [_share(name, rows, bool) for name, rows in groups.items()]
+    def _largest_first(self, group: str) -> list[Share]:
+        return sorted(self._shares[group].values(), key=lambda s: (-s.resources, s.name))
 
 
-def coverage_of(
-    plans: Sequence[Plan], policy: Policy, keys: Sequence[str], by: str | None, aws: Aws
-) -> Coverage:
-    rows = [_row(plan, policy, keys, by) for plan in plans]
-    rows.sort(key=lambda row: (kinds.KINDS[row.kind].position, row.id))
-    spellings = near_duplicates((plan.tags_after for plan in plans), policy)
-    return Coverage(keys, rows, aws.account, aws.region, by, without_row(plans), spellings)
+def _by_size(row: Row) -> int:
+    return -row.gib
 
 
-def _row(plan: Plan, policy: Policy, keys: Sequence[str], by: str | None) -> Row:
-    resource, after = plan.resource, plan.tags_after
-    lacking = policy.keys.lacking(keys, after)
-    return Row(
-        resource.id,
-        resource.kind,
-        owner_to_fix(plan),
-        resource.size_gib,
-        policy.keys.lacking(keys, resource.tags),
-        lacking,
-        {key: after[key] for key in keys if key in after},
-        resource.tags.get("Name", after.get("Name", "")),
-        after.get(by) if by else None,
-        {key: why_lacking(plan, key, lack) for key, lack in lacking.items()},
-    )
-
-
-def why_lacking(plan: Plan, key: str, lack: Lack) -> str:
-    decision = next((d for d in plan.decisions if d.key == key), None)
-    if lack is Lack.MISSING:
-        return plan.skipped or (decision.reason if decision else "nothing supplies it")
-    what = "a placeholder" if lack is Lack.PLACEHOLDER else "not one of its `values`"
-    # With a default in place, the source that came up empty is the thing to fix.
-    unlisted = [
-        f"the table {t} has no row for {', '.join(map(repr, v))}" for t, v in plan.without_row
-    ]
-    is_held = decision and decision.action is Action.HOLD
-    causes = [decision.reason] if decision and is_held else unlisted
-    return "; ".join([f"{plan.tags_after[key]!r} is {what}", *causes])
-
-
-def owner_to_fix(plan: Plan) -> str:
-    """The one owner that somebody would go and fix."""
-    line = [up.resource for up in plan.lineage.upwards()]
-    top = line[-1]
-    cluster = owner_types.nearest_cluster(plan.lineage)
-    candidates = {
-        "nodepool": naming.nodepool_name(top),
-        owner_types.NODEGROUP: top.tags.get(naming.NODEGROUP_TAG),
-        owner_types.ASG: top.tags.get(naming.GROUP_TAG),
-        owner_types.CLUSTER: cluster,
-        owner_types.LAUNCH_TEMPLATE: top.tags.get(naming.TEMPLATE_TAG),
-        top.kind: top.id if top.kind in _OWN_OWNERS else None,
-    }
-    if any(map(conventions.is_persistent_volume, line)):
-        candidates = {owner_types.CLUSTER: cluster}
-    return next((f"{kind} {name}" for kind, name in candidates.items() if name), NO_OWNER)
+def _by(rows: Sequence[Row], name_of: Callable[[Row], str]) -> list[Share]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[name_of(row)].append(row)
+    return [_share(name, some, bool) for name, some in groups.items()]
 
 
 def _share(name: str, rows: Sequence[Row], lacks: Callable[[Collection[str]], object]) -> Share:

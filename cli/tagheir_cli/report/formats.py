@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
+from itertools import islice
 from typing import Any
 
 from rich.console import RenderableType
 
 from tagheir.policy.keys import Lack
-from tagheir_cli.report.coverage import Coverage, Row, Share
+from tagheir_cli.fleet.spool import Spool
+from tagheir_cli.report.coverage import Coverage, Share
+from tagheir_cli.report.rows import Row
 from tagheir_cli.views.documents import csv_lines, render_page
 from tagheir_cli.views.policy import as_yaml
 from tagheir_cli.views.terminal import counted, quoted, table, text
@@ -15,15 +18,21 @@ from tagheir_cli.views.without_row import without_row_lines
 
 _OWNERS_SHOWN = 20
 _LACKING_IN_TEXT = 10
-_LACKING_IN_HTML = 2000
 
 
 def _sections(coverage: Coverage) -> dict[str, list[Share]]:
     owners = coverage.by_owner
     more = (
-        f" (the largest {_OWNERS_SHOWN} of {len(owners):,})" if len(owners) > _OWNERS_SHOWN else ""
+        f" (the largest {_OWNERS_SHOWN}{'' if coverage.is_of_many else f' of {len(owners):,}'})"
+        if len(owners) > _OWNERS_SHOWN
+        else ""
     )
     return {
+        **(
+            {"By account": coverage.by_account, "By unit": coverage.by_ou}
+            if coverage.is_of_many
+            else {}
+        ),
         "By kind": coverage.by_kind,
         "By key": coverage.by_key,
         **({f"By {coverage.by}'s value": coverage.by_value} if coverage.by else {}),
@@ -40,7 +49,7 @@ def as_text(coverage: Coverage) -> Iterator[RenderableType]:
         (f"{total.percent_now}% now, {total.percent_after}% after the plan", "bold"),
         f": the share of {counted(total.resources, 'resource')} with {', '.join(coverage.keys)}",
     )
-    yield text((f"In account {coverage.account}, Region {coverage.region}.", "dim"))
+    yield text((f"In {coverage.where}.", "dim"))
     for title, shares in _sections(coverage).items():
         rows = [
             (s.name, f"{s.resources:,}", f"{s.percent_now}%", f"{s.percent_after}%") for s in shares
@@ -62,9 +71,13 @@ def as_text(coverage: Coverage) -> Iterator[RenderableType]:
         yield table(("Uncovered because", "now", "after"), causes)
     if lacking := coverage.lacking:
         yield text((f"Still lacking after the plan: {counted(len(lacking), 'resource')}", "bold"))
-    for row in lacking[:_LACKING_IN_TEXT]:
+    for row in coverage.largest_lacking[:_LACKING_IN_TEXT]:
         reasons = "; ".join(f"{key}: {reason}" for key, reason in row.reasons.items())
-        yield text(f"  {row.id} {row.name}".rstrip(), (f"  {reasons}", "dim"))
+        yield text(
+            f"  {row.account} {row.region}" * coverage.is_of_many,
+            f"  {row.id} {row.name}".rstrip(),
+            (f"  {reasons}", "dim"),
+        )
     if len(lacking) > _LACKING_IN_TEXT:
         yield text(("  and more; --output csv has all", "dim"))
     yield from without_row_lines(coverage.without_row)
@@ -104,7 +117,14 @@ def as_json(coverage: Coverage) -> dict[str, Any]:
     def share(of: Share) -> dict[str, Any]:
         return asdict(of) | {"percent_now": of.percent_now, "percent_after": of.percent_after}
 
-    lists = ("by_kind", "by_key", "by_owner", "worst", "by_value")
+    lacking, fields = (
+        Spool[dict[str, Any]](),
+        ("id", "name", "kind", "reasons", "account", "region"),
+    )
+    rows = iter(coverage.lacking)
+    while some := list(islice(rows, 1000)):
+        lacking.extend({name: getattr(row, name) for name in fields} for row in some)
+    lists = ("by_kind", "by_key", "by_owner", "worst", "by_value", "by_account", "by_ou")
     return {
         "keys": coverage.keys,
         "total": share(coverage.total),
@@ -113,10 +133,7 @@ def as_json(coverage: Coverage) -> dict[str, Any]:
         "region": coverage.region,
         "by": coverage.by,
         "causes": coverage.causes,
-        "lacking": [
-            {"id": row.id, "name": row.name, "kind": row.kind, "reasons": row.reasons}
-            for row in coverage.lacking
-        ],
+        "lacking": lacking,
         "without_row": list(map(asdict, coverage.without_row)),
         "near_duplicates": {"keys": coverage.spellings.keys, "values": coverage.spellings.values},
         "keys_block": _keys_block(coverage),
@@ -132,7 +149,7 @@ def as_csv(coverage: Coverage) -> Iterator[str]:
         missing = [", ".join(keys) for keys in (row.missing_now, row.missing_after)]
         values = [row.values.get(key, "") for key in coverage.keys]
         cells = [row.id, row.kind, row.owner, row.gib, *missing, *values]
-        cells += [coverage.account, coverage.region, row.name]
+        cells += [row.account, row.region, row.name]
         for lack in (Lack.PLACEHOLDER, Lack.OUTSIDE_VALUES):
             cells.append(", ".join(key for key, why in row.missing_after.items() if why is lack))
         return [*cells, *[row.group or ""] * bool(coverage.by)]
@@ -147,9 +164,8 @@ def as_html(coverage: Coverage, warnings: Sequence[str]) -> str:
         coverage=coverage,
         total=coverage.total,
         sections=_sections(coverage),
-        region=coverage.region,
         causes=_causes(coverage),
-        lacking=coverage.lacking[:_LACKING_IN_HTML],
+        lacking=coverage.largest_lacking,
         duplicates=_duplicates(coverage),
         keys_block=_keys_block(coverage).splitlines(),
         warnings=warnings,

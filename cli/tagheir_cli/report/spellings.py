@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -38,11 +38,16 @@ class Spellings:
     declarations: dict[str, dict[str, Any]] = field(default_factory=dict)
 
 
-def near_duplicates(every_resources_tags: Iterable[Tags], policy: Policy) -> Spellings:
+def count_tags(every_resources_tags: Iterable[Tags], policy: Policy) -> dict[str, Counter[str]]:
     seen: dict[str, Counter[str]] = defaultdict(Counter)
     for tags in every_resources_tags:
         for key, value in tags.items():
             seen[policy.keys.meant_by(key)][value] += 1
+    return seen
+
+
+def near_duplicates(counted: Mapping[str, Counter[str]], policy: Policy) -> Spellings:
+    seen = defaultdict(Counter, counted)
     # The policy's own spelling of a key is the one to keep, however rare it is.
     own = [
         *policy.keys.declared,

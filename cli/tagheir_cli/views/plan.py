@@ -142,7 +142,10 @@ def _group(plans: list[Plan], show_all: bool) -> Iterator[Text]:
 
 
 def summary(plans: Sequence[Plan]) -> Text:
-    count = totals(plans)
+    return summary_of(totals(plans))
+
+
+def summary_of(count: Mapping[str, int]) -> Text:
     resources = counted(count["resources"], "resource")
     line = f"No changes to {resources}."
     if count["resources_to_change"]:

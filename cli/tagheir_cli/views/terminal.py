@@ -3,8 +3,9 @@
 import json
 import sys
 import unicodedata
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import islice
 from threading import current_thread, main_thread
 from typing import Any
@@ -25,6 +26,8 @@ from rich.table import Table
 from rich.text import Text
 
 JSON_VERSION = 1
+# Starts each note and warning, in a thread that works on one of several accounts.
+speaking_of = ContextVar("speaking_of", default="")
 
 # Controls, invisible formatting (bidirectional overrides), line breaks and lone surrogates.
 _UNSAFE = ("Cc", "Cf", "Zl", "Zp", "Cs")
@@ -69,6 +72,10 @@ def table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
 
 
 def show(*items: RenderableType, stderr: bool = False) -> None:
+    show_each(items, stderr)
+
+
+def show_each(items: Iterable[RenderableType], stderr: bool = False) -> None:
     stream = sys.stderr if stderr else sys.stdout
     if reconfigure := getattr(stream, "reconfigure", None):
         reconfigure(errors="backslashreplace")
@@ -99,11 +106,14 @@ def show_json(document: Mapping[str, Any], indent: int | None = 2) -> None:
 
 
 def note(message: str) -> None:
-    show(text((message, "dim")), stderr=True)
+    show(text((speaking_of.get() + message, "dim")), stderr=True)
 
 
 def warn(*messages: str) -> None:
-    show(*(text(("Warning: ", "bold yellow"), message) for message in messages), stderr=True)
+    show(
+        *(text(("Warning: ", "bold yellow"), speaking_of.get(), message) for message in messages),
+        stderr=True,
+    )
 
 
 def confirm(question: str, yes: bool) -> None:

@@ -1,7 +1,7 @@
 """The values for which a table has no row: the list to send back to whoever keeps it."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from rich.text import Text
@@ -21,7 +21,13 @@ class Unlisted:
 
 def without_row(plans: Sequence[Plan]) -> list[Unlisted]:
     """Commonest first."""
-    counts = Counter(lookup for plan in plans for lookup in plan.without_row)
+    return combined(Unlisted(*lookup, 1) for plan in plans for lookup in plan.without_row)
+
+
+def combined(entries: Iterable[Unlisted]) -> list[Unlisted]:
+    counts: Counter[tuple[str, tuple[str, ...]]] = Counter()
+    for entry in entries:
+        counts[entry.table, entry.values] += entry.resources
     ranked = sorted(counts, key=lambda lookup: (-counts[lookup], lookup))
     return [Unlisted(*lookup, counts[lookup]) for lookup in ranked]
 

@@ -64,7 +64,7 @@ DELETE_TAGS = Call("ec2", "DeleteTags", Target.REMOVE_TAGS, Bucket("DeleteTags",
 
 GET_PARAMETER = Call("ssm", "GetParameter", Target.PARAMETER)
 GET_PARAMETER_HISTORY = Call("ssm", "GetParameterHistory", Target.PARAMETER)
-GET_TABLE = Call("s3", "GetObject", Target.POLICY_TABLES)
+GET_OBJECT = Call("s3", "GetObject", Target.POLICY_TABLES)
 
 SEND_MESSAGE = Call("sqs", "SendMessage", Target.QUEUE)
 GET_QUEUE_ATTRIBUTES = Call("sqs", "GetQueueAttributes", Target.QUEUE)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from sys import intern
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -17,6 +17,7 @@ from tagheir.aws.calls import Call
 from tagheir.aws.errors import AwsError
 from tagheir.aws.lazy import lazy
 from tagheir.aws.pacing import Clock, Pacer, TimeSource
+from tagheir.model import Owner
 from tagheir.settings import DEFAULT_CONCURRENCY
 
 if TYPE_CHECKING:
@@ -58,6 +59,8 @@ class Aws:
         self.clock = clock or Clock()
         self._pacer = Pacer(self.clock, concurrency)
         self._clients: dict[str, Any] = {}
+        # Set for a member of an organization, which may not ask Organizations about itself.
+        self.account_owners: Callable[[], list[Owner]] | None = None
 
     @property
     def region(self) -> str:

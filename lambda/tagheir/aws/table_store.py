@@ -58,18 +58,13 @@ class TableStore:
         if not spec.is_url:
             bucket, key = self._bucket or "", object_key(spec.pin or "")
         if not bucket:
-            raise AwsError(calls.GET_TABLE.action, "NoBucket", "the stack has no bucket", 400)
+            raise AwsError(calls.GET_OBJECT.action, "NoBucket", "the stack has no bucket", 400)
         condition = {"IfNoneMatch": unless_etag} if unless_etag else {}
         reply: GetObjectOutputTypeDef = self._aws.call(
-            calls.GET_TABLE, Bucket=bucket, Key=key, **condition
+            calls.GET_OBJECT, Bucket=bucket, Key=key, **condition
         )
         check_table_size(reply["ContentLength"])
-        try:
-            data = reply["Body"].read()
-        except BotoCoreError as error:
-            raise AwsError(
-                calls.GET_TABLE.action, type(error).__name__, str(error), None
-            ) from error
+        data = body_of(reply)
         if not spec.is_url and hashlib.sha256(data).hexdigest() != spec.pin:
             raise PolicyError("it is not the file that was published. Push the policy again.")
         return data, reply["ETag"]
@@ -88,6 +83,13 @@ class TableStore:
                     raise
         self.etags[spec.file] = known.etag
         return known.table
+
+
+def body_of(reply: GetObjectOutputTypeDef) -> bytes:
+    try:
+        return reply["Body"].read()
+    except BotoCoreError as error:
+        raise AwsError(calls.GET_OBJECT.action, type(error).__name__, str(error), None) from error
 
 
 def _parsed(data: bytes, spec: TableSpec) -> Table | PolicyError:

@@ -7,10 +7,10 @@ from typing import Any
 
 from tagheir.aws.errors import AwsError
 from tagheir.aws.gateway import chunks
-from tagheir.aws.policy_store import load_policy
 from tagheir.aws.queue import Queue
 from tagheir.aws.state_table import WITHOUT_IT
-from tagheir.events.work import Hint, MalformedMessage, SweepRequest
+from tagheir.events.work import Cause, Hint, MalformedMessage, SweepRequest
+from tagheir.function import current_policy
 from tagheir.function.container import Container
 from tagheir.function.hints import HINTS_PER_MESSAGE, MAX_ATTEMPTS, follow_hints
 from tagheir.function.invocation import Deadline, Invocation, retry_delay
@@ -20,7 +20,7 @@ from tagheir.function.sweep import Sweeper
 from tagheir.function.sweep_requests import Job, merged
 from tagheir.function.sweep_state import Sweep
 from tagheir.function.telemetry import Metric, Telemetry
-from tagheir.model import Arn, Gap, owner_types
+from tagheir.model import Arn, owner_types
 from tagheir.policy import Mode, Policy
 
 
@@ -96,31 +96,30 @@ class _Batch:
         self._telemetry.finish(newest_event=max(filter(None, times), default=None))
 
     def _begin(self) -> Invocation | None:
+        container, telemetry = self._container, self._telemetry
+        if arn := Arn.parse(str(getattr(self._context, "invoked_function_arn", ""))):
+            self._aws.account = arn.account
         try:
-            stored = load_policy(self._aws, self._settings.parameter)
+            stored = current_policy.read_stored(container, telemetry)
         except AwsError as error:
             self._postpone(error)
             return None
-        if stored.error:
-            self._telemetry.count(Metric.INVALID_POLICY)
-            meanwhile = "nothing is written, and messages stay on the queue"
-            if stored.policy:
-                meanwhile = f"version {stored.version}, the last valid one, serves meanwhile"
-            message = f"Invalid policy; {meanwhile}"
-            self._telemetry.log("error", "invalid-policy", message, error=str(stored.error))
         if (policy := stored.policy) is None:
             self.failed.update(message_id for message_id, _ in self._work)
             return None
         if policy.mode is Mode.OFF:
-            self._telemetry.log("info", "off", "The policy's mode is off; events are dropped")
+            telemetry.log("info", "off", "The policy's mode is off; events are dropped")
             # The sweep counts as done, or switching off would raise the SweepStopped alarm.
-            self._telemetry.count(Metric.SWEEPS, bool(self._sweeps))
+            telemetry.count(Metric.SWEEPS, bool(self._sweeps))
+            # Noted, so that switching the same policy on again is a change too.
+            current_policy.has_changed_in_member(container, stored.digest)
             return None
-        if self._settings.read_only:
-            policy = replace(policy, mode=Mode.DRY_RUN)
-        if arn := Arn.parse(str(getattr(self._context, "invoked_function_arn", ""))):
-            self._aws.account = arn.account
-        policy, digest = self._with_tables(self._within_the_role(policy), stored.digest)
+
+        policy = current_policy.as_deployed(container, telemetry, policy)
+        policy = current_policy.with_tables(container, telemetry, policy)
+        digest = current_policy.digest_of(container, stored, policy)
+        if current_policy.has_changed_in_member(container, digest):
+            self._work.append((self._work[0][0], SweepRequest(cause=Cause.POLICY)))
         self._work = [(name, work) for name, work in self._work if _bears_on(policy, work)]
         actors = {
             name: work.actor
@@ -138,28 +137,6 @@ class _Batch:
             self._telemetry,
             PutBacks(self._container, self._telemetry, actors),
         )
-
-    def _within_the_role(self, policy: Policy) -> Policy:
-        if not (refused := self._settings.not_granted(policy.resources)):
-            return policy
-        message = (
-            f"The policy lists {', '.join(refused)}, which the stack's `resources` option leaves "
-            "out, so those are not tagged. Add them there and deploy, or take them out of the "
-            "policy"
-        )
-        self._telemetry.log("warning", "not-granted", message, kinds=refused)
-        return replace(policy, resources=tuple(k for k in policy.resources if k not in refused))
-
-    def _with_tables(self, policy: Policy, digest: str) -> tuple[Policy, str]:
-        """A table named by its URL is part of the policy, so its version joins the digest."""
-        policy, etags = self._container.tables.fill(policy), self._container.tables.etags
-        for table in policy.rows.values():
-            if isinstance(table, Gap) and not table.retryable:
-                self._telemetry.count(Metric.INVALID_POLICY)
-                message = "A table cannot be used; values that come from it stay as they are"
-                self._telemetry.log("error", "invalid-policy", message, error=table.reason)
-        urls = [spec.file for spec in policy.tables.values() if spec.is_url]
-        return policy, digest + "".join(etags.get(url, "").strip('"')[:8] for url in urls)
 
     def _postpone(self, error: AwsError) -> None:
         """Queues the work again, as a failed message would not come back for half an hour."""

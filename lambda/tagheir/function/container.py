@@ -7,6 +7,7 @@ from cachetools import LRUCache
 from tagheir.aws.errors import AwsError
 from tagheir.aws.gateway import Aws
 from tagheir.aws.memory import Memory, new_store
+from tagheir.aws.published import Published
 from tagheir.aws.state_table import StateTable
 from tagheir.aws.table_store import TableStore
 from tagheir.model import Tags
@@ -20,6 +21,11 @@ class Container:
         self.aws, self.settings = aws, settings
         self.state = StateTable(aws, settings.state_table)
         self.tables = TableStore(aws, settings.table_bucket)
+        self.published = Published(aws, settings.policy_url) if settings.policy_url else None
+        if self.published:
+            aws.account_owners = self.published.account_owners
+        # In a member: the digest of the policy that the last batch had.
+        self.last_policy: str | None = None
         # The kinds of resource on which every write has lately been denied.
         self.denied_kinds: dict[str, AwsError] = {}
         # The tags that were last written on each resource, by its id.

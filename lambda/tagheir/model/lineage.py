@@ -80,6 +80,8 @@ class Owner:
     part: str = ""
     only_for: str | None = None
     claim: Claim | None = None
+    # What people call an account or an organizational unit, whose `name` is its id.
+    title: str = ""
     # A parent's tags that may fill a missing key but replace nothing, each with what is unknown.
     unsettled: Mapping[str, Gap] = field(default_factory=dict)
 

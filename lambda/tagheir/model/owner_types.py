@@ -19,6 +19,7 @@ LAUNCH_TEMPLATE = "launch-template"
 NODEGROUP = "nodegroup"
 CLUSTER = "cluster"
 NETWORK = "network"
+ACCOUNT = "account"
 NAMESPACE = "namespace"
 VOLUME_CLAIM = "volume-claim"
 
@@ -87,6 +88,14 @@ OWNER_TYPES = {
         kinds.KINDS,
         naming.network_name,
         origin=Origin.NETWORK,
+        yields_to_group=True,
+        nearest_only=True,
+    ),
+    ACCOUNT: OwnerType(
+        80,
+        kinds.KINDS,
+        lambda resource: resource.account,
+        origin=Origin.ACCOUNT,
         yields_to_group=True,
         nearest_only=True,
     ),

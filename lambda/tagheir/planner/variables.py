@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from tagheir.model import Absence, Claim, Gap, Owner, Resource, Tags, kinds, naming
-from tagheir.model.owner_types import CLUSTER, KARPENTER, LAUNCH_TEMPLATE
+from tagheir.model.owner_types import ACCOUNT, CLUSTER, KARPENTER, LAUNCH_TEMPLATE
 from tagheir.planner.ancestry import Ancestry
 from tagheir.planner.inheritance import why_not_inherited
 from tagheir.policy import Rule
@@ -90,6 +90,21 @@ class Variables:
         if owner and owner.claim:
             return Answer(read(owner.claim))
         return self._or_unknown(None, owner.gap if owner else None)
+
+    def account_name(self) -> Answer:
+        account = next(iter(self.ancestry.owners(ACCOUNT)), None)
+        return Answer(account.title or None, account.gap) if account else Answer(None)
+
+    def unit(self) -> Answer:
+        """The name of the unit that the account is directly in."""
+        units = self.ancestry.owners(ACCOUNT)[1:]
+        return Answer(units[0].title if units else None, self.account_name().gap)
+
+    def unit_matches(self, globs: Sequence[str]) -> Verdict:
+        names = (
+            name for unit in self.ancestry.owners(ACCOUNT)[1:] for name in (unit.name, unit.title)
+        )
+        return Verdict(any(matches_any(name, globs) for name in names), self.account_name().gap)
 
     def creator(self) -> Answer:
         return Answer(self.created_by, None if self.created_by else _NO_EVENT)

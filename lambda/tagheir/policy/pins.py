@@ -6,6 +6,7 @@ They come last, so the policy's own lines keep their numbers.
 import re
 from collections.abc import Mapping
 
+TABLES_PREFIX = "tables/1/"
 _PIN = re.compile(r"^# tagheir-table 1 (\S+) sha256:([0-9a-f]{64})[ \t]*\n?", re.MULTILINE)
 
 
@@ -24,4 +25,4 @@ def with_pins(text: str, pins: Mapping[str, str]) -> str:
 
 def object_key(pin: str) -> str:
     """Where the stack's bucket keeps a table."""
-    return f"tables/1/{pin}.csv"
+    return f"{TABLES_PREFIX}{pin}.csv"

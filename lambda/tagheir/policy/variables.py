@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from tagheir.model import Claim, Gap, Resource, naming
-from tagheir.model.owner_types import KARPENTER, LAUNCH_TEMPLATE, NAMESPACE, VOLUME_CLAIM
+from tagheir.model.owner_types import ACCOUNT, KARPENTER, LAUNCH_TEMPLATE, NAMESPACE, VOLUME_CLAIM
 
 
 class Answer(NamedTuple):
@@ -33,6 +33,9 @@ class Subject(Protocol):
     def of_persistent_volume(self, key: str) -> Answer: ...
     def nearest(self, read: Callable[[Resource], str | None]) -> Answer: ...
     def of_object(self, owner_type: str, read: Callable[[Claim], str | None]) -> Answer: ...
+    def account_name(self) -> Answer: ...
+    def unit(self) -> Answer: ...
+    def unit_matches(self, globs: Sequence[str]) -> Verdict: ...
     def creator(self) -> Answer: ...
     def cluster(self) -> Answer: ...
     def node(self) -> Answer: ...
@@ -80,6 +83,14 @@ CREATOR = "creator"
 
 VARIABLES = {
     "account": _matchable("account", "the account id", lambda of: Answer(of.resource.account)),
+    "account.name": Variable(lambda of, _: of.account_name(), needs_owner=ACCOUNT),
+    "ou": Variable(
+        lambda of, _: of.unit(),
+        match_field="ou",
+        meaning="the id or the name of any organizational unit above the account",
+        matches=lambda of, globs: of.unit_matches(globs),
+        needs_owner=ACCOUNT,
+    ),
     "region": _matchable("region", "the Region", lambda of: Answer(of.resource.region)),
     "zone": _attribute("zone"),
     "resource.id": Variable(lambda of, _: Answer(of.resource.id)),

@@ -1,0 +1,60 @@
+"""The checks of a rollout, made in the administrator account."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from tagheir.aws.calls import Call
+from tagheir.aws.gateway import Aws
+from tagheir.aws.policy_store import Stored
+from tagheir.aws.published import POLICY_KEY, Published
+from tagheir.policy.pins import without_pins
+from tagheir.publisher.settings import PublisherSettings
+from tagheir_cli.doctor.finding import Finding
+from tagheir_cli.views.terminal import counted
+
+if TYPE_CHECKING:
+    from types_boto3_cloudformation.type_defs import StackInstanceSummaryTypeDef
+
+
+def check_stack_set(aws: Aws, publisher: PublisherSettings) -> Finding:
+    """CloudFormation calls a rollout a success if it reached nobody, or failed within tolerance."""
+    listed: Iterator[StackInstanceSummaryTypeDef] = aws.items(
+        Call("cloudformation", "ListStackInstances"),
+        "Summaries",
+        StackSetName=publisher.stack_set,
+        CallAs=publisher.call_as,
+    )
+    if not (stacks := list(listed)):
+        return Finding(
+            f"the StackSet {publisher.stack_set} has reached no account",
+            "Check that `targets` names units with active accounts other than the management "
+            "account, which StackSets always skip.",
+        )
+    if behind := [stack for stack in stacks if stack.get("Status") != "CURRENT"]:
+        first = behind[0]
+        reason = first.get("StatusReason") or first.get("Status")
+        return Finding(
+            f"{len(behind):,} of {counted(len(stacks), 'stack')} are not current, such as "
+            f"{first['Account']} in {first['Region']}: {reason}",
+            "If no rollout is under way, mend the cause there, often an SCP, and deploy again.",
+        )
+    accounts = counted(len({stack["Account"] for stack in stacks}), "account")
+    return Finding(f"{counted(len(stacks), 'stack')} in {accounts}, all current")
+
+
+def check_published(aws: Aws, publisher: PublisherSettings, stored: Stored) -> Finding:
+    copies = {
+        region: Published(aws, f"s3://{bucket}/{POLICY_KEY}").policy().text
+        for region, bucket in publisher.buckets.items()
+    }
+    expected = without_pins(stored.text).strip()
+    if stale := [
+        region for region, text in copies.items() if without_pins(text).strip() != expected
+    ]:
+        return Finding(
+            f"members in {', '.join(stale)} do not have version {stored.version}",
+            "Wait a minute after a push. Otherwise the publisher function's log has the cause.",
+        )
+    return Finding(f"version {stored.version} is in all {counted(len(copies), 'Region')}")

@@ -1,0 +1,1 @@
+"""One deploy for a whole organization."""

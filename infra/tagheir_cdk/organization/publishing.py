@@ -1,0 +1,121 @@
+"""The function that copies the policy and the accounts' facts to every Region's bucket."""
+
+from collections.abc import Mapping, Sequence
+
+from aws_cdk import Duration, RemovalPolicy
+from aws_cdk import aws_cloudwatch as cloudwatch
+from aws_cdk import aws_cloudwatch_actions as actions
+from aws_cdk import aws_events as events
+from aws_cdk import aws_events_targets as targets
+from aws_cdk import aws_iam as iam
+from aws_cdk import aws_lambda as lambda_
+from aws_cdk import aws_logs as logs
+from aws_cdk import aws_sns as sns
+from constructs import Construct
+
+from tagheir.aws import calls, organizations
+from tagheir.aws.published import ACCOUNTS_PREFIX, POLICY_KEY
+from tagheir.events.triggers import event_patterns
+from tagheir.function.telemetry import Metric
+from tagheir.policy.pins import TABLES_PREFIX
+from tagheir.settings import PUBLISHER_HANDLER
+from tagheir_cdk.alarms import alarm_description, metric
+from tagheir_cdk.bundling import function_code
+from tagheir_cdk.organization.hub import Hub
+from tagheir_cdk.permissions import acknowledge_wildcard, parameter_arn
+from tagheir_cdk.queueing import as_pattern
+from tagheir_cdk.runtime import RUNTIME, role_with_logs
+from tagheir_cdk.tables import grant_urls
+
+_REFRESH = Duration.minutes(30)
+_ORGANIZATION_READS = (
+    organizations.LIST_ROOTS,
+    organizations.LIST_UNITS,
+    organizations.LIST_ACCOUNTS,
+    organizations.LIST_TAGS,
+)
+
+
+class Publishing(Construct):
+    def __init__(
+        self,
+        scope: Construct,
+        construct_id: str,
+        *,
+        hubs: Sequence[Hub],
+        parameter: str,
+        table_urls: Sequence[str],
+        retention: logs.RetentionDays,
+        topic: sns.ITopic,
+        environment: Mapping[str, str],
+    ) -> None:
+        super().__init__(scope, construct_id)
+        role, log_group = role_with_logs(self, retention, RemovalPolicy.DESTROY)
+        _grant(role, hubs, parameter)
+        grant_urls(role, table_urls)
+        self.function = lambda_.Function(
+            self,
+            "Function",
+            description="Publishes tagheir's policy and the accounts' tags to members",
+            runtime=RUNTIME,
+            architecture=lambda_.Architecture.ARM_64,
+            handler=PUBLISHER_HANDLER,
+            code=function_code(self),
+            memory_size=1024,
+            timeout=Duration.minutes(13),
+            role=role,
+            log_group=log_group,
+            environment={
+                "TAGHEIR_POLICY_PARAMETER": parameter,
+                "TAGHEIR_BUCKETS": ",".join(f"{hub.region}={hub.bucket_name}" for hub in hubs),
+                **environment,
+            },
+        )
+        target, change = (
+            targets.LambdaFunction(self.function),
+            event_patterns("", parameter)["PolicyChange"],
+        )
+        self.rules = [
+            events.Rule(self, "PolicyChange", event_pattern=as_pattern(change), targets=[target]),
+            events.Rule(self, "Refresh", schedule=events.Schedule.rate(_REFRESH), targets=[target]),
+        ]
+        for name, meaning, watched in (
+            (
+                "InvalidPolicy",
+                "The organization's policy is invalid.",
+                metric(Metric.INVALID_POLICY, _REFRESH),
+            ),
+            (
+                "PublisherErrors",
+                "Members may lack the latest policy.",
+                self.function.metric_errors(period=_REFRESH),
+            ),
+        ):
+            watched.create_alarm(
+                self,
+                name,
+                alarm_description=alarm_description(name, meaning),
+                threshold=1,
+                evaluation_periods=2,
+                datapoints_to_alarm=1,
+                treat_missing_data=cloudwatch.TreatMissingData.NOT_BREACHING,
+            ).add_alarm_action(actions.SnsAction(topic))
+
+
+def _grant(role: iam.Role, hubs: Sequence[Hub], parameter: str) -> None:
+    """It cannot write code, so whoever can edit the policy cannot run code in members."""
+    keys = (POLICY_KEY, f"{TABLES_PREFIX}*", f"{ACCOUNTS_PREFIX}*")
+    objects = [hub.arn(key) for hub in hubs for key in keys]
+    for allowed, resources in (
+        (
+            [calls.GET_PARAMETER.action, calls.GET_PARAMETER_HISTORY.action],
+            [parameter_arn(parameter)],
+        ),
+        (["s3:GetObject", "s3:PutObject"], objects),
+        (["s3:ListBucket"], [hub.arn() for hub in hubs]),
+        ([call.action for call in _ORGANIZATION_READS], ["*"]),
+    ):
+        role.add_to_policy(iam.PolicyStatement(actions=allowed, resources=resources))
+    acknowledge_wildcard(role, "*", "It lists the organization's accounts, units and tags.")
+    for resource in (name for name in objects if name.endswith("*")):
+        acknowledge_wildcard(role, resource, "Tables and accounts come and go.")

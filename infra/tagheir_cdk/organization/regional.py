@@ -1,0 +1,80 @@
+"""One Region's bucket and alarm topic, which the whole organization may use and nobody else."""
+
+from typing import cast
+
+from aws_cdk import Aws, Duration
+from aws_cdk import aws_iam as iam
+from aws_cdk import aws_logs as logs
+from aws_cdk import aws_s3 as s3
+from aws_cdk import aws_s3_assets as assets
+from aws_cdk import aws_sns as sns
+from constructs import Construct
+
+from tagheir.aws.published import ACCOUNTS_PREFIX, POLICY_KEY, account_key
+from tagheir.policy.pins import TABLES_PREFIX
+from tagheir_cdk.bundling import asset_directory
+from tagheir_cdk.deploy_helper import DeployHelper
+from tagheir_cdk.organization.hub import CODE_PREFIX, TOPIC_NAME, Hub
+from tagheir_cdk.tables import TableBucket
+
+
+class Regional(Construct):
+    def __init__(
+        self,
+        scope: Construct,
+        construct_id: str,
+        organization: str,
+        retention: logs.RetentionDays,
+        email: str | None,
+    ) -> None:
+        super().__init__(scope, construct_id)
+        code = assets.Asset(self, "Code", path=asset_directory())
+        self.hub = hub = Hub(Aws.ACCOUNT_ID, code.asset_hash)
+        self.store = TableBucket(self, "Store", hub.bucket_name)
+        bucket = self.store.bucket
+        cast(s3.CfnBucket, bucket.node.default_child).add_property_override(
+            "BucketNamespace", "account-regional"
+        )
+        bucket.add_lifecycle_rule(
+            prefix=ACCOUNTS_PREFIX, noncurrent_version_expiration=Duration.days(30)
+        )
+        keys = (
+            f"{CODE_PREFIX}*",
+            POLICY_KEY,
+            f"{TABLES_PREFIX}*",
+            account_key("${aws:PrincipalAccount}"),
+        )
+        bucket.add_to_resource_policy(
+            iam.PolicyStatement(
+                sid="MembersRead",
+                principals=[iam.AnyPrincipal()],
+                actions=["s3:GetObject"],
+                resources=list(map(hub.arn, keys)),
+                conditions={"StringEquals": {"aws:PrincipalOrgID": organization}},
+            )
+        )
+
+        # Publishing a large organization's accounts takes minutes, and a deploy waits for it.
+        self.helper = DeployHelper(self, "Helper", retention, handles_files=True, minutes=15)
+        self.helper.allow(["s3:GetObject"], code.bucket.arn_for_objects(code.s3_object_key))
+        self.helper.allow(["s3:PutObject"], hub.arn(hub.code_key))
+        self.helper.allow(["cloudformation:DescribeStacks"], Aws.STACK_ID)
+        copy = {
+            "FromBucket": code.s3_bucket_name,
+            "FromKey": code.s3_object_key,
+            "Key": hub.code_key,
+        }
+        self.copied = self.helper.step("Code", "Code", {"Copy": copy, "Bucket": bucket.bucket_name})
+
+        self.topic = sns.Topic(self, "Topic", topic_name=TOPIC_NAME, enforce_ssl=True)
+        self.topic.add_to_resource_policy(
+            iam.PolicyStatement(
+                principals=[iam.ServicePrincipal("cloudwatch.amazonaws.com")],
+                actions=["sns:Publish"],
+                resources=[self.topic.topic_arn],
+                conditions={"StringEquals": {"aws:SourceOrgID": organization}},
+            )
+        )
+        if email:
+            protocol = sns.SubscriptionProtocol.EMAIL
+            sns.Subscription(self, "Email", topic=self.topic, protocol=protocol, endpoint=email)

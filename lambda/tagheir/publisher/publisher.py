@@ -1,0 +1,119 @@
+"""Publishes the policy with its tables, and each account's name, units and tags."""
+
+import hashlib
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+
+from tagheir.aws import published
+from tagheir.aws.errors import AwsError
+from tagheir.aws.gateway import Aws
+from tagheir.aws.organizations import Organization
+from tagheir.aws.policy_store import Stored, load_policy
+from tagheir.aws.table_store import TableStore
+from tagheir.function.telemetry import Metric, Telemetry
+from tagheir.policy import Policy, PolicyError
+from tagheir.policy.pins import TABLES_PREFIX, object_key, pins_in, with_pins, without_pins
+from tagheir.policy.tables import read_table
+from tagheir.publisher.bucket import RegionalBucket
+from tagheir.publisher.settings import PublisherSettings
+
+_MAX_PASSES = 5
+
+
+class Publisher:
+    def __init__(
+        self,
+        aws: Aws,
+        settings: PublisherSettings,
+        in_region: Callable[[str], Aws],
+        telemetry: Telemetry,
+    ) -> None:
+        self._aws, self._settings, self._telemetry = aws, settings, telemetry
+        self._buckets = [RegionalBucket(in_region(r), name) for r, name in settings.buckets.items()]
+        # One Region's trouble must not keep `mode: off` from the others, so errors are gathered.
+        self.errors: list[str] = []
+
+    def publish_policy(self) -> None:
+        """Goes on until the parameter stands still, or a slow run could undo a later one's work."""
+        done = None
+        for _ in range(_MAX_PASSES):
+            stored = load_policy(self._aws, self._settings.parameter)
+            if done and stored.text == done.text:
+                return
+            if stored.error:
+                self._invalid(
+                    "The policy is invalid, and members keep the last valid one", stored.error
+                )
+            if stored.policy is None:
+                return
+            self._publish(stored, stored.policy)
+            done = stored
+
+    def publish_accounts(self) -> None:
+        organization = Organization(self._aws)
+        documents = {}
+        for account, *_ in organization.placements():
+            try:
+                documents[published.account_key(account.id)] = published.account_document(
+                    organization.owners_of(account.id)
+                )
+            except AwsError as error:
+                self.errors.append(f"account {account.id}: {error}")
+        written = self._in_each(lambda bucket: bucket.sync(published.ACCOUNTS_PREFIX, documents))
+        self._telemetry.log(
+            "info", "published", "Accounts published", accounts=len(documents), written=written
+        )
+
+    def _publish(self, stored: Stored, policy: Policy) -> None:
+        pins, tables = self._tables(policy)
+        text = {published.POLICY_KEY: with_pins(without_pins(stored.text), pins).encode()}
+        metadata = {published.VERSION_FIELD: str(stored.version)}
+
+        def send(bucket: RegionalBucket) -> int:
+            # Tables go first, so that no member meets a policy without them.
+            written = bucket.sync(TABLES_PREFIX, tables) if tables else 0
+            return written + bucket.sync(published.POLICY_KEY, text, Metadata=metadata)
+
+        self._telemetry.log(
+            "info",
+            "published",
+            "Policy published",
+            version=stored.version,
+            written=self._in_each(send),
+        )
+
+    def _tables(self, policy: Policy) -> tuple[Mapping[str, str], Mapping[str, bytes]]:
+        """Each table's pin, and the files. An unusable one does not hold the policy back."""
+        store, pins, files = TableStore(self._aws, self._settings.home_bucket), {}, {}
+        for name, spec in policy.tables.items():
+            try:
+                read_table(data := store.download(spec)[0], spec)
+            except (AwsError, PolicyError) as error:
+                self._invalid(
+                    f"The table {name} cannot be used, and members keep its last copy", error
+                )
+                if pin := (self._published_pins().get(name) if spec.is_url else spec.pin):
+                    pins[name] = pin
+                continue
+            pins[name] = hashlib.sha256(data).hexdigest()
+            files[object_key(pins[name])] = data
+        return pins, files
+
+    def _published_pins(self) -> Mapping[str, str]:
+        url = f"s3://{self._settings.home_bucket}/{published.POLICY_KEY}"
+        with suppress(AwsError):
+            return pins_in(published.Published(self._aws, url).policy().text)
+        return {}
+
+    def _in_each(self, send: Callable[[RegionalBucket], int]) -> int:
+        written = 0
+        for bucket in self._buckets:
+            try:
+                written += send(bucket)
+            except AwsError as error:
+                self.errors.append(f"{bucket.name}: {error}")
+        return written
+
+    def _invalid(self, message: str, error: Exception) -> None:
+        self._telemetry.count(Metric.INVALID_POLICY)
+        self._telemetry.log("error", "invalid-policy", message, error=str(error))

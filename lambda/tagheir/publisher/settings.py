@@ -1,0 +1,29 @@
+"""The publisher's environment variables, by which the command also knows about the rollout."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from tagheir.settings import DEFAULT_PARAMETER, names_in
+
+
+@dataclass(frozen=True)
+class PublisherSettings:
+    parameter: str
+    # By Region. The first is the publisher's own, where `policy push` puts tables.
+    buckets: Mapping[str, str]
+    stack_set: str
+    # How the StackSet is to be asked for: SELF or DELEGATED_ADMIN.
+    call_as: str
+
+    @property
+    def home_bucket(self) -> str:
+        return next(iter(self.buckets.values()))
+
+
+def publisher_settings_from(environment: Mapping[str, str]) -> PublisherSettings:
+    return PublisherSettings(
+        environment.get("TAGHEIR_POLICY_PARAMETER") or DEFAULT_PARAMETER,
+        dict(entry.partition("=")[::2] for entry in names_in(environment["TAGHEIR_BUCKETS"])),
+        environment.get("TAGHEIR_STACK_SET", ""),
+        environment.get("TAGHEIR_CALL_AS", "SELF"),
+    )

@@ -1,0 +1,261 @@
+"""One command over many accounts and Regions."""
+
+import csv
+import io
+import os
+import signal
+import time
+
+import pytest
+
+from tagheir.settings import HANDLER, PUBLISHER_HANDLER
+from tagheir_cli.fleet import fleet
+from tagheir_simulator.ec2 import Ec2
+from tagheir_simulator.replies import aws_error
+from tests.support.bills import Charge, write_bill
+from tests.support.offline import ACCOUNT
+from tests.support.organization import SimulatedOrganization
+
+SHOP, LAB, EU, US = "111111111111", "222222222222", "eu-west-1", "us-east-2"
+POLICY = """version: 2
+inherit: {from: [parent, account]}
+rules: [{match: {ou: Workloads}, tags: {Account: '${account.name} in ${ou}'}}]
+required: [Team, CostCenter]
+"""
+EVERYWHERE = ("--accounts", "all", "--regions", "all")
+
+
+@pytest.fixture
+def org():
+    """Each account and Region has one instance, but the lab has not enabled the second Region."""
+    org = SimulatedOrganization([EU, US])
+    org.add("ou-work", "Workloads", tags={"CostCenter": "1000", "Env": "any"})
+    org.add("ou-prod", "Prod", "ou-work", {"Env": "prod"})
+    org.add(SHOP, "shop", "ou-prod", {"CostCenter": "1100"})
+    org.add(LAB, "lab")
+    del org.places[LAB, US]
+    for (account, _), place in org.places.items():
+        place.policies.append(POLICY)
+        place.launch(tags={"Team": f"team-{account[0]}"})
+    with org.serving():
+        yield org
+
+
+def tags_in(org):
+    return {
+        place: [dict(r.tags) for r in account.resources.values()]
+        for place, account in org.places.items()
+    }
+
+
+def test_a_plan_names_each_place_and_rolls_up(cli, org):
+    document = cli.json("plan", *EVERYWHERE, "--check", expect=3)
+    assert [(p["account"], p["region"]) for p in document["places"]] == sorted(org.places)
+    assert (document["complete"], document["summary"]["resources"]) == (True, 15)
+    assert {unit["ou"]: unit["resources"] for unit in document["by_ou"]} == {
+        "Root": 9,
+        "Root/Workloads/Prod": 6,
+    }
+    volume = next(r for r in document["resources"] if (r["account"], r["kind"]) == (SHOP, "volume"))
+    assert {change["key"]: change["new"] for change in volume["changes"]} == {
+        "Team": "team-1",
+        "CostCenter": "1100",
+        "Env": "prod",
+        "Account": "shop in Prod",
+    }
+    assumed = {
+        request["RoleArn"].split(":")[4] for _, name, request in org.calls if name == "AssumeRole"
+    }
+    assert assumed == {SHOP, LAB}
+    for output in ("text", "markdown"):
+        assert f"{SHOP} (shop) {EU}" in cli("plan", "--ou", "Workloads", "--output", output).stdout
+
+
+def test_in_one_account_the_caller_reads_organizations_or_it_is_unknown(cli, org):
+    org.nodes[ACCOUNT] = ("management", "ou-prod", {})
+    changes = cli.json("plan")["resources"][0]["changes"]
+    assert {c["key"]: c["new"] for c in changes} == {
+        "Account": "management in Prod",
+        "CostCenter": "1000",
+        "Env": "prod",
+    }
+    org.answers[ACCOUNT]["DescribeAccount"] = aws_error("AccessDeniedException")
+    assert "organizations:DescribeAccount" in cli("plan", expect=1).stderr
+
+
+@pytest.mark.parametrize("output", ["text", "json", "html", "csv"])
+def test_one_accounts_failure_spoils_no_other_and_the_total_says_so(cli, org, output):
+    org.answers[SHOP]["DescribeVolumes"] = aws_error("UnauthorizedOperation")
+    flags = ("--accounts", f"{ACCOUNT},{SHOP},{LAB},333333333333", "--regions", f"{EU},{US}")
+    result = cli("report", *flags, "--fail-under", "0", "--output", output, expect=1)
+    for remedy in (
+        "allowed ec2:DescribeVolumes",
+        "cannot assume the role",
+        "Region enabled",
+        "5 of 8",
+    ):
+        assert remedy in result.stderr
+    assert LAB in result.stdout
+    assert output == "csv" or "NOT complete" in result.stdout
+
+
+def test_a_report_rolls_up_and_its_rows_can_be_joined(cli, org):
+    document = cli.json("report", *EVERYWHERE)
+    assert (document["total"]["resources"], document["total"]["covered_after"]) == (15, 6)
+    assert {share["name"]: share["percent_after"] for share in document["by_account"]} == {
+        ACCOUNT: 0,
+        SHOP: 100,
+        LAB: 0,
+    }
+    assert {row["account"] for row in document["lacking"]} == {ACCOUNT, LAB}
+    rows = list(csv.DictReader(io.StringIO(cli("report", *EVERYWHERE, "--output", "csv").stdout)))
+    assert (len(rows), {(row["account"], row["region"]) for row in rows}) == (15, set(org.places))
+
+
+def test_apply_asks_once_and_its_journals_take_it_all_back(cli, org, tmp_path):
+    before, journals = tags_in(org), str(tmp_path / "run")
+    cli("apply", *EVERYWHERE, answer="n\n", expect=1)
+    assert tags_in(org) == before
+    result = cli("apply", *EVERYWHERE, "--journal", journals, answer="y\n")
+    assert result.stderr.count("[y/N]") == 1
+    assert cli.json("plan", *EVERYWHERE, "--check")["summary"]["resources_to_change"] == 0
+    assert (
+        "leave out 4 journals"
+        in cli("undo", "--accounts", LAB, "--journal", journals, "--yes").stderr
+    )
+    assert len(cli.json("undo", *EVERYWHERE, "--journal", journals, "--yes")["written"]) == 10
+    assert tags_in(org) == before
+    assert (
+        "new folder" in cli("apply", *EVERYWHERE, "--journal", journals, "--yes", expect=1).stderr
+    )
+
+
+def test_a_denied_write_and_ctrl_c_are_reported_for_each_place(cli, org, monkeypatch):
+    org.answers[LAB]["CreateTags"] = aws_error("UnauthorizedOperation")
+    document = cli.json("apply", "--accounts", f"{LAB},{SHOP}", "--yes", expect=1)
+    assert [{entry["account"] for entry in document[name]} for name in ("written", "failed")] == [
+        {SHOP},
+        {LAB},
+    ]
+    assert document["complete"] is False
+
+    create_tags = Ec2.create_tags
+    monkeypatch.setattr(fleet, "WORKERS", 1)
+    monkeypatch.setattr(
+        Ec2,
+        "create_tags",
+        lambda *call: os.kill(os.getpid(), signal.SIGINT) or time.sleep(0.2) or create_tags(*call),
+    )
+    document = cli.json("apply", "--regions", "all", "--yes", expect=1)
+    assert [{entry["region"] for entry in document[name]} for name in ("written", "failed")] == [
+        {EU},
+        {US},
+    ]
+
+
+def test_credentials_are_renewed_before_they_expire(cli, org):
+    org.credential_minutes = 5
+    cli("report", "--accounts", SHOP)
+    assert sum(name == "AssumeRole" for _, name, _ in org.calls) > 1
+
+
+def test_export_writes_a_file_for_each_place_and_cost_plans_them_all(cli, org, tmp_path):
+    files = cli.json("export", str(tmp_path / "all"), *EVERYWHERE)["files"]
+    shop = next(entry["file"] for entry in files if entry["account"] == SHOP)
+    assert (len(files), cli.json("report", "--from", shop)["total"]["percent_after"]) == (5, 100)
+
+    # Simulated accounts all use the same ids, so only the account tells them apart.
+    volume = org.places[SHOP, EU].made["vol"][0]
+    charges = [Charge(volume, "5", account=SHOP), Charge(volume, "2", account=LAB)]
+    document = cli.json("cost", write_bill(tmp_path / "bill.csv", charges), "--plan", *EVERYWHERE)
+    assert [(unit["name"], unit["recoverable"]) for unit in document["by_ou"]] == [
+        ("Root/Workloads/Prod", 5),
+        ("Root", 0),
+    ]
+
+
+@pytest.fixture
+def rollout(org):
+    """The caller's account has the publisher, and the shop's function follows its bucket."""
+
+    def function(handler, **variables):
+        return {
+            "Functions": [
+                {
+                    "FunctionName": "f",
+                    "Role": "r",
+                    "Handler": handler,
+                    "Environment": {"Variables": variables},
+                }
+            ]
+        }
+
+    org.answers[ACCOUNT]["ListFunctions"] = function(
+        PUBLISHER_HANDLER, TAGHEIR_BUCKETS=f"{EU}=hub", TAGHEIR_STACK_SET="tagheir"
+    )
+    org.answers[SHOP]["ListFunctions"] = function(
+        HANDLER, TAGHEIR_POLICY_URL="s3://hub/policy/1/policy.yaml"
+    )
+    org.places[ACCOUNT, EU].objects["hub", "policy/1/policy.yaml"] = POLICY.encode()
+    org.places[SHOP, EU].objects["hub", "policy/1/policy.yaml"] = b"defaults: {From: bucket}"
+    org.places[LAB, EU].policies.clear()
+    return org
+
+
+def test_members_plan_by_the_published_policy_and_others_by_the_administrators(cli, rollout):
+    document = cli.json("report", "--accounts", f"{SHOP},{LAB}")
+    assert {share["name"] for share in document["by_key"]} == {"From", "Team", "CostCenter"}
+
+
+def test_a_member_cannot_push_and_is_told_where_to(cli, rollout, monkeypatch):
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", SHOP)
+    assert "From: bucket" in cli("policy", "show").stdout
+    assert (
+        "administrator account"
+        in cli("policy", "push", cli.file("mode: off"), "--yes", expect=1).stderr
+    )
+
+
+def test_doctor_finds_a_member_with_no_trail_and_a_set_that_reached_nobody(cli, rollout):
+    rollout.answers[ACCOUNT]["ListStackInstances"] = {"Summaries": []}
+    rollout.answers[LAB]["DescribeTrails"] = {"trailList": []}
+    lines = cli("doctor", "--accounts", f"{LAB},333333333333", expect=1).stdout.splitlines()
+    assert "FAIL stack set: the StackSet tagheir has reached no account" in lines
+    lab, unknown = lines[-2:]
+    assert (
+        lab.startswith(f"FAIL {LAB} (lab) {EU}"),
+        "no trail" in lab,
+        "cannot assume" in unknown,
+    ) == (True, True, True)
+
+    stack = {"Account": LAB, "Region": EU, "Status": "CURRENT"}
+    rollout.answers[ACCOUNT]["ListStackInstances"] = {"Summaries": [stack]}
+    assert cli.json("doctor")["ok"] is True
+    rollout.places[ACCOUNT, EU].policies.append("mode: off")
+    stack |= {"Status": "OUTDATED", "StatusReason": "denied by an SCP"}
+    output = cli("doctor", expect=1).stdout
+    assert ("denied by an SCP" in output, "do not have version 2" in output) == (True, True)
+
+
+def test_a_repeated_region_draws_a_warning(cli, org):
+    assert f"--regions {US},{EU}" in cli("--region", US, "plan", "--region", EU).stderr
+    assert "--regions" not in cli("plan", "--region", EU, "--region", EU).stderr
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ("--accounts", "123"),
+        ("--accounts", ""),
+        ("--regions", "all,eu-west-1"),
+        ("--role", "r"),
+        ("--accounts", "all", "i-0000000a"),
+    ],
+)
+def test_flags_that_cannot_be_meant_are_usage_errors(cli, org, flags):
+    cli("apply", "--yes", *flags, expect=2)
+
+
+def test_a_misspelt_unit_or_group_is_an_error(cli, org):
+    assert "Did you mean 'Prod'" in cli("plan", "--ou", "prd", expect=1).stderr
+    assert "nothing anywhere" in cli("plan", "--accounts", "all", "--group", "x", expect=1).stderr

@@ -1,0 +1,195 @@
+"""The administrator's stacks and the member's template."""
+
+import json
+import re
+import subprocess
+from functools import cache
+from pathlib import Path
+
+import pytest
+from aws_cdk import App
+from cdk_nag import AwsSolutionsChecks
+from cfnlint import ManualArgs, lint_file
+
+from tagheir_cdk.organization.member import member_stack
+from tagheir_cdk.stack import add_stacks
+from tests.support.offline import ACCOUNT, REGION, ROOT, require
+from tests.support.stacks import resolved
+
+ORGANIZATION, MEMBER, SIBLING = "o-a1b2c3d4e5", "111111111111", "222222222222"
+CONTEXT = {
+    "organization": ORGANIZATION,
+    "targets": "ou-a1b2-c3d4e5f6",
+    "regions": f"{REGION},us-east-2",
+}
+BUCKET = f"arn:aws:s3:::tagheir-{ACCOUNT}-{REGION}-an"
+
+
+class Rollout:
+    def __init__(self):
+        options = {
+            "reader_role": "true",
+            "read_only": "true",
+            "policy": str(ROOT / "examples/spreadsheet.yaml"),
+        }
+        self.app = App(context=CONTEXT | options | {"permissions_boundary": "boundary"})
+        self.stacks = add_stacks(self.app)
+        folder = Path(self.app.synth().directory)
+        (member,) = folder.glob("asset.*.json")
+        self.paths = [*(folder / stack.template_file for stack in self.stacks), member]
+        self.home, self.away, self.member = (json.loads(path.read_text()) for path in self.paths)
+
+
+rollout = cache(Rollout)
+
+
+def of_type(template, kind, named=""):
+    resources = resolved(template["Resources"])
+    return [
+        r["Properties"]
+        for name, r in resources.items()
+        if r["Type"].endswith(kind) and name.startswith(named)
+    ]
+
+
+def test_the_set_follows_accounts_with_careful_defaults_once_everything_is_published():
+    home, away = rollout().stacks
+    (members,) = of_type(rollout().home, "StackSet")
+    assert (members["PermissionModel"], members["CallAs"]) == ("SERVICE_MANAGED", "DELEGATED_ADMIN")
+    assert members["AutoDeployment"] == {"Enabled": True, "RetainStacksOnAccountRemoval": False}
+    assert members["OperationPreferences"]["FailureToleranceCount"] == 0
+    assert members["Parameters"] == [
+        {"ParameterKey": "AdministratorAccount", "ParameterValue": ACCOUNT}
+    ]
+    assert [stack.region for stack in home.dependencies] == [away.region]
+    before = " ".join(rollout().home["Resources"]["Members"]["DependsOn"])
+    assert all(step in before for step in ("HelperCode", "HelperPublished", "BucketPolicy"))
+    assert of_type(rollout().away, "StackSet") == []
+
+
+def test_a_member_needs_no_bootstrap_and_has_no_dashboard_topic_or_parameter():
+    member, text = rollout().member, json.dumps(rollout().member)
+    assert (list(member["Parameters"]), "Rules" in member) == (["AdministratorAccount"], False)
+    for absent in (
+        "cdk-hnb659fds",
+        "Dashboard",
+        "QueryDefinition",
+        "SNS::Topic",
+        "ssm:GetParameter",
+        "PutParameter",
+    ):
+        assert absent not in text
+    topic = f"arn:aws:sns:{REGION}:AdministratorAccount:tagheir-alarms"
+    assert {action for alarm in of_type(member, "Alarm") for action in alarm["AlarmActions"]} == {
+        topic
+    }
+    assert all("PermissionsBoundary" in role for role in of_type(member, "IAM::Role"))
+    reader = [r for name, r in member["Resources"].items() if name.startswith("Reader")]
+    assert [resource["Condition"] for resource in reader] == ["IsFirstRegion"] * 2
+
+
+def test_cdk_nag_and_cfn_lint_find_nothing_in_any_template():
+    member_stack(members_app := App(), "hash", {"create_trail": True}, REGION)
+    members_app.synth()
+    for app in (rollout().app, members_app):
+        report = AwsSolutionsChecks(app).validate_scope(app)
+        assert [violation.rule_name for violation in report.violations] == []
+    arguments = ManualArgs(regions=[REGION], ignore_checks=["W3005"])
+    assert [
+        str(finding) for path in rollout().paths for finding in lint_file(path, config=arguments)
+    ] == []
+
+
+def allowed(identity_policy, *requests):
+    """A request has the caller's account and organization, an action, a key, and TLS or not."""
+    require(ROOT / "tests/iam/node_modules", "the IAM simulator; run `make test`")
+    (bucket,) = of_type(rollout().away, "BucketPolicy")
+    text = re.sub(r"HubStoreBucket\w+", BUCKET, json.dumps(bucket["PolicyDocument"]))
+    listed = [
+        {
+            "caller": caller,
+            "action": action,
+            "resource": f"{BUCKET}/{key}".rstrip("/"),
+            "context": {
+                "aws:PrincipalAccount": caller,
+                "aws:PrincipalOrgID": organization,
+                "aws:SecureTransport": tls,
+            },
+        }
+        for caller, organization, action, key, tls in requests
+    ]
+    given = json.dumps(
+        {"policy": identity_policy, "bucketPolicy": json.loads(text), "requests": listed}
+    )
+    result = subprocess.run(
+        ["node", ROOT / "tests/iam/simulate.mjs"],
+        input=given,
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    verdicts = json.loads(result.stdout)
+    assert set(verdicts) <= {"Allowed", "ImplicitlyDenied", "ExplicitlyDenied"}
+    return [verdict == "Allowed" for verdict in verdicts]
+
+
+def test_even_its_administrator_can_only_read_and_only_a_members_own_facts():
+    anything = {
+        "Version": "2012-10-17",
+        "Statement": [{"Effect": "Allow", "Action": "*", "Resource": "*"}],
+    }
+    keys = ["code/a.zip", "policy/1/policy.yaml", "tables/1/a.csv", f"accounts/1/{MEMBER}.json"]
+    reads = [(MEMBER, ORGANIZATION, "s3:GetObject", key, "true") for key in keys]
+    refused = [
+        *((MEMBER, "o-outsider00", "s3:GetObject", key, "true") for key in keys),
+        *(
+            (MEMBER, ORGANIZATION, action, key, "true")
+            for key in keys
+            for action in ("s3:PutObject", "s3:DeleteObject")
+        ),
+        (MEMBER, ORGANIZATION, "s3:GetObject", f"accounts/1/{SIBLING}.json", "true"),
+        (MEMBER, ORGANIZATION, "s3:ListBucket", "", "true"),
+        (MEMBER, ORGANIZATION, "s3:GetObject", keys[1], "false"),
+    ]
+    assert allowed(anything, *reads, *refused) == [True] * len(reads) + [False] * len(refused)
+
+
+@pytest.mark.parametrize("role", ["TagheirRole", "Reader"])
+def test_the_members_roles_may_read_what_is_published_for_it(role):
+    (policy,) = of_type(rollout().member, "IAM::Policy", role)
+    text = (
+        json.dumps(policy["PolicyDocument"])
+        .replace(ACCOUNT, MEMBER)
+        .replace("AdministratorAccount", ACCOUNT)
+    )
+    statements = [s for s in json.loads(text)["Statement"] if s["Action"] == "s3:GetObject"]
+    keys = ["policy/1/policy.yaml", "tables/1/a.csv", f"accounts/1/{MEMBER}.json"]
+    requests = [(MEMBER, ORGANIZATION, "s3:GetObject", key, "true") for key in keys]
+    assert allowed({"Version": "2012-10-17", "Statement": statements}, *requests) == [True] * 3
+
+
+def test_the_reader_only_reads_and_the_publisher_cannot_write_code():
+    (reader,) = of_type(rollout().member, "IAM::Policy", "Reader")
+    verbs = re.findall(r'"\w+:([A-Z][a-z]+)\w*"', json.dumps(reader["PolicyDocument"]))
+    assert set(verbs) == {"Describe", "Get", "List", "Filter"}
+    (publisher,) = of_type(rollout().home, "IAM::Policy", "Publisher")
+    (writes,) = (
+        s for s in publisher["PolicyDocument"]["Statement"] if "s3:PutObject" in s["Action"]
+    )
+    assert {arn.split("/")[1] for arn in writes["Resource"]} == {"policy", "tables", "accounts"}
+
+
+@pytest.mark.parametrize(
+    ("context", "cause"),
+    [
+        (CONTEXT | {"organization": "acme"}, "not an id"),
+        (CONTEXT | {"targets": "Workloads"}, "targets: an organization needs"),
+        ({"organization": ORGANIZATION, "targets": "r-a1b2"}, "regions: an organization needs"),
+        (CONTEXT | {"clusters": "prod"}, "clusters is for a single account"),
+        (CONTEXT | {"max_concurrent": "0"}, "at least"),
+        ({"targets": "r-a1b2"}, "needs -c organization"),
+    ],
+)
+def test_a_bad_option_fails_at_synth(context, cause):
+    with pytest.raises(ValueError, match=cause):
+        add_stacks(App(context=context))

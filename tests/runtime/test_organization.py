@@ -1,0 +1,186 @@
+"""The publisher on moto, and a member that reads what it published."""
+
+import json
+from dataclasses import replace
+
+import boto3
+import pytest
+from moto import mock_aws
+
+from tagheir.policy.files import load_policy_file
+from tagheir.policy.pins import object_key
+from tagheir.publisher.handler import NotPublished, handler
+from tagheir_simulator import events
+from tagheir_simulator.function import SETTINGS
+from tests.support.drivers import SWEEP
+from tests.support.offline import ACCOUNT, REGION, ROOT
+
+KEY, FACTS = "policy/1/policy.yaml", f"accounts/1/{ACCOUNT}.json"
+CHANGED = events.parameter_changed("/tagheir/policy")
+BY_ACCOUNT = """version: 2
+prune: true
+inherit: {from: [parent, account]}
+rules: [{match: {ou: ou-work}, tags: {Account: '${account.name}'}}]
+defaults: {CostCenter: unallocated}
+"""
+# A fixed sample of the stored format.
+DOCUMENT = {
+    "format": "tagheir-account",
+    "version": 1,
+    "levels": [
+        {"id": ACCOUNT, "name": "shop", "tags": {"CostCenter": "1100"}},
+        {"id": "ou-work", "name": "Workloads", "tags": {"CostCenter": "1000", "Env": "prod"}},
+        {"id": "r-root", "name": "Root", "tags": {}},
+    ],
+}
+
+
+class Administrator:
+    def __init__(self):
+        self.s3, self.organizations = boto3.client("s3"), boto3.client("organizations")
+        for bucket in ("home", "away", "finance"):
+            self.s3.create_bucket(
+                Bucket=bucket, CreateBucketConfiguration={"LocationConstraint": REGION}
+            )
+        self.organizations.create_organization()
+
+    def edit(self, text, event=CHANGED):
+        boto3.client("ssm").put_parameter(
+            Name="/tagheir/policy", Value=text, Type="String", Overwrite=True
+        )
+        handler(event, None)
+
+    def published(self, bucket="away"):
+        listed = self.s3.list_objects_v2(Bucket=bucket).get("Contents", [])
+        return {
+            item["Key"]: self.s3.get_object(Bucket=bucket, Key=item["Key"])["Body"].read()
+            for item in listed
+        }
+
+
+@pytest.fixture
+def administrator(monkeypatch):
+    monkeypatch.setenv("TAGHEIR_BUCKETS", f"{REGION}=home,us-east-2=away")
+    with mock_aws(config={"core": {"reset_boto3_session": False}}):
+        yield Administrator()
+
+
+@pytest.fixture
+def member(simulation):
+    simulation.cold_start(replace(SETTINGS, policy_url=f"s3://tables/{KEY}"))
+    receive(simulation, {KEY: BY_ACCOUNT.encode(), FACTS: json.dumps(DOCUMENT).encode()})
+    return simulation
+
+
+def receive(member, objects):
+    member.account.objects |= {("tables", key): data for key, data in objects.items()}
+
+
+def test_a_policy_and_its_table_reach_a_member_in_another_region(administrator, member):
+    file = load_policy_file(ROOT / "examples/spreadsheet.yaml")
+    for pin, data in file.files.items():
+        administrator.s3.put_object(Bucket="home", Key=object_key(pin), Body=data)
+    administrator.edit(file.text)
+    receive(member, administrator.published())
+    member.drain(events.run_instances(instance := member.account.launch(tags={"Team": "ml"})))
+    assert member.tags(instance)["CostCenter"] == "0042"
+    assert member.strict.requests("GetParameter") == []
+
+
+def test_an_invalid_edit_is_never_published_and_raises_the_alarm(administrator, capsys):
+    administrator.edit("mode: dry-run")
+    administrator.edit("mode: of")
+    assert administrator.published() == {KEY: b"mode: dry-run"}
+    assert '"InvalidPolicy":[1.0]' in capsys.readouterr().out
+
+
+def test_a_table_in_s3_is_copied_and_a_broken_one_does_not_hold_back_mode_off(
+    administrator, member
+):
+    policy = "version: 2\ntables: {t: {file: 's3://finance/t.csv', by: {Id: '${account}'}}}\n"
+    policy += "defaults: {Centre: '${table:t.Centre}'}\n"
+    administrator.s3.put_object(Bucket="finance", Key="t.csv", Body=f"Id,Centre\n{ACCOUNT},7")
+    administrator.edit(policy)
+    administrator.s3.put_object(Bucket="finance", Key="t.csv", Body="not a table")
+    administrator.edit(policy + "backfill: true")
+    receive(member, administrator.published())
+    member.drain(events.create_volume(volume := member.account.create_volume()))
+    assert member.tags(volume) == {"Centre": "7"}
+    administrator.edit(policy + "mode: off")
+    assert b"mode: off" in administrator.published()[KEY]
+
+
+def test_one_regions_trouble_keeps_nothing_from_the_others(administrator):
+    administrator.s3.delete_bucket(Bucket="home")
+    with pytest.raises(NotPublished, match="home"):
+        administrator.edit("mode: off")
+    assert administrator.published() == {KEY: b"mode: off"}
+
+
+def test_accounts_are_published_with_their_units_and_only_when_they_change(administrator, capsys):
+    org = administrator.organizations
+    root = org.list_roots()["Roots"][0]["Id"]
+    unit = org.create_organizational_unit(
+        ParentId=root, Name="Work", Tags=[{"Key": "Env", "Value": "prod"}]
+    )["OrganizationalUnit"]["Id"]
+    shop = org.create_account(Email="a@example.com", AccountName="shop")["CreateAccountStatus"][
+        "AccountId"
+    ]
+    org.move_account(AccountId=shop, SourceParentId=root, DestinationParentId=unit)
+    for _ in range(2):
+        administrator.edit("{}", {})
+    assert json.loads(administrator.published()[f"accounts/1/{shop}.json"])["levels"] == [
+        {"id": shop, "name": "shop", "tags": {}},
+        {"id": unit, "name": "Work", "tags": {"Env": "prod"}},
+        {"id": root, "name": "Root", "tags": {}},
+    ]
+    lines = map(json.loads, capsys.readouterr().out.splitlines())
+    assert [line["written"] for line in lines if "accounts" in line] == [4, 0]
+
+
+def test_a_member_inherits_from_its_account_and_follows_it_even_when_detached(member):
+    volume = member.account.create_volume()
+    member.drain(SWEEP)
+    assert member.tags(volume) == {"Account": "shop", "CostCenter": "1100", "Env": "prod"}
+    moved = DOCUMENT | {"levels": [{"id": ACCOUNT, "name": "shop", "tags": {"CostCenter": "2200"}}]}
+    receive(member, {FACTS: json.dumps(moved).encode()})
+    # Any event will do: the batch that meets the change starts a sweep.
+    member.drain(events.state_change(member.account.launch()))
+    assert member.tags(volume) == {"CostCenter": "2200"}
+
+
+@pytest.mark.parametrize("document", [None, b"{", json.dumps(DOCUMENT | {"version": 2}).encode()])
+def test_facts_that_cannot_be_read_are_unknowns(member, document):
+    old = member.account.create_volume()
+    member.drain(SWEEP)
+    before, new = member.tags(old), member.account.create_volume()
+    receive(member, {FACTS: document})
+    assert member.drain(SWEEP).logged("unreadable")
+    assert (member.tags(old), member.tags(new)) == (before, {"CostCenter": "unallocated"})
+
+
+def test_a_change_starts_one_sweep_and_mode_off_acts_at_once(member):
+    def launch():
+        return member.drain(events.run_instances(member.account.launch()))
+
+    assert len(launch().logged("sweep")) == 1
+    member.cold_start(member.container.settings)
+    assert launch().logged("sweep") == launch().logged("sweep") == []
+    assert "IfNoneMatch" in member.strict.requests("GetObject")[-1]
+    receive(member, {KEY: b"mode: off"})
+    writes = len(member.strict.writes)
+    assert (len(launch().logged("off")), len(member.strict.writes)) == (1, writes)
+    receive(member, {KEY: BY_ACCOUNT.encode()})
+    assert launch().metric("ResourcesTagged") == 6
+
+
+@pytest.mark.parametrize(
+    ("code", "failed", "queued"), [("AccessDenied", [0], 0), ("timeout", [], 1)]
+)
+def test_a_member_that_cannot_read_the_bucket_writes_nothing_and_keeps_its_work(
+    member, code, failed, queued
+):
+    member.drain(SWEEP)
+    member.strict.fail("GetObject", code)
+    run = member.run(events.run_instances(member.account.launch()))
+    assert (run.failed, len(member.outbox), member.strict.writes) == (failed, queued, [])
