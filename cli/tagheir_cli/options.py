@@ -64,6 +64,17 @@ class Writing:
     journal: str | None = None
 
 
+def common(*more_formats: str) -> Common:
+    """The shared flags, once they have all been given."""
+    given = click.get_current_context().find_root().ensure_object(Common)
+    if given.output not in ("text", "json", *more_formats):
+        commands = "`plan` has" if given.output == "markdown" else "`report` and `cost` have"
+        raise click.UsageError(f"only {commands} --output {given.output}. Use text or json.")
+    if given.spread.role and not given.spread:
+        raise click.UsageError("--role goes with --accounts or --ou.")
+    return given
+
+
 def _remember(context: click.Context, option: click.Parameter, value: str | None) -> None:
     common = context.find_root().ensure_object(Common)
     if value is not None and option.name:

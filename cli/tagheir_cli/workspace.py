@@ -45,7 +45,8 @@ class Visit:
     aws: Aws
     # Reads that account's tags and units as the caller, who may ask Organizations.
     account_owners: Callable[[], list[Owner]]
-    home: "Workspace"
+    # The administrator's. Its policy serves an account or Region that the rollout has not reached.
+    administrator: "Workspace | None" = None
 
 
 class Workspace:
@@ -191,12 +192,15 @@ class Workspace:
 
     @lazy
     def policy(self) -> Policy:
+        if self.policy_from_file is None and self.policy_holder is not self:
+            return self.policy_holder.policy
         return self.with_tables(self.policy_from_file or self._serving_policy())
 
-    @lazy
-    def shared_policy(self) -> Policy | None:
-        """The organization's, for an account or Region that the rollout has not reached yet."""
-        return self.policy if self.publisher and self.stored.policy else None
+    @property
+    def policy_holder(self) -> "Workspace":
+        """Where the stored policy that applies here is kept."""
+        administrator = self._visit.administrator if self._visit else None
+        return administrator if administrator and not self.stored.exists else self
 
     def _serving_policy(self) -> Policy:
         stored = self.stored
@@ -204,8 +208,6 @@ class Workspace:
             raise Failure(
                 f"there is no parameter {self.parameter}. Check --parameter and --region."
             )
-        if not stored.exists and self._visit and (shared := self._visit.home.shared_policy):
-            return shared
         if not stored.exists:
             terminal.note(
                 f"There is no policy in {self.parameter}, so this uses the starter policy. "

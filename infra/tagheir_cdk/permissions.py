@@ -114,7 +114,10 @@ def acknowledge_wildcard(role: Construct, resource: str, reason: str) -> None:
     """cdk-nag names a finding by its resource, with each reference written as <NAME>."""
     resolved = Stack.of(role).resolve(resource)
     parts = resolved["Fn::Join"][1] if isinstance(resolved, dict) else [resolved]
-    text = "".join(part if isinstance(part, str) else f"<{part['Ref']}>" for part in parts)
+    text = "".join(
+        part if isinstance(part, str) else f"<{part.get('Ref') or '.'.join(part['Fn::GetAtt'])}>"
+        for part in parts
+    )
     finding = f"AwsSolutions-IAM5[Resource::{text}]"
     Validations.of(role).acknowledge(Acknowledgment(id=finding, reason=reason))
 

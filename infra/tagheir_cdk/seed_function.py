@@ -41,6 +41,7 @@ def act(event: dict[str, Any]) -> str | None:
     elif "Copy" in new:
         # Nothing is ever deleted: rollbacks and new accounts need earlier code.
         if request != "Delete" and not is_rolling_back(stack):
+            check_first_region(old.get("FirstRegion"), new["FirstRegion"])
             copy_object(new["Copy"], new["Bucket"])
     elif "Invoke" in new:
         if request != "Delete" and not is_rolling_back(stack):
@@ -58,6 +59,12 @@ def act(event: dict[str, Any]) -> str | None:
         put_policy(new, stack)
         return changes
     return None
+
+
+def check_first_region(before: str | None, now: str) -> None:
+    """A second parameter and publisher elsewhere would put the starter over the real policy."""
+    if before not in (None, now):
+        raise ValueError(f"the policy and the StackSet are in {before}. Keep it first in `regions`")
 
 
 def copy_object(copy: Properties, bucket: str) -> None:

@@ -3,42 +3,48 @@
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import cast
 
-from aws_cdk import Acknowledgment, Aws, CfnElement, RemovalPolicy, Stack, Validations
+from aws_cdk import Acknowledgment, Aws, RemovalPolicy, Validations
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_s3 as s3
 from aws_cdk import aws_s3_assets as assets
 from constructs import Construct
 
 from tagheir.policy.pins import object_key
+from tagheir_cdk.permissions import acknowledge_wildcard
+
+
+def private_bucket(scope: Construct, name: str | None = None) -> s3.Bucket:
+    """It outlives the stack, as does the parameter whose history refers to it."""
+    bucket = s3.Bucket(
+        scope,
+        "Bucket",
+        bucket_name=name,
+        versioned=True,
+        encryption=s3.BucketEncryption.S3_MANAGED,
+        block_public_access=s3.BlockPublicAccess.BLOCK_ALL,
+        enforce_ssl=True,
+        removal_policy=RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE,
+    )
+    reason = "Every version is kept, and a table is checked against its hash when it is read."
+    Validations.of(bucket).acknowledge(Acknowledgment(id="AwsSolutions-S1", reason=reason))
+    return bucket
 
 
 class TableBucket(Construct):
-    def __init__(self, scope: Construct, construct_id: str, name: str | None = None) -> None:
+    def __init__(self, scope: Construct, construct_id: str, existing: str | None = None) -> None:
         super().__init__(scope, construct_id)
-        # It outlives the stack, as does the parameter whose history refers to it.
-        self.bucket = s3.Bucket(
-            self,
-            "Bucket",
-            bucket_name=name,
-            versioned=True,
-            encryption=s3.BucketEncryption.S3_MANAGED,
-            block_public_access=s3.BlockPublicAccess.BLOCK_ALL,
-            enforce_ssl=True,
-            removal_policy=RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE,
+        self.bucket = (
+            s3.Bucket.from_bucket_name(self, "Bucket", existing)
+            if existing
+            else private_bucket(self)
         )
-        reason = "Each object is named by its hash, and is checked against it when it is read."
-        Validations.of(self.bucket).acknowledge(Acknowledgment(id="AwsSolutions-S1", reason=reason))
 
     def grant(self, role: iam.Role, *actions: str) -> None:
         objects = self.bucket.arn_for_objects("tables/*")
         role.add_to_policy(iam.PolicyStatement(actions=list(actions), resources=[objects]))
-        cfn_bucket = cast(CfnElement, self.bucket.node.default_child)
-        name = Stack.of(self).resolve(Stack.of(self).get_logical_id(cfn_bucket))
-        finding = f"AwsSolutions-IAM5[Resource::<{name}.Arn>/tables/*]"
         reason = "A table's name is its hash, which is not known until it is published."
-        Validations.of(role).acknowledge(Acknowledgment(id=finding, reason=reason))
+        acknowledge_wildcard(role, objects, reason)
 
     def copies(self, role: iam.Role, files: Mapping[str, bytes]) -> list[dict[str, str]]:
         """Ships the files as assets, and says what the deploy has to copy from where to where."""

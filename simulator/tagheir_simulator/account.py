@@ -78,6 +78,7 @@ class Account:
         self.policies: list[str] = []
         # S3's objects, by bucket and key.
         self.objects: dict[tuple[str, str], bytes] = {}
+        self.object_metadata: dict[str, str] = {}
         # The state table's items, by id.
         self.state: dict[str, dict[str, Any]] = {}
         # Each message that the function has sent, with its delay.

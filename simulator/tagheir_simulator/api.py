@@ -70,7 +70,12 @@ class _Stack:
             raise aws_error("AccessDenied", status=403)
         if (etag := f'"{zlib.crc32(data):08x}"') == request.get("IfNoneMatch"):
             raise aws_error("304", "Not Modified", status=304)
-        return {"Body": io.BytesIO(data), "ContentLength": len(data), "ETag": etag}
+        return {
+            "Body": io.BytesIO(data),
+            "ContentLength": len(data),
+            "ETag": etag,
+            "Metadata": self._account.object_metadata,
+        }
 
     def describe_effective_policy(self, request: Reply) -> Reply:
         raise aws_error("AWSOrganizationsNotInUseException")

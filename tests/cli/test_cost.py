@@ -224,3 +224,10 @@ def test_doctor_names_the_keys_that_are_not_active():
     assert [warning.split()[0] for warning in found.warnings] == ["Env", "New"]
     unseen = check_cost_allocation(Aws(Session(member)), ["Team"])
     assert (unseen.remedy, unseen.warnings, "not checked" in unseen.detail) == (None, (), True)
+
+
+def test_a_credit_hides_no_untagged_cost_from_the_gate(cli, tmp_path):
+    charges = [Charge("i-0000000a", "50", {"Team": "a"}), Charge("i-0000000b", "50")]
+    bill = write_bill(tmp_path / "b.csv", [*charges, Charge("", "-100", type="Credit")])
+    document = cli.json("cost", bill, "--key", "Team", "--fail-under", "95", expect=3)
+    assert (document["total"], document["percent_allocated"]) == (0, 50)

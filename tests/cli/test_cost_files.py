@@ -19,12 +19,12 @@ def charges(amount, month="2026-11", **more):
     return [Charge("i-0000000a", str(amount), {"Team": "a"}, day=f"{month}-05", **more)]
 
 
-def data_export(root, month, refresh, amounts):
+def data_export(root, month, refresh, amounts, **more):
     """One refresh of a CUR 2.0 export that keeps them all."""
     period = f"BILLING_PERIOD={month}"
     keys = [f"data/{period}/{refresh}/x-0000{n}.csv.gz" for n, _ in enumerate(amounts)]
     for key, amount in zip(keys, amounts, strict=True):
-        write_bill(root / key, charges(amount, month))
+        write_bill(root / key, charges(amount, month, **more))
     for folder in (f"{period}/{refresh}", period):
         (root / "metadata" / folder).mkdir(parents=True, exist_ok=True)
         manifest = {"dataFiles": [f"s3://bucket/cur/x/{key}" for key in keys]}
@@ -150,3 +150,30 @@ def test_duckdb_may_fetch_no_extension(tmp_path):
     with open_database(tmp_path) as database:
         settings = "SELECT value FROM duckdb_settings() WHERE name LIKE 'auto%known_extensions'"
         assert list(database.rows(settings)) == [("false",)] * 2
+
+
+def test_two_deliveries_under_other_names_are_refused(cli, tmp_path):
+    write_bill(tmp_path / "early.csv", charges(100), "legacy")
+    write_bill(tmp_path / "late.parquet", charges(100) + charges(1))
+    assert "counted twice" in cli("cost", str(tmp_path), *KEY, expect=1).stderr
+
+
+def test_the_exports_of_two_payers_add_up(cli, export, tmp_path):
+    data_export(tmp_path / "other/x", "2026-11", "2026-11-21T", [40], account="210987654321")
+    assert cli.json("cost", str(tmp_path), *KEY)["total"] == 43
+
+
+def test_a_month_with_no_manifest_and_a_gap_in_the_chunks_are_said(cli, export):
+    for number in (1, 3):
+        write_bill(
+            export / f"data/BILLING_PERIOD=2026-12/x-{number}.csv", charges(number, "2026-12")
+        )
+    assert cli.json("cost", str(export), *KEY)["other_months"] == ["2026-10", "2026-12"]
+    no_manifest, gap = cli.json("cost", str(export), *KEY, "--month", "2026-12")["warnings"]
+    assert ("no manifest" in no_manifest, "chunk 2" in gap) == (True, True)
+
+
+def test_an_upfront_fee_is_not_counted_twice_for_want_of_a_column(cli, tmp_path):
+    path = Path(write_bill(tmp_path / "b.csv", with_commitments(), "legacy"))
+    path.write_text(path.read_text().replace("ReservationARN", "Other"))
+    assert "lacks the column reservation_res" in cli("cost", str(path), *KEY, expect=1).stderr

@@ -2,7 +2,6 @@
 
 import os
 import pty
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -94,17 +93,6 @@ def test_progress_goes_to_standard_error_and_only_on_a_terminal():
     ours, theirs = pty.openpty()
     result = subprocess.run(command, env=environment, stdout=subprocess.PIPE, stderr=theirs)
     assert (b"Reading: 7" in os.read(ours, 4096), result.stdout) == (True, b"")
-
-
-def test_the_demo_runs_the_handler_and_opens_no_socket(cli, monkeypatch):
-    monkeypatch.delattr(socket, "socket")
-    output = cli("demo").stdout
-    assert output.startswith("This account is simulated")
-    assert '~ CostCenter = "unallocated" -> "1100"' in output
-    assert '! Team = "network"' in output
-    steps = cli.json("demo", "--policy", cli.file("defaults: {Mine: '${account}'}"))["steps"]
-    assert {r["after"]["Mine"] for step in steps for r in step["resources"]} == {"123456789012"}
-    assert "line 1" in cli("demo", "--policy", cli.file("mode: x"), expect=1).stderr
 
 
 def test_a_profile_made_by_aws_login_gets_as_far_as_its_session(tmp_path):

@@ -3,13 +3,21 @@
 import csv
 import io
 import os
+import re
 import signal
 import time
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
+from botocore.awsrequest import AWSResponse
+from botocore.httpsession import URLLib3Session
 
+from tagheir.aws.calls import GET_CALLER_IDENTITY
+from tagheir.aws.gateway import Aws
 from tagheir.settings import HANDLER, PUBLISHER_HANDLER
 from tagheir_cli.fleet import fleet
+from tagheir_cli.fleet.sessions import Sessions
 from tagheir_simulator.ec2 import Ec2
 from tagheir_simulator.replies import aws_error
 from tests.support.bills import Charge, write_bill
@@ -119,11 +127,10 @@ def test_apply_asks_once_and_its_journals_take_it_all_back(cli, org, tmp_path):
     result = cli("apply", *EVERYWHERE, "--journal", journals, answer="y\n")
     assert result.stderr.count("[y/N]") == 1
     assert cli.json("plan", *EVERYWHERE, "--check")["summary"]["resources_to_change"] == 0
-    assert (
-        "leave out 4 journals"
-        in cli("undo", "--accounts", LAB, "--journal", journals, "--yes").stderr
-    )
-    assert len(cli.json("undo", *EVERYWHERE, "--journal", journals, "--yes")["written"]) == 10
+    part = cli.json("undo", "--accounts", LAB, "--journal", journals, "--yes", expect=1)
+    assert (len(part["failures"]), part["complete"]) == (4, False)
+    hint = next(line for line in result.stderr.splitlines() if "take this run back" in line)
+    assert len(cli.json(*hint.split("tagheir ", 1)[1].split(), "--yes")["written"]) == 10
     assert tags_in(org) == before
     assert (
         "new folder" in cli("apply", *EVERYWHERE, "--journal", journals, "--yes", expect=1).stderr
@@ -259,3 +266,50 @@ def test_flags_that_cannot_be_meant_are_usage_errors(cli, org, flags):
 def test_a_misspelt_unit_or_group_is_an_error(cli, org):
     assert "Did you mean 'Prod'" in cli("plan", "--ou", "prd", expect=1).stderr
     assert "nothing anywhere" in cli("plan", "--accounts", "all", "--group", "x", expect=1).stderr
+
+
+def test_shared_clients_sign_each_request_for_its_own_account(monkeypatch):
+    """Below botocore's signer, unlike the tests above."""
+
+    def send(session, request):
+        signer = re.search(r"Credential=(\w+)", request.headers["Authorization"].decode())[1]
+        role = re.search(r"%3A%3A(\d+)", request.body or "")
+        body = f"""<R><AssumeRoleResult><Credentials><AccessKeyId>{role and role[1]}</AccessKeyId>
+            <SecretAccessKey>s</SecretAccessKey><SessionToken>t</SessionToken>
+            <Expiration>2999-01-01T00:00:00Z</Expiration></Credentials></AssumeRoleResult>
+            <GetCallerIdentityResult><Account>{signer}</Account></GetCallerIdentityResult></R>"""
+        return AWSResponse(request.url, 200, {}, SimpleNamespace(stream=lambda: [body.encode()]))
+
+    monkeypatch.setattr(URLLib3Session, "send", send)
+    sessions, accounts = Sessions(Aws(), "reader", None, 8), [f"{n:012}" for n in range(64)]
+    with ThreadPoolExecutor(8) as pool:
+        signers = pool.map(
+            lambda a: sessions.open(a, EU).call(GET_CALLER_IDENTITY)["Account"],
+            [*accounts, "testing"],
+        )
+    assert list(signers) == [*accounts, "testing"]
+
+
+def test_a_name_that_two_units_share_is_refused_and_a_path_tells_them_apart(cli, org):
+    org.add("ou-other", "Prod")
+    org.add("333333333333", "pay", "ou-other")
+    assert (
+        "Root/Prod or Root/Workloads/Prod" in cli("apply", "--ou", "Prod", "--yes", expect=1).stderr
+    )
+    assert [p["account"] for p in cli.json("plan", "--ou", "Root/Workloads/Prod")["places"]] == [
+        SHOP
+    ]
+
+
+def test_the_starter_is_never_written_to_many_accounts(cli, org):
+    org.places[LAB, EU].policies.clear()
+    before = tags_in(org)
+    assert "--policy FILE" in cli("apply", "--accounts", LAB, "--yes", expect=1).stderr
+    assert tags_in(org) == before
+
+
+def test_the_export_of_an_account_with_no_stack_has_the_organizations_policy(
+    cli, rollout, tmp_path
+):
+    (file,) = cli.json("export", str(tmp_path / "all"), "--accounts", LAB)["files"]
+    assert cli.json("report", "--from", file["file"])["keys"] == ["Team", "CostCenter"]

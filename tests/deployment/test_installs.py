@@ -47,6 +47,10 @@ def test_the_cli_does_its_job_and_a_five_line_app_makes_a_working_asset(tmp_path
         assert tags_in(endpoint)[volume] == {"Team": "cli"}
         assert "<svg" in run(tagheir, "report", "--output", "html")
         assert "simulated" in run(tagheir, "demo")
+        bill = ("cost", "tagheir-demo/bill.csv", "--key", "Team")
+        assert "[cost]" in run(tagheir, *bill, expect=1)
+        run(python, "-m", "pip", "install", f"tagheir[cost] @ {location}")
+        assert "<svg" in run(tagheir, *bill, "--output", "html")
         assert "tagheir[cdk]" in run(python, "-c", "import tagheir_cdk", expect=1)
 
         run(python, "-m", "pip", "install", f"tagheir[cdk] @ {location}")

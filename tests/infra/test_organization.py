@@ -11,6 +11,7 @@ from aws_cdk import App
 from cdk_nag import AwsSolutionsChecks
 from cfnlint import ManualArgs, lint_file
 
+from tagheir_cdk import seed_function
 from tagheir_cdk.organization.member import member_stack
 from tagheir_cdk.stack import add_stacks
 from tests.support.offline import ACCOUNT, REGION, ROOT, require
@@ -37,7 +38,7 @@ class Rollout:
         folder = Path(self.app.synth().directory)
         (member,) = folder.glob("asset.*.json")
         self.paths = [*(folder / stack.template_file for stack in self.stacks), member]
-        self.home, self.away, self.member = (json.loads(path.read_text()) for path in self.paths)
+        _, self.away, self.home, self.member = (json.loads(path.read_text()) for path in self.paths)
 
 
 rollout = cache(Rollout)
@@ -53,7 +54,7 @@ def of_type(template, kind, named=""):
 
 
 def test_the_set_follows_accounts_with_careful_defaults_once_everything_is_published():
-    home, away = rollout().stacks
+    *hubs, home = rollout().stacks
     (members,) = of_type(rollout().home, "StackSet")
     assert (members["PermissionModel"], members["CallAs"]) == ("SERVICE_MANAGED", "DELEGATED_ADMIN")
     assert members["AutoDeployment"] == {"Enabled": True, "RetainStacksOnAccountRemoval": False}
@@ -61,9 +62,11 @@ def test_the_set_follows_accounts_with_careful_defaults_once_everything_is_publi
     assert members["Parameters"] == [
         {"ParameterKey": "AdministratorAccount", "ParameterValue": ACCOUNT}
     ]
-    assert [stack.region for stack in home.dependencies] == [away.region]
+    assert [stack.region for stack in home.dependencies] == [hub.region for hub in hubs]
     before = " ".join(rollout().home["Resources"]["Members"]["DependsOn"])
-    assert all(step in before for step in ("HelperCode", "HelperPublished", "BucketPolicy"))
+    assert "HelperPublished" in before
+    # A failed rollout has no bucket to delete.
+    assert of_type(rollout().home, "S3::Bucket") == []
     assert of_type(rollout().away, "StackSet") == []
 
 
@@ -75,7 +78,6 @@ def test_a_member_needs_no_bootstrap_and_has_no_dashboard_topic_or_parameter():
         "Dashboard",
         "QueryDefinition",
         "SNS::Topic",
-        "ssm:GetParameter",
         "PutParameter",
     ):
         assert absent not in text
@@ -83,7 +85,9 @@ def test_a_member_needs_no_bootstrap_and_has_no_dashboard_topic_or_parameter():
     assert {action for alarm in of_type(member, "Alarm") for action in alarm["AlarmActions"]} == {
         topic
     }
-    assert all("PermissionsBoundary" in role for role in of_type(member, "IAM::Role"))
+    for template in (member, rollout().home, rollout().away):
+        assert all("PermissionsBoundary" in role for role in of_type(template, "IAM::Role"))
+    assert "ssm:" not in json.dumps(of_type(member, "IAM::Policy", "Tagheir"))
     reader = [r for name, r in member["Resources"].items() if name.startswith("Reader")]
     assert [resource["Condition"] for resource in reader] == ["IsFirstRegion"] * 2
 
@@ -104,7 +108,7 @@ def allowed(identity_policy, *requests):
     """A request has the caller's account and organization, an action, a key, and TLS or not."""
     require(ROOT / "tests/iam/node_modules", "the IAM simulator; run `make test`")
     (bucket,) = of_type(rollout().away, "BucketPolicy")
-    text = re.sub(r"HubStoreBucket\w+", BUCKET, json.dumps(bucket["PolicyDocument"]))
+    text = re.sub(r"HubBucket\w+", BUCKET, json.dumps(bucket["PolicyDocument"]))
     listed = [
         {
             "caller": caller,
@@ -193,3 +197,11 @@ def test_the_reader_only_reads_and_the_publisher_cannot_write_code():
 def test_a_bad_option_fails_at_synth(context, cause):
     with pytest.raises(ValueError, match=cause):
         add_stacks(App(context=context))
+
+
+def test_putting_another_region_first_is_refused_before_anything_moves(monkeypatch):
+    monkeypatch.setattr(seed_function, "is_rolling_back", lambda stack: False)
+    (before,) = of_type(rollout().away, "TagheirCode")
+    update = {"RequestType": "Update", "StackId": "s", "OldResourceProperties": before}
+    with pytest.raises(ValueError, match=f"in {REGION}. Keep it first"):
+        seed_function.act(update | {"ResourceProperties": before | {"FirstRegion": "us-east-2"}})

@@ -89,6 +89,10 @@ class Observer(Estate):
     def command(self, line):
         ids = {name.replace(" ", "_"): resource_id for name, resource_id in self.ids.items()}
         arguments = [word.format(policies=FOLDER / "policies", **ids) for word in line.split()]
+        if arguments[0] == "demo":
+            # It leaves a folder where it is run.
+            with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+                return CliRunner().invoke(main, arguments)
         if arguments[0] == "logs":
             self.answers["ListFunctions"] = {"Functions": [_FUNCTION]}
             self.answers["FilterLogEvents"] = {"events": [_LOG_LINE]}

@@ -5,6 +5,7 @@ import itertools
 import pytest
 
 from tagheir.events.creator import creator_of
+from tagheir.policy import PolicyError, parse_policy
 from tagheir_simulator import events
 from tests.support.captures import captured_event
 from tests.support.drivers import SWEEP, Simulation
@@ -50,6 +51,8 @@ def role(path, session="chosen-freely", **context):
             },
             "broker",
         ),
+        (role("x:role/aws-reserved/sso.amazonaws.com/r", "the-ceo"), "r"),
+        (role("service-role/Backups") | {"invokedBy": "backup.amazonaws.com"}, None),
         ({"type": "Root"}, "root"),
         ({"type": "AWSService", "invokedBy": "ec2.amazonaws.com"}, None),
         ({"type": "IAMUser"}, None),
@@ -156,3 +159,46 @@ def test_a_policy_that_does_not_ask_keeps_no_name(simulation):
     run = simulation.run(events.create_volume("vol-0000000a", **ALICE))
     assert simulation.outbox
     assert "alice" not in str([simulation.outbox, run.lines])
+
+
+def test_a_creator_that_another_write_drops_from_the_marker_is_claimed_again(simulation):
+    simulation.set_policy("defaults: {Creator: '${creator}', Contact: ops}")
+    instance = simulation.account.launch()
+    simulation.run(events.state_change(instance))
+    slow_write = dict(simulation.account.resources[instance].tags)
+    simulation.run(events.run_instances(instance, **ALICE))
+    simulation.account.resources[instance].tags |= slow_write
+    simulation.drain()
+    simulation.account.attach(later := simulation.account.create_volume(), instance)
+    simulation.drain(SWEEP)
+    assert simulation.tags(later) == {"Contact": "ops"}
+
+
+def test_a_denied_write_keeps_its_message_since_no_sweep_can_make_up_for_it(simulation):
+    simulation.set_policy(FORMS[0])
+    simulation.strict.fail("CreateTags", "UnauthorizedOperation")
+    volume = simulation.account.create_volume()
+    assert simulation.run(events.create_volume(volume, **ALICE)).failed == [0]
+
+
+def test_an_old_volume_and_a_templates_interface_are_not_the_launchs(simulation):
+    simulation.set_policy("defaults: {Creator: '${creator}'}")
+    old = simulation.account.create_volume()
+    simulation.clock.sleep(3600)
+    simulation.account.attach(old, instance := simulation.account.launch())
+    simulation.account.resources[old].dies_with_instance = True
+    kept = {
+        "networkInterfaceId": simulation.family(instance)[2],
+        "attachment": {"deleteOnTermination": False},
+    }
+    launch = events.run_instances(instance, **ALICE)
+    launch["detail"]["responseElements"]["instancesSet"]["items"][0]["networkInterfaceSet"] = {
+        "items": [kept]
+    }
+    simulation.drain(launch)
+    assert creators(simulation, instance) == ["alice", "alice", None, None]
+
+
+def test_it_needs_the_marker():
+    with pytest.raises(PolicyError, match="track"):
+        parse_policy(FORMS[0] + "\ntrack: false")

@@ -272,3 +272,47 @@ def test_the_new_kinds_through_boto3(moto):
     )
     contact = {"Contact": "ops"}
     assert [moto.tags(name) for name in (image, *names)] == [WEB | contact, contact, contact]
+
+
+@pytest.mark.parametrize("stand_in", ["image", "instance"])
+def test_what_rules_made_of_a_deleted_volumes_tags_stays_and_the_rest_follows(
+    simulation, account, imaged, stand_in
+):
+    instance, volume, image, snapshot = imaged
+    rules = "rules: [{tags: {Bill: '${given:Team}', Cl: '${cluster}', E: '${given:Env}'}}]"
+    simulation.set_policy(V2 + rules)
+    account.clusters["c"] = {}
+    account.resources[volume].tags |= {"Team": "dba", "eks:cluster-name": "c"}
+    account.resources[instance].tags["Env"] = "dev"
+    simulation.drain(SWEEP)
+    for name in (volume, image)[: 1 if stand_in == "image" else 2]:
+        delete(account, name)
+    simulation.drain(SWEEP)
+    account.resources[instance].tags["Env"] = "prod"
+    simulation.drain(SWEEP)
+    assert simulation.tags(snapshot) == {
+        "Team": "dba",
+        "Bill": "dba",
+        "Cl": "c",
+        "Env": "prod",
+        "E": "prod",
+    }
+
+
+def test_a_deleted_clusters_tags_stay_on_an_orphaned_snapshot(simulation, account, imaged):
+    account.clusters["c"] = {"Env": "prod"}
+    account.resources[imaged[3]].tags["eks:cluster-name"] = "c"
+    delete(account, imaged[1])
+    simulation.drain(SWEEP)
+    del account.clusters["c"]
+    simulation.drain(SWEEP)
+    assert simulation.tags(imaged[3])["Env"] == "prod"
+
+
+def test_old_snapshots_wait_for_backfill_though_a_new_image_is_made_of_them(
+    simulation, account, imaged
+):
+    simulation.clock.sleep(3 * 86400)
+    account.deployed_at = simulation.clock.now()
+    simulation.drain(events.image_available(imaged[2]))
+    assert simulation.tags(imaged[3]) == {}

@@ -165,3 +165,28 @@ def test_the_released_manifest_keeps_working_and_is_told_what_to_apply(
         {"Contact": "ops"},
     ]
     assert "kubectl apply -f kubernetes/rbac.yaml" in run.logged("unreadable")[0]["cause"]
+
+
+def test_a_sweep_that_rewrites_does_not_list_every_claim_for_each_round(simulation, monkeypatch):
+    listings, label = [], {"app": "old"}
+
+    def metadata(name):
+        return {"namespace": "shop", "name": name, "labels": {"app": label["app"] + name}}
+
+    names = [f"c{number}" for number in range(600)]
+    monkeypatch.setattr(
+        kubernetes.ClusterApi, "get_metadata", lambda _, __, name: metadata(name[5:])
+    )
+    monkeypatch.setattr(
+        kubernetes.ClusterApi,
+        "list_metadata",
+        lambda *_: listings.append(1) or map(metadata, names),
+    )
+    simulation.account.clusters["prod"] = {}
+    simulation.cold_start(replace(SETTINGS, clusters=("prod",)))
+    simulation.set_policy("defaults: {App: '${pvc.label:app}'}\nmax_rewrites: 1000")
+    volumes = [volume(simulation, "shop", name) for name in names]
+    simulation.drain(SWEEP)
+    label["app"] = "new"
+    simulation.drain(SWEEP)
+    assert (own(simulation, volumes[-1]), len(listings) <= 6) == ({"App": "newc599"}, True)

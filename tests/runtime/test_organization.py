@@ -73,6 +73,9 @@ def member(simulation):
 
 
 def receive(member, objects):
+    if KEY in objects:
+        version = int(member.account.object_metadata.get("policy-version", 0))
+        member.account.object_metadata["policy-version"] = str(version + 1)
     member.account.objects |= {("tables", key): data for key, data in objects.items()}
 
 
@@ -106,6 +109,8 @@ def test_a_table_in_s3_is_copied_and_a_broken_one_does_not_hold_back_mode_off(
     receive(member, administrator.published())
     member.drain(events.create_volume(volume := member.account.create_volume()))
     assert member.tags(volume) == {"Centre": "7"}
+    administrator.edit(policy.replace("t.csv", "another.csv"))
+    assert b"sha256" not in administrator.published()[KEY]
     administrator.edit(policy + "mode: off")
     assert b"mode: off" in administrator.published()[KEY]
 

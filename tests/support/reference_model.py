@@ -11,7 +11,7 @@ GROUP, TEMPLATE = "aws:autoscaling:groupName", "aws:ec2launchtemplate:id"
 KINDS = {"i": "instance", "vol": "volume", "eni": "network-interface"}
 KINDS |= {"snap": "snapshot", "ami": "image", "eipalloc": "elastic-ip"}
 UNKNOWN = None
-INHERITED = ("owner", "group", "stand-in")
+INHERITED = ("owner", "group", "image", "named-instance")
 # What the fault test's version 2 policies share: one alias, and one key from a table of teams.
 ALIAS, ALIASED, LOOKED_UP = "squad", "Team", "Centre"
 
@@ -92,10 +92,11 @@ def offers_for(account, policy, resource):
         if key in policy["defaults"]:
             offers.append(("default", policy["defaults"][key]))
         offers[:] = [o for o in offers if o[1] is UNKNOWN or _is_allowed(policy, key, o[1])]
-        # The deleted volume may have given the value, unless an image now gives the same.
+        # The deleted volume may have given the value, unless its stand-in now gives the same.
         best = next((value for _, value in offers if value is not UNKNOWN), None)
-        is_images = stand_in == "ami" and (ours.get(key) == "stand-in" or best == tags.get(key))
-        if stand_in and key in tags and ours.get(key) in (None, *INHERITED) and not is_images:
+        its_origin = "image" if stand_in == "ami" else "named-instance"
+        is_its = ours.get(key) == its_origin or best == tags.get(key)
+        if stand_in and key in tags and ours.get(key) in (None, *INHERITED) and not is_its:
             ahead = [
                 o
                 for o in offers

@@ -22,6 +22,12 @@ def run(common: Common, choice: PolicyChoice, only: Narrowing, how: Writing) -> 
 
 
 def _propose(workspace: Workspace, file: str | None, only: Narrowing) -> Proposal:
+    if workspace.common.spread and not (file or workspace.policy_holder.stored.exists):
+        # The organization's may say `mode: off`, and only its administrator account would know.
+        raise Failure(
+            "there is no policy here, and the starter is not written to many accounts. Pass "
+            "--policy FILE, or run this in the administrator account's first Region."
+        )
     policy = workspace.policy
     if policy.mode is not Mode.APPLY:
         raise Failure(

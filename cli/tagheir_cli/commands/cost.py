@@ -66,8 +66,8 @@ def run(common: Common, choice: PolicyChoice, question: Question) -> int:
 
     if partial:
         return 1
-    whole, least = allocation.whole, question.fail_under
-    if least is not None and whole.total > 0 and 100 * whole.allocated < least * whole.total:
+    least, total = question.fail_under, allocation.measured_total
+    if least is not None and total > 0 and 100 * allocation.whole.allocated < least * total:
         terminal.note(f"{allocation.percent_allocated}% is allocated, which is under {least:g}%.")
         return 3
     return 0

@@ -1,131 +1,140 @@
+import os
+import shlex
+import shutil
+import sys
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from rich.text import Text
 
-from tagheir.policy.files import PolicyFile
-from tagheir.policy.pins import without_pins
-from tagheir.tags.marker import MARKER_KEY
+from tagheir_cli.demo import sandbox
+from tagheir_cli.demo.bill import unallocated_and_total
+from tagheir_cli.demo.estate import Estate, untidy_estate
 from tagheir_cli.options import Common
 from tagheir_cli.policy_file import load
 from tagheir_cli.views import terminal
 from tagheir_cli.views.plan import decision_line
-from tagheir_cli.views.terminal import counted, text
-from tagheir_simulator import events
-from tagheir_simulator.account import Account, VirtualClock
+from tagheir_cli.views.terminal import text
 from tagheir_simulator.api import Api
 from tagheir_simulator.function import invoke, new_container, publish
 
-_START = 1_800_000_000
-_POLICY = Path(__file__).parent.with_name("demo_policy.yaml")
+_USUAL_KEYS = ("Team", "CostCenter")
+_LINES_PER_SCENE = 4
 
 
-class _Demo:
-    def __init__(self, policy: PolicyFile) -> None:
-        self.account = Account(VirtualClock(_START))
-        publish(self.account, policy)
-        self.calls: list[str] = []
-        self._api = Api(self.account)
-        self._container = new_container(self._call, self.account.clock)
+def run(common: Common, file: str | None, folder: str) -> None:
+    loaded, estate = load(file or str(sandbox.SAMPLE_POLICY)), untidy_estate()
+    # The export is the same whoever's policy is tried, and shows the account as it was before.
+    files = sandbox.contents(estate)
+    publish(estate.account, loaded)
 
-    def _call(self, client: str, operation: str, request: dict[str, Any]) -> dict[str, Any]:
-        self.calls.append(operation)
-        return self._api(client, operation, request)
-
-    def steps(self) -> Iterator[dict[str, Any]]:
-        account = self.account
-        account.groups["web"] = {"Team": "storefront", "CostCenter": "1100"}
-        template = account.add_template("web", {"Service": "shop"}, {})
-        server = account.launch("web", template)
-        account.resources[account.resources[server].children[1]].tags["Team"] = "network"
-        yield self._step(
-            "The group 'web' (Team=storefront, CostCenter=1100) launches an instance from a "
-            "template (Service=shop). Somebody tags its interface by hand.",
-            [server, *account.resources[server].children],
-            events.run_instances(server),
-        )
-
-        account.clusters["prod"] = {"Environment": "production"}
-        from_karpenter = {"karpenter.sh/nodepool": "gpu", "eks:eks-cluster-name": "prod"}
-        named = {"karpenter.sh/nodeclaim": "gpu-x7k2p", "Name": "ip-10-0-1-7"}
-        node = account.launch(tags={**from_karpenter, **named, "Team": "ml"})
-        interface = account.create_interface(f"aws-K8S-{node}")
-        yield self._step(
-            "Karpenter launches a node (class tag Team=ml) in the cluster 'prod' "
-            "(Environment=production), and the CNI creates an interface for it.",
-            [node, *account.resources[node].children, interface],
-            events.create_fleet(node),
-            events.create_interface(interface),
-        )
-
-        volume = account.create_volume()
-        yield self._step(
-            "A volume is created, with no owner.", [volume], events.create_volume(volume)
-        )
-        account.attach(volume, server)
-        story = "Later it is attached to the web instance."
-        yield self._step(story, [volume], events.attach_volume(volume, server))
-
-    def _step(self, story: str, ids: list[str], *batch: events.Event) -> dict[str, Any]:
-        state = self.account.resources
-        before = {name: dict(state[name].tags) for name in ids}
-        _, lines = invoke(self._container, batch)
-        said = defaultdict(list)
-        for line in lines:
-            for name in line.get("resource_ids") or [line.get("resource_id")]:
-                said[name].append(line)
-        resources = [
-            {
-                "id": name,
-                "before": before[name],
-                "after": dict(state[name].tags),
-                "log": said[name],
-            }
-            for name in ids
-        ]
-        return {"story": story, "resources": resources}
-
-
-def run(common: Common, file: str | None) -> None:
-    loaded = load(file or str(_POLICY))
-    source, policy, demo = without_pins(loaded.text), loaded.policy, _Demo(loaded)
-    steps = list(demo.steps())
+    policy, keys = loaded.policy, loaded.policy.required or _USUAL_KEYS
+    before, total = unallocated_and_total(estate, policy.keys, keys)
+    steps, tagged, calls = _play(estate)
+    after, _ = unallocated_and_total(estate, policy.keys, keys)
+    commands = _leave(Path(folder), files, file, [] if policy.required else keys, estate)
     if common.output == "json":
-        terminal.show_json({"simulated": True, "steps": steps})
+        bill = {"total": total, "unallocated_before": before, "unallocated_after": after}
+        terminal.show_json({"simulated": True, "steps": steps, "bill": bill, "next": commands})
         return
+
     terminal.show(
         text(
             ("This account is simulated: ", "bold"), "it lives in memory, and nothing reaches AWS."
         ),
-        text(f"The real handler runs under {file or 'this policy'} (mode {policy.mode}):"),
-        *(text((f"  {line}", "dim")) for line in source.splitlines()),
-    )
-    for number, step in enumerate(steps, start=1):
-        terminal.show(Text(), text((f"{number}. {step['story']}", "bold")))
-        for resource in step["resources"]:
-            terminal.show(*_resource(resource))
-    writes = demo.calls.count("CreateTags")
-    terminal.show(
+        text(f"The real handler runs under {file or 'a sample policy'} (mode {policy.mode})."),
         Text(),
-        text(f"That took {counted(writes, 'CreateTags call')}: one for each distinct set of tags."),
-        text(f"What tagheir wrote is recorded in one more tag, {MARKER_KEY}, not shown here."),
-        text("Try your own policy: make demo POLICY=my.yaml, or tagheir demo --policy my.yaml"),
+        *(line for step in steps for line in _scene(step)),
+        Text(),
+        text(f"With a sweep, it tagged {tagged:,} resources in {calls:,} API calls."),
+        text(f"Of a simulated bill of {total:,.2f} USD, this has no {' or no '.join(keys)}:"),
+        _bar("before", before, total),
+        _bar("after", after, total),
     )
+    if commands:
+        terminal.show(
+            Text(),
+            text(f"{folder}/ has that account, the bill, the policy and its spreadsheet. Try:"),
+            *(text((f"  {command}", "cyan")) for command in commands),
+        )
 
 
-def _resource(resource: dict[str, Any]) -> Iterator[Text]:
-    def listed(tags: dict[str, str]) -> str:
-        return ", ".join(f"{k}={v}" for k, v in sorted(tags.items()) if k != MARKER_KEY) or "(none)"
+def _play(estate: Estate) -> tuple[list[dict[str, Any]], int, int]:
+    """Each scene's event, and then a sweep. Also counts the resources tagged, and the calls."""
+    account, api, calls = estate.account, Api(estate.account), list[str]()
 
-    yield Text()
-    yield text((f"  {resource['id']}", "cyan"))
-    yield text(("    before  ", "dim"), listed(resource["before"]))
-    yield text(("    after   ", "dim"), listed(resource["after"]))
+    def counting(client: str, operation: str, request: dict[str, Any]) -> dict[str, Any]:
+        calls.append(operation)
+        return api(client, operation, request)
+
+    container, said = new_container(counting, account.clock), defaultdict(list)
+    before = {name: dict(resource.tags) for name, resource in account.resources.items()}
+    for line in invoke(container, [scene.event for scene in estate.scenes])[1]:
+        for name in line.get("resource_ids") or [line.get("resource_id")]:
+            said[name].append(line)
+    invoke(container, [{"action": "sweep"}])
+    while account.outbox:
+        invoke(container, [account.outbox.pop(0)[0]])
+
+    def resource(name: str) -> dict[str, Any]:
+        return {
+            "id": name,
+            "before": before[name],
+            "after": account.resources[name].tags,
+            "log": said[name],
+        }
+
+    steps = [{"story": s.story, "resources": [resource(s.resource_id)]} for s in estate.scenes]
+    return steps, sum(r.tags != before[name] for name, r in account.resources.items()), len(calls)
+
+
+def _scene(step: dict[str, Any]) -> Iterator[Text]:
+    (resource,) = step["resources"]
+    yield text((step["story"], "bold"), (f"  {resource['id']}", "dim"))
+    lines: list[Text] = []
     for line in resource["log"]:
-        remarks = [line.get("skipped"), line["message"] if line["type"] == "dry-run" else None]
-        remarks += [f"lacks the required key {key}" for key in line.get("missing_required", ())]
-        for decision in (*line.get("changes", ()), *line.get("notes", ())):
-            yield Text("    ") + decision_line(decision)
-        yield from (text((f"    {remark}", "yellow")) for remark in remarks if remark)
+        lines += map(decision_line, (*line.get("changes", ()), *line.get("notes", ())))
+        lines += [text((f"x skipped: {line['skipped']}", "cyan"))] if line.get("skipped") else []
+    if len(lines) > _LINES_PER_SCENE:
+        lines[_LINES_PER_SCENE - 1 :] = [
+            text((f"and {len(lines) - _LINES_PER_SCENE + 1} more", "dim"))
+        ]
+    yield from (Text("  ") + line for line in lines or [text(("left as it is", "dim"))])
+
+
+def _bar(label: str, amount: float, total: float) -> Text:
+    length = round(40 * amount / total)
+    bar = ("#" * length, "red"), ("." * (40 - length), "dim")
+    return text(f"  {label:<7}", *bar, (f" {amount / total:>4.0%}", "bold"), f"  {amount:,.2f}")
+
+
+def _leave(
+    folder: Path, files: dict[str, str], policy: str | None, keys: Sequence[str], estate: Estate
+) -> list[str]:
+    """Fills the folder, and returns the commands to try on it."""
+    try:
+        if edited := sandbox.fill(folder, files):
+            terminal.note(f"Kept your {', '.join(edited)} in {folder}. Delete it to start afresh.")
+    except OSError as error:
+        terminal.warn(f"cannot write to {folder} ({error.strerror}). Choose another with --into.")
+        return []
+    # After `make demo`, the command is in a virtual environment that has not been activated.
+    is_off_the_path = Path(sys.argv[0]).name == "tagheir" and not shutil.which("tagheir")
+    program = (
+        min(os.path.relpath(sys.argv[0]), sys.argv[0], key=len) if is_off_the_path else "tagheir"
+    )
+    inputs = [
+        "--from",
+        str(folder / sandbox.EXPORT),
+        "--policy",
+        policy or str(folder / "policy.yaml"),
+    ]
+    commands = (
+        ["plan"],
+        ["explain", estate.scenes[1].resource_id],
+        ["report"],
+        ["cost", str(folder / sandbox.BILL), *(word for key in keys for word in ("--key", key))],
+    )
+    return [shlex.join([program, *command, *inputs]) for command in commands]

@@ -32,6 +32,10 @@ def run(common: Common) -> int:
 
 def _for_many(fleet: Fleet) -> int:
     home, output = fleet.home, fleet.home.common.output
+    if not home.publisher:
+        terminal.note(
+            "No StackSet was checked. For that, run this in the administrator's first Region."
+        )
     shared = {
         name: _attempt_aloud(name, check, output)
         for name, check in (*_organization_checks(home), *_billing_checks(home))

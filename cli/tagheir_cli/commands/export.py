@@ -72,7 +72,7 @@ def _export(workspace: Workspace, file: str) -> tuple[int, list[str]]:
         raise Failure(f"cannot write {file} ({error.strerror}). Check its folder.") from error
 
     # A job that has always passed must not fail for want of a read that its policy never needs.
-    policy = (workspace.stored.policy if header.policy else None) or Policy()
+    policy = (workspace.policy_holder.stored.policy if header.policy else None) or Policy()
     lacks = set(_lacks(header, lineages, policy))
     warnings = sorted(cause for cause, matters in lacks if matters)
     for cause in sorted({cause for cause, _ in lacks}.difference(warnings)):

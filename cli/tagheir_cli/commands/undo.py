@@ -19,13 +19,12 @@ from tagheir.reconciler import Round
 from tagheir_cli import cautions
 from tagheir_cli.access import denied_kinds
 from tagheir_cli.errors import Failure
-from tagheir_cli.fleet.fleet import Fleet
+from tagheir_cli.fleet.fleet import Fleet, PlaceFailure
 from tagheir_cli.fleet.places import Place
 from tagheir_cli.fleet.writing import confirm_and_write_all
 from tagheir_cli.journal import Journal, read_journal
 from tagheir_cli.options import Common, Narrowing, PolicyChoice, Writing
 from tagheir_cli.taking_back import Chooser, removal_plan, restoring_plan
-from tagheir_cli.views import terminal
 from tagheir_cli.views.terminal import counted
 from tagheir_cli.workspace import Workspace
 from tagheir_cli.writing import Proposal, WritingCommand, confirm_and_write
@@ -63,10 +62,11 @@ def _keep_to_journals(fleet: Fleet, folder: Path) -> None:
     if not (names := {path.name for path in folder.glob("*.jsonl")}):
         raise Failure(f"{folder} is not a folder of journals. Give the one that the run named.")
     fleet.places = [place for place in fleet.places if place.file_name in names]
-    if left := names.difference(place.file_name for place in fleet.places):
-        terminal.warn(f"the flags leave out {counted(len(left), 'journal')}, such as {min(left)}.")
     if not fleet.places:
         raise Failure("the flags cover none of the journals. Give those of the run.")
+    for name in sorted(names.difference(place.file_name for place in fleet.places)):
+        place = Place(*name.removesuffix(".jsonl").partition("-")[::2])
+        fleet.failures.append(PlaceFailure(place, "it has a journal, and the flags leave it out."))
 
 
 def _planning(workspace: Workspace, what: What) -> Callable[[Lineage], Plan]:

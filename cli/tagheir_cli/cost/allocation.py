@@ -124,9 +124,14 @@ class Allocation:
         todo = (Todo(name, reasons[name], cents[name], counts[name]) for name in cents)
         return sorted((each for each in todo if each.cents > 0), key=lambda t: (-t.cents, t.action))
 
+    @property
+    def measured_total(self) -> int:
+        """What shares are taken of. A credit has no tags, and must not hide cost that has none."""
+        return self.whole.total - min(0, self.by_standing[Standing.NO_RESOURCE])
+
     def _percent(self, cents: int) -> float:
         # Rounded down, so that 100 means all.
-        return 1000 * cents // self.whole.total / 10 if self.whole.total > 0 else 100.0
+        return 1000 * cents // self.measured_total / 10 if self.measured_total > 0 else 100.0
 
     def _by(self, name_of: Callable[[int], Name]) -> list[Split[Name]]:
         return self._splits(

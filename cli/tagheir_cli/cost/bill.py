@@ -4,8 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import date
 
-# For each measured key, its real value or None.
-Values = tuple[str | None, ...]
+from tagheir_cli.cost.values import Values
 
 
 @dataclass(slots=True)
@@ -17,6 +16,8 @@ class Charges:
     resource: str
     region: str = ""
     last_billed: date = date.min
+    # The name of the first file that has it.
+    first_file: str = ""
     # Tags belong to the row, and a resource's can change within the month.
     by_values: dict[Values, float] = field(default_factory=dict)
 
@@ -31,6 +32,8 @@ class FileSummary:
     total: float = 0
     # The same for two files only if they have the same resources and days.
     contents: int = 0
+    accounts: set[str] = field(default_factory=set)
+    days: set[date] = field(default_factory=set)
 
 
 @dataclass
@@ -43,6 +46,7 @@ class Month:
     # The number of rows of each other cloud.
     left_out: dict[str, int] = field(default_factory=lambda: defaultdict(int))
     files: list[FileSummary] = field(default_factory=list)
+    files_sharing_resources: set[tuple[str, str]] = field(default_factory=set)
     # The measured keys that some file has, and the names of all of the files' tags.
     keys_found: set[str] = field(default_factory=set)
     tag_names: set[str] = field(default_factory=set)

@@ -1,6 +1,6 @@
 """Finds the measured keys among a bill's tags, which each format spells in its own way."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -76,13 +76,3 @@ def _entries(table: Table, column: Column, query: Query) -> Iterator[tuple[str, 
             f"SELECT DISTINCT unnest(map_keys({tags})) FROM {table.sql} ORDER BY 1"
         ):
             yield name, f"{tags}[{literal(name)}]::VARCHAR"
-
-
-def real_value(keys: Keys, key: str, own: str | None, aliased: Sequence[str | None]) -> str | None:
-    """The value that puts a cost to somebody: no placeholder, and no aliases that disagree."""
-    spec = keys.spec(key)
-    if own is not None and not spec.is_placeholder(own):
-        return spec.spelling(own) or own
-    real = {str(n): v for n, v in enumerate(aliased) if v and not spec.is_placeholder(v)}
-    values = list(keys.distinct(key, real))
-    return values[0] if len(values) == 1 else None

@@ -9,7 +9,8 @@ NO_RESOURCE_IDS = (
     "has no resource ids, so its cost cannot be put to resources. In the export's settings, "
     'switch on "Include resource IDs" (INCLUDE_RESOURCES), and use the next delivery.'
 )
-_NO_COMMITMENT_COLUMN = "it has reservations or Savings Plans, and lacks {}. Pass --basis billed"
+_RESERVATION_ARN = "reservation_reservation_a_r_n"
+LACKS_A_COLUMN = "has reservations or Savings Plans, and lacks the column"
 
 
 class NotUsable(ValueError):
@@ -81,7 +82,7 @@ class _Columns:
 
     def amount_if_used(self, name: str) -> str:
         """For a column that AWS leaves out of a bill that has no row which needs it."""
-        complaint = literal(_NO_COMMITMENT_COLUMN.format(name))
+        complaint = literal(f"{LACKS_A_COLUMN} {name}. Export it too, or pass --basis billed")
         return self.amount(name) if self.find(name) else f"error({complaint})::DOUBLE"
 
 
@@ -107,7 +108,11 @@ def _cur(columns: _Columns, basis: str) -> Layout:
 def _amortized(columns: _Columns, billed: str) -> str:
     """A commitment's fees move onto the hours that used it. Only the unused part stays a fee."""
     amount = columns.amount_if_used
-    reservation = columns.text("reservation_reservation_a_r_n", optional=True)
+    reservation = columns.text(_RESERVATION_ARN, optional=True)
+    fee = f"CASE WHEN {reservation} IS NULL THEN {billed} ELSE 0 END"
+    if columns.find("reservation_effective_cost") and not columns.find(_RESERVATION_ARN):
+        # Only the ARN tells a reservation's upfront fee, which is already spread, from other fees.
+        fee = amount(_RESERVATION_ARN)
     return f"""CASE {columns.text("line_item_line_item_type")}
         WHEN 'SavingsPlanCoveredUsage' THEN {amount("savings_plan_savings_plan_effective_cost")}
         WHEN 'SavingsPlanRecurringFee' THEN {amount("savings_plan_total_commitment_to_date")}
@@ -117,7 +122,7 @@ def _amortized(columns: _Columns, billed: str) -> str:
         WHEN 'DiscountedUsage' THEN {amount("reservation_effective_cost")}
         WHEN 'RIFee' THEN {amount("reservation_unused_recurring_fee")}
             + {amount("reservation_unused_amortized_upfront_fee_for_billing_period")}
-        WHEN 'Fee' THEN CASE WHEN {reservation} IS NULL THEN {billed} ELSE 0 END
+        WHEN 'Fee' THEN {fee}
         ELSE {billed} END"""
 
 

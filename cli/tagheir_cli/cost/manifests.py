@@ -34,13 +34,16 @@ class Chosen:
     files: list[BillFile]
     # The months that the folders' names show, which may be more than were chosen.
     months: list[str]
+    warnings: list[str]
 
 
 def choose_files(places: Sequence[tuple[str, Place]], month: str | None) -> Chosen:
     """Those of the month, by default the latest, and those whose path does not show a month."""
     listed = [(place, _current(given, place)) for given, place in places]
     months = sorted({found for _, names in listed for name in names if (found := _month(name))})
-    wanted = month or max(months, default=None)
+    # A month's manifest comes last, so one that has none yet may still be arriving.
+    vouched = {_month(name) for _, names in listed for name in names if _is_manifest(name)}
+    wanted = month or max(filter(None, vouched or months), default=None)
     files = {
         data: BillFile(place, data)
         for place, names in listed
@@ -48,7 +51,9 @@ def choose_files(places: Sequence[tuple[str, Place]], month: str | None) -> Chos
         if _month(name) in (None, wanted)
         for data in (_listed_in(place, name) if _is_manifest(name) else [name])
     }
-    return Chosen(list(files.values()), months)
+    is_unvouched = vouched and wanted in months and wanted not in vouched
+    warnings = [f"{wanted} has no manifest yet, so it may be incomplete."] if is_unvouched else []
+    return Chosen(list(files.values()), months, warnings)
 
 
 def _month(name: str) -> str | None:
@@ -67,26 +72,25 @@ def _current(given: str, place: Place) -> list[str]:
     names = place.names()
     if len(names) == 1:
         return names
-    manifests: dict[str | None, list[str]] = defaultdict(list)
+    # By export and month. A folder may hold the exports of several payers.
+    manifests: dict[tuple[str, str, str | None], list[str]] = defaultdict(list)
     for name in filter(_is_manifest, names):
-        manifests[_month(name)].append(name)
-    if manifests:
-        return [_latest(given, some) for some in manifests.values()]
+        export = name[: found.start()] if (found := _MONTH_FOLDER.search(name)) else ""
+        manifests[export, PurePosixPath(name).name, _month(name)].append(name)
+    covered = {None, *(month for *_, month in manifests)} if manifests else set()
     data = [
-        n for n in names if n.lower().endswith(_DATA_ENDINGS) and n.rpartition("/")[2][0] != "."
+        name
+        for name in names
+        if name.lower().endswith(_DATA_ENDINGS) and _month(name) not in covered
+        if not PurePosixPath(name).name.startswith(".")
     ]
-    if not data:
+    if not (data or manifests):
         raise Failure(f"{given} holds no Parquet or CSV file. Give a bill, or its export's folder.")
-    return data
+    return [*map(_latest, manifests.values()), *data]
 
 
-def _latest(given: str, manifests: list[str]) -> str:
+def _latest(manifests: list[str]) -> str:
     paths = list(map(PurePosixPath, manifests))
-    if len(exports := sorted({path.name for path in paths})) > 1:
-        raise Failure(
-            f"{given} holds several exports of one month ({', '.join(exports)}), which would be "
-            "counted twice. Give the folder of one."
-        )
     # AWS keeps a copy of the current manifest above those of the refreshes.
     depth = min(len(path.parts) for path in paths)
     highest = [

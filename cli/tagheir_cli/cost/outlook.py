@@ -3,12 +3,10 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from tagheir.model import Tags
 from tagheir.planner import Plan
 from tagheir.policy import Policy
 from tagheir.policy.keys import Lack
-from tagheir_cli.cost.bill import Values
-from tagheir_cli.cost.bill_tags import real_value
+from tagheir_cli.cost.values import Values, real_values
 from tagheir_cli.options import Narrowing
 from tagheir_cli.report.rows import NO_OWNER, owner_to_fix, why_lacking
 from tagheir_cli.views.plan import unreadable
@@ -52,19 +50,11 @@ def outlook_of(workspace: Workspace, billed: Mapping[str, str], measured: Sequen
     return Outlook(workspace.aws.account, workspace.aws.region, kinds, fates, unreadable(plans))
 
 
-def _values(tags: Tags, policy: Policy, measured: Sequence[str]) -> Values:
-    aliased = policy.keys.aliased(tags)
-    return tuple(
-        real_value(policy.keys, key, tags.get(key), list(aliased.get(key, {}).values()))
-        for key in measured
-    )
-
-
 def _fate(plan: Plan, policy: Policy, measured: Sequence[str]) -> Fate:
     resource, after, owner = plan.resource, plan.tags_after, owner_to_fix(plan)
-    values = _values(after, policy, measured)
+    values = real_values(policy.keys, measured, after)
     if all(values):
-        return Fate(values, all(_values(resource.tags, policy, measured)), owner)
+        return Fate(values, all(real_values(policy.keys, measured, resource.tags)), owner)
     lacking = [key for key, value in zip(measured, values, strict=True) if not value]
     reason = why_lacking(
         plan, lacking[0], Lack.PLACEHOLDER if lacking[0] in after else Lack.MISSING

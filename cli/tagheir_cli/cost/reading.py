@@ -2,28 +2,30 @@
 
 import csv
 import math
-import re
 import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from datetime import date
 from functools import cache, partial
-from itertools import combinations
 from pathlib import Path
 from sys import intern
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import duckdb
 
 from tagheir.aws.gateway import Aws
 from tagheir.policy.keys import Keys
-from tagheir_cli.cost.bill import Bill, Charges, FileSummary, Month, Values
-from tagheir_cli.cost.bill_tags import BillTag, real_value, tag_maps, tags_in
+from tagheir_cli.cost.bill import Bill, Charges, FileSummary, Month
+from tagheir_cli.cost.bill_tags import BillTag, tag_maps, tags_in
 from tagheir_cli.cost.database import Database, open_database
-from tagheir_cli.cost.layouts import NO_RESOURCE_IDS, Layout, NotUsable, layout_of
+from tagheir_cli.cost.layouts import LACKS_A_COLUMN, NO_RESOURCE_IDS, Layout, NotUsable, layout_of
 from tagheir_cli.cost.manifests import BillFile, choose_files
+from tagheir_cli.cost.overlaps import check_no_overlap, missing_chunks
 from tagheir_cli.cost.places import place_for
 from tagheir_cli.cost.tables import Table, open_table
+from tagheir_cli.cost.values import Values, real_value
 from tagheir_cli.errors import Failure
 from tagheir_cli.views import terminal
 
@@ -32,6 +34,25 @@ _ACTIVATE = (
     "Activate it under Cost allocation tags, in the management account's Billing console, and use "
     "a delivery from a day or two later."
 )
+
+
+class _Sum(NamedTuple):
+    """The start of a row of `_query`. It is about a day, or else about a resource."""
+
+    is_by_day: bool
+    period: date
+    currency: str | None
+    other_provider: str | None
+    day: date
+    account: str | None
+    resource: str | None
+    region: str | None
+    ends: date | None
+    rows: int
+    cost: float
+
+
+_FIELDS = len(_Sum._fields)
 
 
 def read_bill(
@@ -51,13 +72,14 @@ def read_bill(
                 reader.read(database, file, Path(folder))
 
     months = sorted({*chosen.months, *(name for name, m in reader.months.items() if m.charges)})
-    month = month or max(months, default="")
+    month = month or max((name for name, m in reader.months.items() if m.charges), default="")
     if not (content := reader.months[month]).charges:
         others = [name for name in months if name != month]
         advice = f"Choose --month from {', '.join(others)}." if others else "Give an AWS bill."
         raise Failure(f"the bill has no AWS charges{f' for {month}' if month else ''}. {advice}")
     _check_whole(content)
-    warnings = _about_keys(content, measured)
+    warnings = [*chosen.warnings, *_about_keys(content, measured)]
+    warnings += missing_chunks([file.name for file in chosen.files])
     return Bill(
         month, [name for name in months if name != month], basis, measured, content, warnings
     )
@@ -80,6 +102,8 @@ class _Reader:
         except (duckdb.OutOfMemoryException, PermissionError) as error:
             raise Failure(f"cannot read {file.name}: {_first_line(error)}.") from error
         except _DAMAGE as error:
+            if LACKS_A_COLUMN in str(error):
+                raise Failure(f"{file.name} {str(error).partition('Error: ')[2]}.") from error
             raise Failure(
                 f"{file.name} is damaged, or is not as AWS delivered it ({_first_line(error)}). "
                 "Download it again, and do not save it from a spreadsheet."
@@ -97,40 +121,20 @@ class _Reader:
             return tuple(self._value(key, tags, texts) for key in self._measured)
 
         summaries: dict[str, FileSummary] = defaultdict(lambda: FileSummary(name, layout.name))
-        for row in database.rows(_query(table, layout, tags)):
-            (
-                is_by_day,
-                period,
-                currency,
-                provider,
-                day,
-                account,
-                resource,
-                region,
-                ends,
-                count,
-                cost,
-            ) = row[:11]
-            if period is None or (is_by_day and day is None) or not math.isfinite(cost):
+        for fields in database.rows(_query(table, layout, tags)):
+            row = _Sum(*fields[:_FIELDS])
+            if (
+                row.period is None
+                or (row.is_by_day and row.day is None)
+                or not math.isfinite(row.cost)
+            ):
                 raise ValueError("a row has no date, or a cost that is not a number")
-            month, values = self.months[label := f"{period:%Y-%m}"], values_of(row[11:])
-            if provider:
-                month.left_out[provider] += count * is_by_day
+            month, values = self.months[label := _label(row.period)], values_of(fields[_FIELDS:])
+            if row.other_provider:
+                month.left_out[row.other_provider] += row.rows * row.is_by_day
                 continue
-            summaries[label].contents += hash((day, account, resource))
-            if is_by_day:
-                # A fee can be dated long before or after the month that it is billed in.
-                month.by_day[day if f"{day:%Y-%m}" == label else period, all(values)] += cost
-                month.currencies.update([currency] if currency else ())
-                summaries[label].rows += count
-                summaries[label].total += cost
-            else:
-                # A spreadsheet, and one published sample, drop an account's leading zeros.
-                key = (account.zfill(12) if account else "", resource or "")
-                charges = month.charges.get(key) or month.charges.setdefault(key, Charges(*key))
-                charges.by_values[values] = charges.by_values.get(values, 0) + cost
-                charges.region = charges.region or intern(region or "")
-                charges.last_billed = max(charges.last_billed, ends or period)
+            summaries[label].contents += hash((row.day, row.account, row.resource))
+            (_add_day if row.is_by_day else _add_resource)(month, summaries[label], row, values)
 
         for label, summary in summaries.items():
             month = self.months[label]
@@ -145,6 +149,34 @@ class _Reader:
         return real_value(
             self._keys, key, own, [v for tag, v in found if tag.means(key, self._keys)]
         )
+
+
+@cache
+def _label(day: date) -> str:
+    return f"{day:%Y-%m}"
+
+
+def _add_day(month: Month, file: FileSummary, row: _Sum, values: Values) -> None:
+    # A fee can be dated long before or after the month that it is billed in.
+    day = row.day if _label(row.day) == _label(row.period) else row.period
+    month.by_day[day, all(values)] += row.cost
+    month.currencies.update([row.currency] if row.currency else ())
+    file.rows += row.rows
+    file.total += row.cost
+    file.days.add(day)
+
+
+def _add_resource(month: Month, file: FileSummary, row: _Sum, values: Values) -> None:
+    # A spreadsheet, and one published sample, drop an account's leading zeros.
+    key = (intern(row.account.zfill(12)) if row.account else "", row.resource or "")
+    if (charges := month.charges.get(key)) is None:
+        charges = month.charges[key] = Charges(*key, first_file=file.name)
+    elif row.resource:
+        month.files_sharing_resources.add((charges.first_file, file.name))
+    charges.by_values[values] = charges.by_values.get(values, 0) + row.cost
+    charges.region = charges.region or intern(row.region or "")
+    charges.last_billed = max(charges.last_billed, row.ends or row.period)
+    file.accounts.add(charges.account)
 
 
 def _query(table: Table, layout: Layout, tags: Sequence[BillTag]) -> str:
@@ -173,25 +205,7 @@ def _check_whole(month: Month) -> None:
         )
     if not any(resource for _, resource in month.charges):
         raise Failure(f"the bill {NO_RESOURCE_IDS}")
-    for one, other in combinations(month.files, 2):
-        is_alike = (one.rows, one.contents) == (other.rows, other.contents)
-        is_copy = is_alike and math.isclose(one.total, other.total, rel_tol=1e-12)
-        if (
-            is_copy
-            or one.layout != other.layout
-            or _chunk_name(one.name) == _chunk_name(other.name)
-        ):
-            raise Failure(
-                f"{one.name} and {other.name} look like copies of one month, and would be counted "
-                "twice. Give one of them, or the export's whole folder with its manifests."
-            )
-
-
-def _chunk_name(path: str) -> str:
-    """Without its endings, and without what a browser adds to a second download."""
-    return re.sub(
-        r"( \(\d+\))?(\.(snappy|parquet|csv|gz|zip)( \(\d+\))?)+$", "", path.rpartition("/")[2]
-    )
+    check_no_overlap(month)
 
 
 def _about_keys(month: Month, measured: Sequence[str]) -> list[str]:

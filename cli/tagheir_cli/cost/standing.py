@@ -52,7 +52,7 @@ def billed_kinds(bill: Bill) -> dict[str, str]:
 
 
 def items_of(bill: Bill, outlooks: Sequence[Outlook] | None) -> Iterator[Item]:
-    every = [charges for _, charges in sorted(bill.content.charges.items())]
+    every = [bill.content.charges[key] for key in sorted(bill.content.charges)]
     # Tax and fees are dated to the month's end from its first day, so they do not show how far
     # the bill has got.
     quiet_since = max(charges.last_billed for charges in every if charges.resource) - _QUIET

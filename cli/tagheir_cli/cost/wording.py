@@ -44,7 +44,10 @@ def what_was_read(allocation: Allocation) -> Iterator[str]:
         f"{allocation.currency}. Cost is allocated when it has all of: {', '.join(bill.keys)}."
     )
     if (net := allocation.by_standing[Standing.NO_RESOURCE]) < 0:
-        yield f"Credits have no tags. They lower the unallocated amount by {money(-net)} or more."
+        yield (
+            f"Credits and discounts with no resource take the unallocated down by {money(-net)}. "
+            "Percentages leave them out."
+        )
     if bill.other_months:
         yield f"The bill also holds {', '.join(bill.other_months)}; choose with --month."
     if left_out := bill.content.left_out:

@@ -84,6 +84,7 @@ def _without_long_texts(owner: Owner) -> Owner:
 
 def _add_policy(workspace: Workspace, header: Header) -> None:
     try:
+        workspace = workspace.policy_holder
         stored = workspace.stored
     except AwsError as error:
         header.policy_error = describe(error)

@@ -50,14 +50,14 @@ class Fleet:
         self.home, self.failures = Workspace(common, choice), list[PlaceFailure]()
         self._scope = (*only.group, *only.cluster) if only else ()
         self._role = spread.role or DEFAULT_ROLE
-        self._sessions = Sessions(self.home.aws, self._role, common.profile)
+        self._sessions = Sessions(self.home.aws, self._role, common.profile, WORKERS)
         self._organization, self._lock = Organization(self.home.aws), Lock()
+        self._administrator = None
+        if not self.home.policy_from_file and self.home.publisher and self.home.stored.policy:
+            # Its policy is read now, and so only once, for the threads to share.
+            self._administrator, _ = self.home, self.home.policy
         accounts = accounts_of(spread, self.home.aws.account, self._organization)
         self.places = self._with_regions(accounts, spread.regions or (self.home.aws.region,))
-        if not self.home.policy_from_file:
-            # Read now, and so only once, for the threads to share.
-            _ = self.home.shared_policy
-        self._expected = len(self.places) + len(self.failures)
 
     def each(
         self,
@@ -84,7 +84,8 @@ class Fleet:
     def caveats(self) -> list[str]:
         if not self.failures:
             return []
-        failed = f"{len(self.failures):,} of {self._expected:,} account and Region pairs failed"
+        pairs = len({*self.places, *(each.place for each in self.failures)})
+        failed = f"{len(self.failures):,} of {pairs:,} account and Region pairs failed"
         return [f"{failed}, so the totals are NOT complete."]
 
     @property
@@ -126,7 +127,7 @@ class Fleet:
         aws = self._sessions.open(
             place.account, self.home.aws.region if place.region == ALL else place.region
         )
-        visit = Visit(aws, lambda: self._owners_of(place.account), self.home)
+        visit = Visit(aws, lambda: self._owners_of(place.account), self._administrator)
         return work(self.home.visiting(visit), place)
 
     def _owners_of(self, account: str) -> list[Owner]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import click
 
 from tagheir.aws.errors import AwsError
-from tagheir.aws.organizations import Organization, Placement
+from tagheir.aws.organizations import Node, Organization, Placement
 from tagheir.policy.errors import suggest
 from tagheir_cli.errors import Failure, is_about_credentials
 from tagheir_cli.options import Spread
@@ -77,15 +77,26 @@ def accounts_of(spread: Spread, own_account: str, organization: Organization) ->
 
 def _place(placement: Placement) -> Place:
     account, *units = placement
-    return Place(account.id, "", account.name, "/".join(unit.name for unit in reversed(units)))
+    return Place(account.id, "", account.name, _path(units))
 
 
 def _under(wanted: Sequence[str], placements: Sequence[Placement]) -> list[Placement]:
-    names = {text for _, *units in placements for unit in units for text in unit}
-    for unknown in (text for text in wanted if text not in names):
-        raise Failure(
-            f"no active account is under the unit {unknown!r}. {suggest(unknown, sorted(names))}"
-        )
-    return [
-        each for each in placements if any(text in wanted for unit in each[1:] for text in unit)
-    ]
+    """A unit may be given by its id, its name or its path."""
+    paths = {
+        each[level]: _path(each[level:]) for each in placements for level in range(1, len(each))
+    }
+    chosen = set()
+    for text in wanted:
+        found = [unit for unit, path in paths.items() if text in (unit.id, unit.name, path)]
+        if not found:
+            advice = suggest(text, sorted(unit.name for unit in paths))
+            raise Failure(f"no active account is under the unit {text!r}. {advice}")
+        if len(found) > 1:
+            choices = " or ".join(sorted(paths[unit] for unit in found))
+            raise Failure(f"several units are called {text!r}. Give --ou {choices}.")
+        chosen.update(found)
+    return [each for each in placements if chosen.intersection(each[1:])]
+
+
+def _path(units: Sequence[Node]) -> str:
+    return "/".join(unit.name for unit in reversed(units))

@@ -2,6 +2,7 @@
 
 import shlex
 import signal
+from collections.abc import Collection
 from pathlib import Path
 from threading import Event
 
@@ -10,7 +11,7 @@ from tagheir_cli.fleet.places import Place
 from tagheir_cli.fleet.plans import AllPlans, Shown
 from tagheir_cli.fleet.spool import Shelf, Spool
 from tagheir_cli.journal import JournalWriter, new_folder
-from tagheir_cli.options import Writing
+from tagheir_cli.options import Common, Writing
 from tagheir_cli.run import Approved, Run
 from tagheir_cli.views import terminal
 from tagheir_cli.views.terminal import counted, text
@@ -48,8 +49,8 @@ def confirm_and_write_all(fleet: Fleet, command: WritingCommand, how: Writing) -
             how.yes,
         )
         folder, stop = new_folder(how.journal, command.name), Event()
-        undo = f"tagheir undo --journal {shlex.quote(str(folder))} {_flags(fleet)}"
-        terminal.note(f"To take this run back: {undo}")
+        flags = f"--journal {shlex.quote(str(folder))} {_flags(fleet.home.common, approved)}"
+        terminal.note(f"To take this run back: tagheir undo {flags}")
 
         def write(workspace: Workspace, place: Place) -> Run:
             job = command.job(workspace)
@@ -77,14 +78,12 @@ def confirm_and_write_all(fleet: Fleet, command: WritingCommand, how: Writing) -
     return 1 if fleet.failures or everywhere.is_partial else 0
 
 
-def _flags(fleet: Fleet) -> str:
-    spread = fleet.home.common.spread
+def _flags(common: Common, places: Collection[Place]) -> str:
+    """They name the places themselves, since an account may have changed its unit by then."""
     given = {
-        "accounts": ",".join(spread.accounts),
-        "ou": ",".join(spread.ou),
-        "regions": ",".join(spread.regions),
-        "role": spread.role,
+        "--accounts": ",".join(sorted({place.account for place in places})),
+        "--regions": ",".join(sorted({place.region for place in places})),
+        "--role": common.spread.role,
+        "--profile": common.profile,
     }
-    return shlex.join(
-        word for name, value in given.items() if value for word in (f"--{name}", value)
-    )
+    return shlex.join(word for flag, value in given.items() if value for word in (flag, value))

@@ -1,30 +1,32 @@
 """The construct that rolls tagheir out to an organization."""
 
-import atexit
 import re
-import shutil
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from aws_cdk import App, Aws, CfnOutput, CfnStackSet, Duration, Environment, Stack
+from aws_cdk import Aws, CfnOutput, CfnStackSet, Duration, Environment, Stack
+from aws_cdk import aws_iam as iam
 from aws_cdk import aws_logs as logs
 from aws_cdk import aws_s3_assets as assets
+from aws_cdk import aws_sns as sns
 from constructs import Construct
 
 from tagheir.settings import DEFAULT_CONCURRENCY, DEFAULT_PARAMETER
+from tagheir_cdk.deploy_helper import DeployHelper
 from tagheir_cdk.options import REGION, check_options
 from tagheir_cdk.organization.hub import Hub
-from tagheir_cdk.organization.member import ADMINISTRATOR_PARAMETER, member_stack
+from tagheir_cdk.organization.member import ADMINISTRATOR_PARAMETER, member_template
 from tagheir_cdk.organization.publishing import Publishing
 from tagheir_cdk.organization.regional import Regional
+from tagheir_cdk.permissions import boundary_named
 from tagheir_cdk.policy_parameter import set_policy, valid_policy_file
+from tagheir_cdk.tables import TableBucket
 
-STACK_NAME, STACK_SET_NAME = "TagheirOrganization", "tagheir"
+STACK_SET_NAME = "tagheir"
 
 
 class TagheirOrganization(Construct):
-    """A stack for each Region of the administrator account, and a StackSet for the members.
+    """In the administrator account: a stack for each Region, and one with the members' StackSet.
 
     The first Region holds the policy's parameter. docs/organization.md describes each option.
     """
@@ -70,40 +72,48 @@ class TagheirOrganization(Construct):
             "SELF" if management_account else "DELEGATED_ADMIN",
         )
 
-        self.stacks = [
-            Stack(
+        def new_stack(name: str, region: str, description: str) -> Stack:
+            stack = Stack(
                 self,
-                region,
-                stack_name=STACK_NAME,
+                f"{name}-{region}",
+                stack_name=f"Tagheir{name}",
                 env=Environment(region=region),
-                description="tagheir: what the members of an organization share",
+                description=f"tagheir: {description}",
             )
-            for region in regions
+            if permissions_boundary:
+                iam.PermissionsBoundary.of(stack).apply(boundary_named(stack, permissions_boundary))
+            return stack
+
+        # Apart from the buckets, so that a rollout which fails can be rolled back and tried again.
+        rollout = new_stack("Organization", regions[0], "an organization's policy and StackSet")
+        self.stacks = [
+            new_stack("Hub", region, "what an organization's members share") for region in regions
         ]
-        home, *_ = [
-            Regional(stack, "Hub", organization, log_retention, alarm_email)
-            for stack in self.stacks
-        ]
-        first, *others = self.stacks
-        for stack in others:
-            first.add_dependency(stack)
+        for stack in self.stacks:
+            hub = Regional(stack, "Hub", organization, regions[0], log_retention, alarm_email).hub
+            CfnOutput(stack, "Bucket", value=hub.bucket_name)
+            CfnOutput(stack, "AlarmTopic", value=hub.topic_arn)
+            rollout.add_dependency(stack)
+        self.stacks.append(rollout)
 
         named = [spec.file for spec in file.policy.tables.values() if spec.is_url] if file else []
         publishing = Publishing(
-            first,
+            rollout,
             "Publisher",
-            hubs=[Hub(Aws.ACCOUNT_ID, home.hub.code_hash, region) for region in regions],
+            hubs=[Hub(Aws.ACCOUNT_ID, hub.code_hash, region) for region in regions],
             parameter=parameter_name,
             table_urls=[*table_urls, *named],
             retention=log_retention,
-            topic=home.topic,
+            topic=sns.Topic.from_topic_arn(rollout, "Topic", hub.topic_arn),
             environment={"TAGHEIR_STACK_SET": STACK_SET_NAME, "TAGHEIR_CALL_AS": call_as},
         )
-        publishing.node.add_dependency(home.store)
-        value = set_policy(home.helper, parameter_name, file, home.store, after=publishing.rules)
+        # Publishing a large organization's accounts takes minutes, and the deploy waits for it.
+        helper = DeployHelper(rollout, "Helper", log_retention, handles_files=True, minutes=15)
+        tables = TableBucket(rollout, "Tables", existing=hub.bucket_name)
+        value = set_policy(helper, parameter_name, file, tables, after=publishing.rules)
         # No member may start before there is a policy for it to read.
-        home.helper.allow(["lambda:InvokeFunction"], publishing.function.function_arn)
-        published = home.helper.step(
+        helper.allow(["lambda:InvokeFunction"], publishing.function.function_arn)
+        published = helper.step(
             "Published",
             "Published",
             {"Invoke": publishing.function.function_name, "Regions": regions},
@@ -118,22 +128,18 @@ class TagheirOrganization(Construct):
             "log_retention": log_retention,
             "permissions_boundary": permissions_boundary,
             "create_trail": create_trail,
+            "parameter_name": parameter_name,
         }
-        # In an app of its own, so that `cdk deploy --all` does not deploy it here.
-        folder = tempfile.mkdtemp(prefix="tagheir-member-")
-        atexit.register(shutil.rmtree, folder, ignore_errors=True)
-        app = App(outdir=folder, auto_synth=False)
-        member = member_stack(app, home.hub.code_hash, options, regions[0] if reader_role else None)
-        template = Path(app.synth().directory, member.template_file)
-        self.stack_set = CfnStackSet(
-            first,
+        template = member_template(hub.code_hash, options, regions[0] if reader_role else None)
+        members = CfnStackSet(
+            rollout,
             "Members",
             stack_set_name=STACK_SET_NAME,
             description="tagheir, in each account of the target units",
             permission_model="SERVICE_MANAGED",
             call_as=call_as,
             capabilities=["CAPABILITY_NAMED_IAM"],
-            template_url=assets.Asset(first, "MemberTemplate", path=str(template)).http_url,
+            template_url=assets.Asset(rollout, "MemberTemplate", path=template).http_url,
             parameters=[
                 CfnStackSet.ParameterProperty(
                     parameter_key=ADMINISTRATOR_PARAMETER, parameter_value=Aws.ACCOUNT_ID
@@ -161,11 +167,8 @@ class TagheirOrganization(Construct):
                 )
             ],
         )
-        self.stack_set.node.add_dependency(published, home.copied, home.store, home.topic)
-        CfnOutput(first, "PolicyParameter", value=parameter_name)
-        for stack in self.stacks:
-            CfnOutput(stack, "Bucket", value=home.hub.bucket_name)
-            CfnOutput(stack, "AlarmTopic", value=home.hub.topic_arn)
+        members.node.add_dependency(published)
+        CfnOutput(rollout, "PolicyParameter", value=parameter_name)
 
 
 def _check_rollout(

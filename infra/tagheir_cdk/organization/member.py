@@ -1,6 +1,10 @@
 """The stack that StackSets puts in each member: the same construct, needing no bootstrap."""
 
+import atexit
+import shutil
+import tempfile
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from aws_cdk import (
@@ -18,6 +22,7 @@ from aws_cdk import aws_sns as sns
 
 from tagheir.aws.calls import Target
 from tagheir.aws.catalog import all_calls
+from tagheir.settings import DEFAULT_PARAMETER
 from tagheir_cdk.construct import Tagheir
 from tagheir_cdk.organization.hub import Hub
 from tagheir_cdk.permissions import acknowledge_wildcard, boundary_named
@@ -33,6 +38,15 @@ _COMMAND_READS = """
     lambda:ListEventSourceMappings lambda:ListFunctions organizations:DescribeEffectivePolicy
     rbin:GetRule rbin:ListRules sqs:GetQueueAttributes sqs:GetQueueUrl ssm:ListAssociations
 """
+
+
+def member_template(code_hash: str, options: Mapping[str, Any], reader_region: str | None) -> str:
+    """Returns its path. It is made in an app of its own, or `cdk deploy --all` would deploy it."""
+    folder = tempfile.mkdtemp(prefix="tagheir-member-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    app = App(outdir=folder, auto_synth=False)
+    stack = member_stack(app, code_hash, options, reader_region)
+    return str(Path(app.synth().directory, stack.template_file))
 
 
 def member_stack(
@@ -53,11 +67,11 @@ def member_stack(
     topic = sns.Topic.from_topic_arn(stack, "Topic", hub.topic_arn)
     Tagheir(stack, "Tagheir", topic=topic, dashboard=False, _hub=hub, **options)
     if reader_region:
-        _add_reader(stack, hub, reader_region)
+        _add_reader(stack, hub, reader_region, options.get("parameter_name", DEFAULT_PARAMETER))
     return stack
 
 
-def _add_reader(stack: Stack, hub: Hub, region: str) -> None:
+def _add_reader(stack: Stack, hub: Hub, region: str, parameter: str) -> None:
     role = iam.Role(
         stack, "Reader", role_name=READER_ROLE, assumed_by=iam.AccountPrincipal(hub.administrator)
     )
@@ -73,6 +87,11 @@ def _add_reader(stack: Stack, hub: Hub, region: str) -> None:
         iam.PolicyStatement(actions=["logs:FilterLogEvents"], resources=[log_groups])
     )
     acknowledge_wildcard(role, log_groups, "tagheir's own log, in every Region.")
+    # In a Region that the rollout leaves out, the command looks for a policy of the account's own.
+    policies = f"arn:{Aws.PARTITION}:ssm:*:{Aws.ACCOUNT_ID}:parameter/{parameter.lstrip('/')}"
+    actions = [call.action for call in all_calls() if call.target is Target.PARAMETER]
+    role.add_to_policy(iam.PolicyStatement(actions=actions, resources=[policies]))
+    acknowledge_wildcard(role, policies, "tagheir's own parameter, in every Region.")
     # IAM is global, so only one Region's stack may make the role.
     condition = CfnCondition(
         stack, "IsFirstRegion", expression=Fn.condition_equals(Aws.REGION, region)

@@ -15,7 +15,7 @@ from tagheir.policy.pins import TABLES_PREFIX
 from tagheir_cdk.bundling import asset_directory
 from tagheir_cdk.deploy_helper import DeployHelper
 from tagheir_cdk.organization.hub import CODE_PREFIX, TOPIC_NAME, Hub
-from tagheir_cdk.tables import TableBucket
+from tagheir_cdk.tables import private_bucket
 
 
 class Regional(Construct):
@@ -24,14 +24,14 @@ class Regional(Construct):
         scope: Construct,
         construct_id: str,
         organization: str,
+        first_region: str,
         retention: logs.RetentionDays,
         email: str | None,
     ) -> None:
         super().__init__(scope, construct_id)
         code = assets.Asset(self, "Code", path=asset_directory())
         self.hub = hub = Hub(Aws.ACCOUNT_ID, code.asset_hash)
-        self.store = TableBucket(self, "Store", hub.bucket_name)
-        bucket = self.store.bucket
+        bucket = private_bucket(self, hub.bucket_name)
         cast(s3.CfnBucket, bucket.node.default_child).add_property_override(
             "BucketNamespace", "account-regional"
         )
@@ -54,27 +54,29 @@ class Regional(Construct):
             )
         )
 
-        # Publishing a large organization's accounts takes minutes, and a deploy waits for it.
-        self.helper = DeployHelper(self, "Helper", retention, handles_files=True, minutes=15)
-        self.helper.allow(["s3:GetObject"], code.bucket.arn_for_objects(code.s3_object_key))
-        self.helper.allow(["s3:PutObject"], hub.arn(hub.code_key))
-        self.helper.allow(["cloudformation:DescribeStacks"], Aws.STACK_ID)
-        copy = {
-            "FromBucket": code.s3_bucket_name,
-            "FromKey": code.s3_object_key,
-            "Key": hub.code_key,
-        }
-        self.copied = self.helper.step("Code", "Code", {"Copy": copy, "Bucket": bucket.bucket_name})
-
-        self.topic = sns.Topic(self, "Topic", topic_name=TOPIC_NAME, enforce_ssl=True)
-        self.topic.add_to_resource_policy(
+        topic = sns.Topic(self, "Topic", topic_name=TOPIC_NAME, enforce_ssl=True)
+        topic.add_to_resource_policy(
             iam.PolicyStatement(
                 principals=[iam.ServicePrincipal("cloudwatch.amazonaws.com")],
                 actions=["sns:Publish"],
-                resources=[self.topic.topic_arn],
+                resources=[topic.topic_arn],
                 conditions={"StringEquals": {"aws:SourceOrgID": organization}},
             )
         )
         if email:
             protocol = sns.SubscriptionProtocol.EMAIL
-            sns.Subscription(self, "Email", topic=self.topic, protocol=protocol, endpoint=email)
+            sns.Subscription(self, "Email", topic=topic, protocol=protocol, endpoint=email)
+
+        helper = DeployHelper(self, "Helper", retention, handles_files=True)
+        helper.allow(["s3:GetObject"], code.bucket.arn_for_objects(code.s3_object_key))
+        helper.allow(["s3:PutObject"], hub.arn(hub.code_key))
+        helper.allow(["cloudformation:DescribeStacks"], Aws.STACK_ID)
+        copy = {
+            "FromBucket": code.s3_bucket_name,
+            "FromKey": code.s3_object_key,
+            "Key": hub.code_key,
+        }
+        properties = {"Copy": copy, "Bucket": bucket.bucket_name, "FirstRegion": first_region}
+        # It comes last: once the bucket holds anything, a failed first deploy could not delete it.
+        others = [child for child in self.node.children if child is not helper]
+        helper.step("Code", "Code", properties).node.add_dependency(*others)

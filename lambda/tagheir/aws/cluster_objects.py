@@ -49,27 +49,32 @@ def _in_cluster(
         return known
 
     # Once a cluster has been listed, or has failed, it is not asked again while this is fresh.
-    verdict = (owner_type, cluster)
+    verdict, size = (owner_type, cluster), (owner_type, cluster, "size", "last listed")
+    # A sweep that rewrites comes back for a few at a time, and must not list them all each time.
+    are_few = len(unknown) <= max(_FETCH_BY_NAME, cache.memory.earlier.get(size, 0) // 20)
     gap: Gap | None = cache.fresh.get(verdict) or (OUT_OF_TIME if cache.out_of_time() else None)
     if gap is None:
         gap = Gap(Absence.GONE, f"cluster {cluster} no longer has it among its {plural}")
         try:
             # A listing has the objects of a sweep's later pages too, so all of it is kept.
-            for metadata in _metadata(cluster_api(cache, cluster), plural, unknown):
+            api = cluster_api(cache, cluster)
+            for metadata in (
+                _by_name(api, plural, unknown) if are_few else api.list_metadata(plural)
+            ):
                 owner = _owner(owner_type, metadata)
                 known[owner.name] = cache.put((owner_type, cluster, owner.name), owner)
+            if not are_few:
+                cache.memory.earlier[size] = len(known)
         except ClusterError as error:
             gap = error.gap
-        if gap.temporary or len(unknown) > _FETCH_BY_NAME:
+        if gap.temporary or not are_few:
             cache.fresh[verdict] = gap
     for name in set(unknown) - known.keys():
         known[name] = cache.put((owner_type, cluster, name), Owner(owner_type, name, gap=gap))
     return known
 
 
-def _metadata(api: ClusterApi, plural: str, names: Sequence[str]) -> Iterable[Mapping[str, Any]]:
-    if len(names) > _FETCH_BY_NAME:
-        return api.list_metadata(plural)
+def _by_name(api: ClusterApi, plural: str, names: Sequence[str]) -> Iterable[Mapping[str, Any]]:
     return filter(None, (api.get_metadata(plural, name) for name in names))
 
 

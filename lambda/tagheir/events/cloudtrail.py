@@ -26,15 +26,19 @@ FOLLOWED_PREFIXES = {
 }
 
 
-def texts(record: Any, path: str) -> list[str]:
-    """Every non-empty string at a dotted path. Any step may be one item, a list, or missing."""
+def nodes(record: Any, path: str) -> list[Any]:
+    """Everything at a dotted path. Any step may be one item, a list, or missing."""
     found = [record]
     for step in path.split("."):
         values = [node.get(step) for node in found if isinstance(node, Mapping)]
         found = [
             item for value in values for item in (value if isinstance(value, list) else [value])
         ]
-    return [value for value in found if isinstance(value, str) and value]
+    return found
+
+
+def texts(record: Any, path: str) -> list[str]:
+    return [value for value in nodes(record, path) if isinstance(value, str) and value]
 
 
 def is_omitted(record: Record, part: str) -> bool:

@@ -1,10 +1,23 @@
 """Who made a call, as a name that the caller could not have chosen freely."""
 
-from tagheir.events.cloudtrail import Record, texts
+from tagheir.events.cloudtrail import REQUEST, RESPONSE, Record, nodes, texts
 
 # IAM lets nobody else make a role under these paths.
-_SERVICE_LINKED = ":role/aws-service-role/"
-_IDENTITY_CENTER = ":role/aws-reserved/sso.amazonaws.com/"
+_SERVICE_LINKED = "role/aws-service-role/"
+_IDENTITY_CENTER = "role/aws-reserved/sso.amazonaws.com/"
+# These act for themselves under an ordinary role. Others, such as CloudFormation, act for a caller.
+_ACTING_ALONE = (
+    "autoscaling",
+    "backup",
+    "batch",
+    "dlm",
+    "ecs",
+    "eks",
+    "elasticmapreduce",
+    "imagebuilder",
+    "spotfleet",
+)
+_MAX_INTERFACES = 64
 
 
 def creator_of(record: Record) -> str | None:
@@ -14,8 +27,11 @@ def creator_of(record: Record) -> str | None:
         return next(iter(texts(record, f"userIdentity.{path}")), "")[:256]
 
     kind, issuer = field("type"), field("sessionContext.sessionIssuer.arn")
+    role_path, service = issuer.split(":", 5)[-1], field("invokedBy").partition(".")[0]
+    if kind == "AWSService" or role_path.startswith(_SERVICE_LINKED):
+        return None
     # Auto Scaling has been seen to launch as the account's root user.
-    if kind == "AWSService" or _SERVICE_LINKED in issuer or (kind == "Root" and field("invokedBy")):
+    if service in _ACTING_ALONE or (kind == "Root" and service):
         return None
     if source := field("sessionContext.sourceIdentity"):
         return source
@@ -26,10 +42,22 @@ def creator_of(record: Record) -> str | None:
         case "IAMUser", [*_, user]:
             return field("userName") or user or None
         # Identity Center names the session after the user. Anybody else names it as they please.
-        case "AssumedRole", [_, _, session] if _IDENTITY_CENTER in issuer:
+        case "AssumedRole", [_, _, session] if role_path.startswith(_IDENTITY_CENTER):
             return session
         case "AssumedRole", [_, role, _]:
             return issuer_name or role
         case "AssumedRole" | "FederatedUser", _:
             return issuer_name or None
     return None
+
+
+def reused_interfaces(record: Record) -> tuple[str, ...]:
+    """Those that a launch was given. One that its template names shows only by being kept."""
+    given = texts(record, f"{REQUEST}.networkInterfaceSet.items.networkInterfaceId")
+    kept = [
+        name
+        for interface in nodes(record, f"{RESPONSE}.instancesSet.items.networkInterfaceSet.items")
+        if nodes(interface, "attachment.deleteOnTermination") == [False]
+        for name in texts(interface, "networkInterfaceId")
+    ]
+    return tuple(dict.fromkeys([*given, *kept]))[:_MAX_INTERFACES]

@@ -28,6 +28,8 @@ class Hint:
     creator: str | None = None
     # The interfaces that a launch was given, and so did not create.
     reused: tuple[str, ...] = ()
+    # An earlier attempt has written the creator, and this one checks that it is still there.
+    wrote_creator: bool = False
 
 
 class Cause(Enum):

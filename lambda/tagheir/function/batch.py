@@ -111,14 +111,12 @@ class _Batch:
             telemetry.log("info", "off", "The policy's mode is off; events are dropped")
             # The sweep counts as done, or switching off would raise the SweepStopped alarm.
             telemetry.count(Metric.SWEEPS, bool(self._sweeps))
-            # Noted, so that switching the same policy on again is a change too.
-            current_policy.has_changed_in_member(container, stored.digest)
             return None
 
         policy = current_policy.as_deployed(container, telemetry, policy)
         policy = current_policy.with_tables(container, telemetry, policy)
         digest = current_policy.digest_of(container, stored, policy)
-        if current_policy.has_changed_in_member(container, digest):
+        if current_policy.has_changed_in_member(container, stored, digest):
             self._work.append((self._work[0][0], SweepRequest(cause=Cause.POLICY)))
         self._work = [(name, work) for name, work in self._work if _bears_on(policy, work)]
         actors = {

@@ -4,20 +4,25 @@ from collections.abc import Iterable, Mapping
 
 from tagheir.events.work import Hint
 from tagheir.model import Resource, kinds
+from tagheir.planner.plan import Creation
 
 # Whatever is attached later than this after a launch was made by another call.
 _LAUNCH_SECONDS = 30
 
 
-def creators_among(hints: Iterable[Hint], found: Mapping[str, Resource]) -> dict[str, str]:
+def creations_among(hints: Iterable[Hint], found: Mapping[str, Resource]) -> dict[str, Creation]:
     """By id: each created resource, and the volumes and interfaces that its launch made."""
-    created = [(found[h.resource.id], h) for h in hints if h.creator and h.resource.id in found]
-    shared = {
-        child.id: hint.creator or ""
-        for instance, hint in created
-        if instance.kind == kinds.INSTANCE
-        for ref in instance.children
-        if (child := found.get(ref.id)) and child.came_with_launch and child.id not in hint.reused
-        if (child.active_since or 0) <= (instance.active_since or 0) + _LAUNCH_SECONDS
-    }
-    return shared | {resource.id: hint.creator or "" for resource, hint in created}
+    own, shared = dict[str, Creation](), dict[str, Creation]()
+    for hint in hints:
+        if hint.creator and (resource := found.get(hint.resource.id)):
+            own[resource.id] = creation = Creation(hint.creator, hint.wrote_creator)
+            children = filter(
+                None, (found.get(ref.id) for ref in resource.children if ref.id not in hint.reused)
+            )
+            shared |= {child.id: creation for child in children if _launched_with(child, resource)}
+    return shared | own
+
+
+def _launched_with(child: Resource, parent: Resource) -> bool:
+    is_prompt = (child.active_since or 0) <= (parent.active_since or 0) + _LAUNCH_SECONDS
+    return parent.kind == kinds.INSTANCE and child.came_with_launch and is_prompt

@@ -71,8 +71,10 @@ def digest_of(container: Container, stored: Stored, policy: Policy) -> str:
     return stored.digest + "".join(etag.strip('"')[:8] for etag in etags)
 
 
-def has_changed_in_member(container: Container, digest: str) -> bool:
+def has_changed_in_member(container: Container, stored: Stored, digest: str) -> bool:
     """No event tells a member of a new policy. The first batch to meet it says so, once."""
+    # With the version, a policy that was switched off and on again is a new one.
+    digest = f"{digest} {stored.version}"
     if container.published is None or digest == container.last_policy:
         return False
     known_here, container.last_policy = container.last_policy, digest

@@ -33,6 +33,7 @@ def merged(hints: Sequence[Hint]) -> dict[str, Hint]:
             first,
             awaits=hint.awaits or first.awaits,
             creator=first.creator or hint.creator,
+            wrote_creator=first.wrote_creator or hint.wrote_creator,
             reused=first.reused or hint.reused,
             attempt=max(1, min(hint.attempt, first.attempt)),
         )

@@ -8,17 +8,18 @@ from tagheir.aws import inventory
 from tagheir.aws.errors import AwsError, Fault
 from tagheir.aws.gateway import chunks
 from tagheir.aws.inventory import Failures
+from tagheir.aws.lazy import lazy
 from tagheir.aws.linking import linked
 from tagheir.aws.writer import Outcome, Result
 from tagheir.events.work import AWAITS_GROUP, Hint
-from tagheir.function.creators import creators_among
+from tagheir.function.creators import creations_among
 from tagheir.function.hint_selection import merged, of_interest
 from tagheir.function.invocation import Invocation, retry_delay
 from tagheir.function.messages import retry_message
 from tagheir.function.telemetry import Metric
 from tagheir.model import Lineage, Origin, Ref, Resource, kinds, naming
 from tagheir.planner import Plan
-from tagheir.planner.backfill import last_activity
+from tagheir.planner.backfill import last_activity, waits_for_backfill
 from tagheir.reconciler import Backlog, Round
 from tagheir.reconciler.round import FRESH_SECONDS
 
@@ -104,7 +105,7 @@ class _Run:
         found, readable = {r.id: r for r in family}, set(self._wanted) - of_children.keys()
         for hint in hints:
             self._waits[hint.resource.id] += self._not_ready(hint, found, readable)
-        self._reconciler.creators |= creators_among(hints, found)
+        self._reconciler.creations |= creations_among(hints, found)
         self._listed_by |= {
             child.id: r.id
             for r in named
@@ -113,6 +114,7 @@ class _Run:
         }
 
         lineages = linked(aws, family, self._wanted, just_made=True, further=self._further)
+        lineages = [lineage for lineage in lineages if not self._is_old_child(lineage)]
         if any(rule.skip for rule in self._invocation.policy.rules):
             # The group that is still to be named might be one that a rule skips.
             early = {
@@ -151,6 +153,17 @@ class _Run:
     def _defer(self, item: Plan | Lineage) -> None:
         self._backlog.add(item)
         self._put_off[item.resource.ref] = self._hints_about(item.resource)
+
+    def _is_old_child(self, lineage: Lineage) -> bool:
+        """A new image can be made of old snapshots, which still have to wait for `backfill`."""
+        name, invocation = lineage.resource.id, self._invocation
+        if name not in self._listed_by or name in self._hints or self._is_new(lineage):
+            return False
+        return waits_for_backfill(invocation.policy, lineage, lambda: self._deployed_at)
+
+    @lazy
+    def _deployed_at(self) -> float:
+        return self._invocation.queue.created_at()
 
     def _is_new(self, lineage: Lineage) -> bool:
         active = last_activity(lineage)
@@ -205,11 +218,11 @@ class _Run:
         if outcome.result is Result.LATER:
             waits.append(_Wait(str(outcome.error)))
         # Delivering the message again would only be denied again. The denial has its own alarm,
-        # and the next sweep catches up.
+        # and the next sweep catches up. Only a creator is beyond a sweep.
         is_denied = outcome.error is not None and outcome.error.fault is Fault.DENIED
         for hint in hints:
             self._waits[hint.resource.id] += waits
-            if outcome.result is Result.FAILED and not is_denied:
+            if outcome.result is Result.FAILED and (hint.creator or not is_denied):
                 self._failed.add(hint.resource.id)
             elif outcome.result is Result.WRITTEN:
                 self._time(hint)
@@ -224,6 +237,7 @@ class _Run:
 
     def _retry(self, unfinished: set[str]) -> None:
         due: dict[int, dict[Hint, str]] = defaultdict(dict)
+        self._hints |= {n: replace(self._hints[n], wrote_creator=True) for n in self._to_confirm}
         # While there is progress, running out of time is not counted as a failed attempt.
         is_advancing = self._has_written or len(unfinished) < len(self._hints)
         for resource_id in sorted(unfinished):

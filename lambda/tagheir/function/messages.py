@@ -66,11 +66,15 @@ def retry_message(hints: Sequence[Hint]) -> dict[str, Any]:
             "event_time": hint.event_time,
             "awaits": hint.awaits,
             "attempt": hint.attempt,
-            **({"creator": hint.creator, "reused": hint.reused} if hint.creator else {}),
+            **(_about_creator(hint) if hint.creator else {}),
         }
         for hint in hints
     ]
     return {"action": "retry", "version": VERSION, "hints": entries}
+
+
+def _about_creator(hint: Hint) -> dict[str, Any]:
+    return {"creator": hint.creator, "reused": hint.reused, "wrote_creator": hint.wrote_creator}
 
 
 def _read_hint(entry: Message) -> Hint:
@@ -81,6 +85,7 @@ def _read_hint(entry: Message) -> Hint:
         awaits=_field(entry, "awaits", str | None, None),
         attempt=_field(entry, "attempt", int, 1),
         creator=_field(entry, "creator", str | None, None),
+        wrote_creator=_field(entry, "wrote_creator", bool, False),
         reused=tuple(map(str, _field(entry, "reused", list, list[object]()))),
     )
 

@@ -15,10 +15,11 @@ class Origin(StrEnum):
     # Kept apart from other owners, since nothing else shows that an instance has left a group.
     GROUP = "group"
     DEFAULT = "default"
-    # The next three rank below any former parent. Having their own origins lets their values follow
-    # them, although that parent is unknown for good. A stand-in is the image that has
-    # taken the place of a snapshot's deleted volume.
-    STAND_IN = "stand-in"
+    # The next four rank below any former parent. Having their own origins lets their values follow
+    # them, although that parent is unknown for good. The first two stand in for a snapshot's
+    # deleted volume: an image that it backs, or else the instance that it names.
+    IMAGE = "image"
+    NAMED_INSTANCE = "named-instance"
     NETWORK = "network"
     ACCOUNT = "account"
     # Only one event ever knew this value, so it is never changed or pruned.

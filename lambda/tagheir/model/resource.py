@@ -10,6 +10,10 @@ from tagheir.model.kinds import KINDS
 
 Tags = Mapping[str, str]
 
+# A group for each kind, so that the one which matches says which kind it is.
+_KIND_NAMES = list(KINDS)
+_ANY_ID = re.compile("|".join(f"({KINDS[name].id_pattern})" for name in _KIND_NAMES), re.ASCII)
+
 
 class Ref(NamedTuple):
     """Names a resource that may not have been read yet."""
@@ -25,9 +29,8 @@ class Ref(NamedTuple):
         """
         arn = Arn.parse(text)
         for candidate in (arn.resource, arn.resource.rpartition("/")[2]) if arn else (text,):
-            for name, kind in KINDS.items():
-                if re.fullmatch(kind.id_pattern, candidate, re.ASCII):
-                    return cls(name, candidate)
+            if found := _ANY_ID.fullmatch(candidate):
+                return cls(_KIND_NAMES[(found.lastindex or 0) - 1], candidate)
         return None
 
     @classmethod

@@ -33,10 +33,11 @@ class Ancestry:
                 break
         # Set if the first parent is gone and another has taken its place.
         self.stands_in_for = next(filter(None, (up.missing_parent for up in self.line)), None)
-        # An image lists its snapshots. A snapshot's word for its instance cannot be confirmed.
-        self.has_sure_stand_in = bool(self.stands_in_for) and any(
-            kinds.KINDS[up.resource.kind].lists_children for up in self.line
-        )
+        # The origin of what is inherited through that other parent.
+        self.stand_in_origin = None
+        if self.stands_in_for:
+            has_image = any(up.resource.kind == kinds.IMAGE for up in self.line)
+            self.stand_in_origin = Origin.IMAGE if has_image else Origin.NAMED_INSTANCE
         self.cluster = next(iter(OWNER_TYPES[CLUSTER].names_in(lineage)), None)
 
     @property

@@ -85,8 +85,8 @@ class Offers:
         if not (gone := ancestry.stands_in_for) or old is None or origin in _FROM_POLICY:
             return offers
         best = next((offer.value for offer in offers if offer.value is not None), None)
-        # Once the image agrees with a value, that value is the image's, and follows it.
-        if ancestry.has_sure_stand_in and (origin is Origin.STAND_IN or best == old):
+        # Once the stand-in agrees with a value, the value is the stand-in's, and follows it.
+        if origin is ancestry.stand_in_origin or best == old:
             return offers
         volume = Offer(Origin.OWNER, PARENT, None, len(self._policy.rules), gone)
         return sorted([volume, *offers], key=lambda offer: offer.rank)
@@ -141,14 +141,14 @@ class Offers:
         return self._noting_creator(offer, template) if matches or gap else None
 
     def _noting_creator(self, offer: Offer, template: Template) -> Offer:
-        is_known = self._variables.created_by and CREATOR in template.variables
+        is_known = self._variables.creation and CREATOR in template.variables
         return replace(offer, names_creator=True) if is_known else offer
 
     def _add_owner(self, rank: int, owner: Owner) -> None:
         kind, row, source = self._variables.resource.kind, OWNER_TYPES.get(owner.type), owner.label
         origin = row.origin if row else Origin.OWNER
-        if self._variables.ancestry.has_sure_stand_in and origin in (Origin.OWNER, Origin.GROUP):
-            origin = Origin.STAND_IN
+        if origin in (Origin.OWNER, Origin.GROUP):
+            origin = self._variables.ancestry.stand_in_origin or origin
         at_launch = owner.only_for == kind or (row is not None and kind in row.tags_at_launch)
         yields_to_group = row is not None and row.yields_to_group and owner.only_for is None
         if owner.gap:

@@ -48,6 +48,14 @@ class Offer:
     names_creator: bool = False
 
 
+class Creation(NamedTuple):
+    """What the event of a resource's creation says. No later read can tell."""
+
+    creator: str
+    # We have written it before, though another write may have dropped it from the marker.
+    was_written: bool = False
+
+
 class Mismatch(NamedTuple):
     """One condition of one rule that does not hold."""
 

@@ -9,7 +9,7 @@ from tagheir.planner.ancestry import Ancestry, lost_owner
 from tagheir.planner.inheritance import why_not_inherited
 from tagheir.planner.mismatches import mismatches
 from tagheir.planner.offers import Offers
-from tagheir.planner.plan import REWRITES, Action, Decision, Plan
+from tagheir.planner.plan import REWRITES, Action, Creation, Decision, Plan
 from tagheir.planner.settling import Settling
 from tagheir.planner.variables import NOT_NAMED, Variables
 from tagheir.policy import Policy
@@ -36,11 +36,11 @@ class Planner:
         rewrite: bool = True,
         refused: safety.Refused | None = None,
         given_up: Mapping[tuple[str, str], str] | None = None,
-        creator: str | None = None,
+        creation: Creation | None = None,
     ) -> Plan:
         """With `rewrite` off the plan only adds. `given_up` has tags not to write, with reasons.
 
-        `creator` is known only while the event of the resource's creation is being handled.
+        `creation` is known only while the event of the resource's creation is being handled.
         """
         policy, resource = self.policy, lineage.resource
         if not policy.follows_further_parents:
@@ -49,7 +49,7 @@ class Planner:
         ours = marker.written_by_us(resource.tags)
         owners = tuple(self._owners(ancestry))
         inherited = {key: resource.tags[key] for key, origin in ours.items() if origin.inherited}
-        variables = Variables(ancestry, _foreign(resource, ours), inherited, owners, creator)
+        variables = Variables(ancestry, _foreign(resource, ours), inherited, owners, creation)
         owners = owners if self.explains else ()
         skipped, skip_gap = self._why_skipped(variables)
         if skipped:

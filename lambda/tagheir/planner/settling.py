@@ -30,6 +30,7 @@ class Settling:
         self._policy, self._resource, self._ours = policy, variables.resource, ours
         self._check, self._keeps_beaten = check, keeps_beaten
         self._foreign_keys = variables.foreign_tags.keys()
+        self._wrote_creator = bool(variables.creation and variables.creation.was_written)
         self._decided: dict[str, Decision | None] = {}
         self.offers = Offers(policy, variables, ours)
         variables.settled = self._final_value
@@ -77,7 +78,8 @@ class Settling:
         acts = why_stray(self._policy, self._resource.kind, key, old or "", origin)
         decision = resolver.decide_stray(acts) if acts else resolver.decide()
         offer = decision.offer
-        if decision.origin and offer and offer.names_creator and offer.value == decision.new:
+        is_ours = decision.origin or self._wrote_creator
+        if is_ours and offer and offer.names_creator and offer.value == decision.new:
             decision = replace(decision, origin=Origin.CREATOR)
         return decision if origin else self._as_alias(decision)
 

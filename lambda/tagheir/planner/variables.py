@@ -7,12 +7,13 @@ from tagheir.model import Absence, Claim, Gap, Owner, Resource, Tags, kinds, nam
 from tagheir.model.owner_types import ACCOUNT, CLUSTER, KARPENTER, LAUNCH_TEMPLATE
 from tagheir.planner.ancestry import Ancestry
 from tagheir.planner.inheritance import why_not_inherited
+from tagheir.planner.plan import Creation
 from tagheir.policy import Rule
 from tagheir.policy.keys import folded
 from tagheir.policy.model import matches_any
 from tagheir.policy.template import Placeholder, Template
 from tagheir.policy.variables import CREATOR, Answer, Verdict, variable_for
-from tagheir.tags import conventions
+from tagheir.tags import conventions, marker
 
 NOT_NAMED = Gap(Absence.NOT_YET, "Karpenter has not named the node yet")
 _NO_EVENT = Gap(Absence.GONE, "only the event of its creation says who created it")
@@ -36,7 +37,7 @@ class Variables:
     inherited_tags: Tags
     # The owners that the policy inherits from, the strongest first.
     owners: Sequence[Owner]
-    created_by: str | None = None
+    creation: Creation | None = None
     # Gives the value that a key ends up with. Skip rules are judged before there is one.
     settled: Callable[[str], Answer] = lambda key: Answer(None)
     # The look-ups that found no row, as the table and the values.
@@ -107,7 +108,7 @@ class Variables:
         return Verdict(any(matches_any(name, globs) for name in names), self.account_name().gap)
 
     def creator(self) -> Answer:
-        return Answer(self.created_by, None if self.created_by else _NO_EVENT)
+        return Answer(self.creation.creator) if self.creation else Answer(None, _NO_EVENT)
 
     def of_instance(self, read: Callable[[Resource], str | None]) -> Answer:
         instance = self.ancestry.instance
@@ -124,7 +125,9 @@ class Variables:
         return Answer(top.tags.get(key), gap)
 
     def cluster(self) -> Answer:
-        return Answer(self.ancestry.cluster, self.ancestry.gap_for(CLUSTER))
+        return Answer(
+            self.ancestry.cluster, self.ancestry.gap_for(CLUSTER) or self.ancestry.stands_in_for
+        )
 
     def node(self) -> Answer:
         if (owner := self._karpenter) and owner.claim and not owner.claim.node:
@@ -180,6 +183,11 @@ class Variables:
         if (own := value_in(self.foreign_tags, key)) is not None:
             return Answer(own)
         late, gone, inherited = None, None, value_in(self.inherited_tags, key)
+        if self.ancestry.stands_in_for and not self._is_the_stand_ins(key):
+            # The deleted volume outranks whatever has taken its place.
+            if inherited is not None:
+                return Answer(inherited)
+            gone = self.ancestry.stands_in_for
         for owner in self.owners:
             gap = owner.gap or owner.unsettled.get(key)
             if gap and not gap.temporary and inherited is not None:
@@ -214,6 +222,9 @@ class Variables:
     def _awaits_name(self) -> bool:
         instance = self.ancestry.instance
         return instance is not None and conventions.awaits_karpenter_name(instance)
+
+    def _is_the_stand_ins(self, key: str) -> bool:
+        return marker.written_by_us(self.resource.tags).get(key) is self.ancestry.stand_in_origin
 
     def _will_inherit(self, key: str, value: str) -> bool:
         barred = why_not_inherited(self.ancestry.policy, self.resource.kind, key, value)

@@ -20,7 +20,7 @@ from tagheir.policy.tables import S3_URL, TableSpec
 from tagheir.policy.template import Placeholder, Template, parse_template
 from tagheir.policy.text import check_size, tidy
 from tagheir.policy.validation import validated
-from tagheir.policy.variables import BY_MATCH_FIELD, VARIABLES
+from tagheir.policy.variables import BY_MATCH_FIELD, CREATOR, VARIABLES
 from tagheir.tags.marker import is_marker
 from tagheir.tags.protected import is_protected
 
@@ -86,7 +86,11 @@ class _Reader:
         for name, value in fields.items():
             if isinstance(value, list):
                 fields[name] = tuple(dict.fromkeys(value))
-        return self._without_cycles(Policy(**fields))
+        policy = Policy(**fields)
+        if CREATOR in policy.variables and not policy.track:
+            cause = "only the marker can keep a creator to its resource. Remove this, or `creator`."
+            raise self._error(("track",), cause)
+        return self._without_cycles(policy)
 
     def _without_cycles(self, policy: Policy) -> Policy:
         if (cycle := find_cycle(policy)) is None:

@@ -11,8 +11,8 @@ from tagheir.aws.organizations import Organization
 from tagheir.aws.policy_store import Stored, load_policy
 from tagheir.aws.table_store import TableStore
 from tagheir.function.telemetry import Metric, Telemetry
-from tagheir.policy import Policy, PolicyError
-from tagheir.policy.pins import TABLES_PREFIX, object_key, pins_in, with_pins, without_pins
+from tagheir.policy import Policy, PolicyError, parse_policy
+from tagheir.policy.pins import TABLES_PREFIX, object_key, with_pins, without_pins
 from tagheir.policy.tables import read_table
 from tagheir.publisher.bucket import RegionalBucket
 from tagheir.publisher.settings import PublisherSettings
@@ -92,18 +92,21 @@ class Publisher:
                 self._invalid(
                     f"The table {name} cannot be used, and members keep its last copy", error
                 )
-                if pin := (self._published_pins().get(name) if spec.is_url else spec.pin):
+                if pin := (self._published_pin(name, spec.file) if spec.is_url else spec.pin):
                     pins[name] = pin
                 continue
             pins[name] = hashlib.sha256(data).hexdigest()
             files[object_key(pins[name])] = data
         return pins, files
 
-    def _published_pins(self) -> Mapping[str, str]:
+    def _published_pin(self, name: str, file: str) -> str | None:
+        """Of the copy that members have, if that is a copy of this very file."""
         url = f"s3://{self._settings.home_bucket}/{published.POLICY_KEY}"
         with suppress(AwsError):
-            return pins_in(published.Published(self._aws, url).policy().text)
-        return {}
+            text = published.Published(self._aws, url).policy().text
+            earlier = parse_policy(text).tables.get(name)
+            return earlier.pin if earlier and earlier.file == file else None
+        return None
 
     def _in_each(self, send: Callable[[RegionalBucket], int]) -> int:
         written = 0

@@ -12,6 +12,7 @@ from tagheir.aws.owners.cache import OUT_OF_TIME, OwnerCache
 from tagheir.aws.writer import Outcome, Result, Writer
 from tagheir.model import Lineage, Ref, kinds
 from tagheir.planner import Plan, Planner
+from tagheir.planner.plan import Creation
 from tagheir.policy import Mode, Policy
 from tagheir.reconciler.round import Round
 
@@ -37,7 +38,7 @@ class Reconciler:
     # Events name resources so new that their instance may not show yet.
     just_made: bool = False
     # Who created each resource, by its id, as far as this batch's events say.
-    creators: dict[str, str] = field(default_factory=dict)
+    creations: dict[str, Creation] = field(default_factory=dict)
 
     def plan(self, lineages: Sequence[Lineage], read_at: float, rewrite: bool = True) -> Round:
         """For a page of resources that have been read, without their owners, since `read_at`."""
@@ -116,7 +117,7 @@ class Reconciler:
     def _plan_one(
         self, lineage: Lineage, rewrite: bool, given_up: Mapping[tuple[str, str], str] | None = None
     ) -> Plan:
-        refused, creator = self.writer.refusals.tags, self.creators.get(lineage.resource.id)
+        refused, creation = self.writer.refusals.tags, self.creations.get(lineage.resource.id)
         return Planner(self.policy).plan(
-            lineage, rewrite=rewrite, refused=refused, given_up=given_up, creator=creator
+            lineage, rewrite=rewrite, refused=refused, given_up=given_up, creation=creation
         )

@@ -67,7 +67,8 @@ def listed_origin(tags: Tags, key: str, value: str) -> Origin | None:
 
 
 def has_inherited(tags: Tags) -> bool:
-    return not origins(tags).isdisjoint((Origin.OWNER, Origin.GROUP))
+    """Whether from anything but its network and its account, which every resource has."""
+    return any(origin.inherited for origin in origins(tags) - {Origin.NETWORK, Origin.ACCOUNT})
 
 
 def is_marker(key: str) -> bool:

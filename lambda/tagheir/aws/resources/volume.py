@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from math import inf
 from typing import TYPE_CHECKING
 
 from tagheir.aws import calls
@@ -52,7 +51,11 @@ def _volume(item: VolumeTypeDef, account: str, region: str) -> Resource:
 def _came_with_launch(item: VolumeTypeDef, attachment: VolumeAttachmentTypeDef) -> bool:
     """Only a launch can attach a volume before it exists, or have it die with the instance."""
     created, attached_at = latest(item.get("CreateTime")), latest(attachment.get("AttachTime"))
-    return attachment.get("DeleteOnTermination", False) or (created or 0) > (attached_at or inf)
+    if created is None or attached_at is None:
+        return False
+    # Anybody can make an older volume die with its instance too.
+    is_new = created > attached_at - 60
+    return created > attached_at or (is_new and attachment.get("DeleteOnTermination", False))
 
 
 API = Ec2Kind(

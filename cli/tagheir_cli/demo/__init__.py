@@ -1,0 +1,1 @@
+"""A simulated account to try tagheir on. Nothing here can reach AWS."""

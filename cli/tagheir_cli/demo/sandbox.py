@@ -1,0 +1,36 @@
+"""The folder that the demo leaves: an export, a policy with its spreadsheet, and a bill."""
+
+from pathlib import Path
+
+from tagheir.aws.gateway import Aws
+from tagheir_cli.demo import bill
+from tagheir_cli.demo.estate import Estate
+from tagheir_cli.export.saving import lines_of, read_account
+from tagheir_cli.options import Common
+from tagheir_cli.workspace import Visit, Workspace
+from tagheir_simulator.api import Api
+from tagheir_simulator.function import Session
+
+SAMPLE_POLICY = Path(__file__).with_name("policy.yaml")
+EXPORT, BILL = "account.jsonl", "bill.csv"
+
+
+def contents(estate: Estate) -> dict[str, str]:
+    """Each file's text, by its name."""
+    aws = Aws(Session(Api(estate.account)), estate.account.clock)
+    header, lineages = read_account(Workspace(Common()).visiting(Visit(aws, list)))
+    files = {
+        EXPORT: "".join(f"{line}\n" for line in lines_of(header, lineages)),
+        BILL: bill.as_csv(estate),
+    }
+    samples = (SAMPLE_POLICY, SAMPLE_POLICY.with_name("cost-centres.csv"))
+    return files | {path.name: path.read_text(encoding="utf-8") for path in samples}
+
+
+def fill(folder: Path, files: dict[str, str]) -> list[str]:
+    """Overwrites nothing: the user may have edited it. Returns the names of those that differ."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, text in files.items():
+        if not (folder / name).exists():
+            (folder / name).write_bytes(text.encode())
+    return [name for name, text in files.items() if (folder / name).read_bytes() != text.encode()]

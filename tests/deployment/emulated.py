@@ -1,0 +1,103 @@
+"""ministack for the stack, with a moto server for EC2 and the services that ministack lacks."""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.support.offline import ACCOUNT, REGION, ROOT, free_port, offline_environment, require
+from tests.support.servers import (
+    client_for,
+    moto_server,
+    running,
+    wait_for_port,
+)
+
+PARAMETER = "/tagheir/policy"
+
+
+class Emulated:
+    def __init__(self, folder, endpoint, moto, account=ACCOUNT):
+        """To ministack, an access key of twelve digits is that account."""
+        self.account = account
+        self.folder, self.endpoint, self.moto = folder, endpoint, moto
+        self.environment = offline_environment(endpoint) | routed_to(moto)
+        self.environment["CDK_HOME"] = str(folder / "cdk-home")
+        self.environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+        self.outputs = {}
+
+    def client(self, name):
+        return client_for(name, self.endpoint, self.account)
+
+    def run(self, *command):
+        result = subprocess.run(
+            command, cwd=ROOT, env=self.environment, capture_output=True, text=True, timeout=600
+        )
+        assert result.returncode == 0, result.stdout + result.stderr
+        return result.stdout
+
+    def cdk(self, *arguments):
+        cli = require(ROOT / "node_modules/.bin/cdk", "the CDK CLI; run `make test-deploy`")
+        self.run(cli, *arguments, "--no-notices", "--output", self.folder / "cdk.out")
+
+    def deploy(self, *arguments):
+        outputs = self.folder / "outputs.json"
+        # ministack does not know saved queries, which come with the dashboard.
+        arguments = (*arguments, "--context", "dashboard=false")
+        self.cdk("deploy", "--require-approval", "never", "--outputs-file", outputs, *arguments)
+        self.outputs = json.loads(outputs.read_text())["Tagheir"]
+
+    def policy(self):
+        return self.client("ssm").get_parameter(Name=PARAMETER)["Parameter"]["Value"]
+
+    def matching_rules(self, event):
+        bus = self.client("events")
+        return [
+            rule["Name"]
+            for rule in bus.list_rules()["Rules"]
+            if rule.get("EventPattern")
+            and bus.test_event_pattern(EventPattern=rule["EventPattern"], Event=json.dumps(event))[
+                "Result"
+            ]
+        ]
+
+    def publish(self, event):
+        """PutEvents refuses AWS's own sources, so this does what the bus would."""
+        sqs = self.client("sqs")
+        (rule,) = self.matching_rules(event)
+        (target,) = self.client("events").list_targets_by_rule(Rule=rule)["Targets"]
+        url = sqs.get_queue_url(QueueName=target["Arn"].rpartition(":")[2])["QueueUrl"]
+        sqs.send_message(QueueUrl=url, MessageBody=json.dumps(event))
+
+    def logged(self, line_type):
+        reply = self.client("logs").filter_log_events(logGroupName=self.outputs["LogGroup"])
+        lines = [json.loads(e["message"]) for e in reply["events"] if e["message"].startswith("{")]
+        return [line for line in lines if line.get("type") == line_type]
+
+
+def routed_to(moto):
+    return {
+        f"AWS_ENDPOINT_URL_{service}": moto
+        for service in ("EC2", "AUTO_SCALING", "EKS", "ORGANIZATIONS")
+    }
+
+
+@contextlib.contextmanager
+def emulators(folder):
+    port = free_port()
+    ministack = require(
+        ROOT / ".tools/ministack/bin/ministack", "ministack; run `make test-deploy`"
+    )
+    with moto_server(folder) as moto:
+        settings = {
+            "BIND_HOST": "127.0.0.1",
+            "MINISTACK_HOST": "127.0.0.1",
+            "GATEWAY_PORT": str(port),
+        }
+        settings |= {"SFTP_ENABLED": "0", "IOT_MTLS_ENABLED": "0", "MINISTACK_ACCOUNT_ID": ACCOUNT}
+        settings |= {"MINISTACK_REGION": REGION, **routed_to(moto)}
+        environment = offline_environment(f"http://127.0.0.1:{port}") | settings
+        with running([ministack], folder / "ministack.log", env=environment, cwd=folder):
+            yield Emulated(folder, wait_for_port(port), moto)

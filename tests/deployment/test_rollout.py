@@ -1,0 +1,151 @@
+"""An organization's rollout on ministack, with this test playing StackSets' part.
+
+ministack has no StackSets, so the test creates the members' stacks itself. Who may read the bucket
+is tested apart, with the IAM simulator.
+"""
+
+import contextlib
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tagheir_simulator import events
+from tests.deployment.emulated import PARAMETER, Emulated, emulators, routed_to
+from tests.support.offline import ACCOUNT, REGION, ROOT
+from tests.support.servers import client_for, eventually, launch_group, moto_server, tags_in
+
+pytestmark = pytest.mark.deployment
+
+POLICY = """version: 2
+inherit: {from: [parent, asg, account]}
+tables:
+  finance: {file: finance.csv, by: {Account: "${account.name}"}}
+rules:
+  - match: {ou: Workloads}
+    tags: {CostCenter: "${table:finance.Centre}"}
+"""
+CENTRES = {"shop": "1100", "lab": "0042"}
+
+
+def create_organization(moto):
+    """Returns the unit's id, and the id of each account in it."""
+    org = client_for("organizations", moto)
+    org.create_organization()
+    root = org.list_roots()["Roots"][0]["Id"]
+    unit = org.create_organizational_unit(
+        ParentId=root, Name="Workloads", Tags=[{"Key": "Env", "Value": "prod"}]
+    )["OrganizationalUnit"]["Id"]
+    accounts = {}
+    for name in CENTRES:
+        made = org.create_account(
+            Email=f"{name}@example.com", AccountName=name, Tags=[{"Key": "Owner", "Value": name}]
+        )
+        accounts[name] = made["CreateAccountStatus"]["AccountId"]
+        org.move_account(AccountId=accounts[name], SourceParentId=root, DestinationParentId=unit)
+    return unit, accounts
+
+
+def deploy_administrator(aws, unit):
+    """Returns the member's template, which is left for this test to deploy."""
+    aws.cdk("bootstrap", f"aws://{ACCOUNT}/{REGION}")
+    options = {"organization": "o-a1b2c3d4e5", "targets": unit, "regions": REGION}
+    aws.cdk("synth", "--quiet", *(f"--context={name}={value}" for name, value in options.items()))
+    assembly = aws.folder / "cdk.out"
+    (path,) = (p for p in assembly.glob("*.template.json") if "StackSet" in p.read_text())
+    template = json.loads(path.read_text())
+    del template["Resources"]["Members"]
+    path.write_text(json.dumps(template))
+    aws.run(
+        ROOT / "node_modules/.bin/cdk",
+        "deploy",
+        "--all",
+        "--app",
+        assembly,
+        "--require-approval=never",
+        "--no-notices",
+    )
+    (member,) = assembly.glob("asset.*.json")
+    return json.loads(member.read_text())
+
+
+def deploy_member(member, template):
+    template = json.loads(json.dumps(template))
+    (function,) = (
+        r["Properties"]
+        for n, r in template["Resources"].items()
+        if n.startswith("TagheirFunction") and r["Type"].endswith("::Function")
+    )
+    function["Environment"]["Variables"] |= routed_to(member.moto)
+    formation = member.client("cloudformation")
+    formation.create_stack(
+        StackName="StackSet-tagheir-1",
+        TemplateBody=json.dumps(template, separators=(",", ":")),
+        Parameters=[{"ParameterKey": "AdministratorAccount", "ParameterValue": ACCOUNT}],
+        Capabilities=["CAPABILITY_NAMED_IAM"],
+    )
+    formation.get_waiter("stack_create_complete").wait(
+        StackName="StackSet-tagheir-1", WaiterConfig={"Delay": 2, "MaxAttempts": 120}
+    )
+    assert [stack["StackName"] for stack in formation.describe_stacks()["Stacks"]] == [
+        "StackSet-tagheir-1"
+    ]
+    (deployed,) = (
+        f
+        for f in member.client("lambda").list_functions()["Functions"]
+        if f["Handler"].startswith("tagheir")
+    )
+    member.outputs["LogGroup"] = deployed["LoggingConfig"]["LogGroup"]
+
+
+def push(aws, text):
+    (aws.folder / "policy.yaml").write_text(text)
+    aws.run("tagheir", "policy", "push", aws.folder / "policy.yaml", "--yes")
+    # The bus takes no events from AWS's own sources, so this does what it would.
+    (rule,) = aws.matching_rules(changed := events.parameter_changed(PARAMETER))
+    (target,) = aws.client("events").list_targets_by_rule(Rule=rule)["Targets"]
+    reply = aws.client("lambda").invoke(FunctionName=target["Arn"], Payload=json.dumps(changed))
+    assert "FunctionError" not in reply, reply["Payload"].read()
+
+
+def launch(member, group):
+    ((instance, volume, _),) = launch_group(member.moto, group, {"Team": "web"}, size=1)
+    member.publish(events.run_instances(instance))
+    return volume
+
+
+def test_one_policy_gives_each_member_its_own_values_and_then_stops_them_all(tmp_path):
+    with contextlib.ExitStack() as running:
+        aws = running.enter_context(emulators(tmp_path))
+        unit, accounts = create_organization(aws.moto)
+        template = deploy_administrator(aws, unit)
+        members = {
+            name: Emulated(
+                tmp_path,
+                aws.endpoint,
+                running.enter_context(moto_server(tmp_path, account)),
+                account,
+            )
+            for name, account in accounts.items()
+        }
+        with ThreadPoolExecutor() as pool:
+            list(
+                pool.map(
+                    lambda member: deploy_member(member, template),
+                    members.values(),
+                )
+            )
+
+        rows = "".join(f"{name},{centre}\n" for name, centre in CENTRES.items())
+        (tmp_path / "finance.csv").write_text(f"Account,Centre\n{rows}")
+        push(aws, POLICY)
+        for name, member in members.items():
+            volume = launch(member, "first")
+            expected = {"Team": "web", "Env": "prod", "Owner": name, "CostCenter": CENTRES[name]}
+            eventually(lambda m=member, v=volume, e=expected: tags_in(m.moto).get(v) == e)
+
+        push(aws, POLICY + "mode: off\n")
+        for member in members.values():
+            volume = launch(member, "second")
+            eventually(lambda m=member: m.logged("off"))
+            assert volume not in tags_in(member.moto)
