@@ -155,7 +155,7 @@ def test_a_plan_says_what_would_be_recovered_for_whom_and_what_to_do_next(
         (None, 0),
     ]
     assert [(todo["action"], todo["amount"]) for todo in document["todo"]] == [
-        ("Tag asg batch with Team", 48),
+        ("Tag the Auto Scaling group batch with Team", 48),
         ("Add snapshot to the policy's `resources`", 8),
     ]
     assert_adds_up(document)

@@ -1,7 +1,8 @@
 """An organization's rollout on ministack, with this test playing StackSets' part.
 
-ministack has no StackSets, so the test creates the members' stacks itself. Who may read the bucket
-is tested apart, with the IAM simulator.
+ministack has no StackSets, so the test creates the members' stacks itself. It differs from AWS in
+two more ways, for which the test makes up: it knows no caller's organization, and its Lambda takes
+code only from the account's own buckets.
 """
 
 import contextlib
@@ -46,16 +47,19 @@ def create_organization(moto):
     return unit, accounts
 
 
-def deploy_administrator(aws, unit):
+def deploy_administrator(aws, unit, accounts):
     """Returns the member's template, which is left for this test to deploy."""
     aws.cdk("bootstrap", f"aws://{ACCOUNT}/{REGION}")
     options = {"organization": "o-a1b2c3d4e5", "targets": unit, "regions": REGION}
     aws.cdk("synth", "--quiet", *(f"--context={name}={value}" for name, value in options.items()))
     assembly = aws.folder / "cdk.out"
-    (path,) = (p for p in assembly.glob("*.template.json") if "StackSet" in p.read_text())
+    (path,) = (p for p in assembly.glob("*.template.json") if "::StackSet" in p.read_text())
     template = json.loads(path.read_text())
     del template["Resources"]["Members"]
     path.write_text(json.dumps(template))
+    for hub in assembly.glob("*Hub*.template.json"):
+        by_account = f'"aws:PrincipalAccount": {json.dumps(accounts)}'
+        hub.write_text(hub.read_text().replace('"aws:PrincipalOrgID": "o-a1b2c3d4e5"', by_account))
     aws.run(
         ROOT / "node_modules/.bin/cdk",
         "deploy",
@@ -77,19 +81,23 @@ def deploy_member(member, template):
         if n.startswith("TagheirFunction") and r["Type"].endswith("::Function")
     )
     function["Environment"]["Variables"] |= routed_to(member.moto)
-    formation = member.client("cloudformation")
+    s3, key = member.client("s3"), function["Code"]["S3Key"]
+    code = s3.get_object(Bucket=f"tagheir-{ACCOUNT}-{REGION}-an", Key=key)["Body"].read()
+    function["Code"]["S3Bucket"] = own = f"code-{member.account}"
+    s3.create_bucket(Bucket=own, CreateBucketConfiguration={"LocationConstraint": REGION})
+    s3.put_object(Bucket=own, Key=key, Body=code)
+
+    formation, name = member.client("cloudformation"), f"StackSet-tagheir-{member.account}"
     formation.create_stack(
-        StackName="StackSet-tagheir-1",
+        StackName=name,
         TemplateBody=json.dumps(template, separators=(",", ":")),
         Parameters=[{"ParameterKey": "AdministratorAccount", "ParameterValue": ACCOUNT}],
         Capabilities=["CAPABILITY_NAMED_IAM"],
     )
     formation.get_waiter("stack_create_complete").wait(
-        StackName="StackSet-tagheir-1", WaiterConfig={"Delay": 2, "MaxAttempts": 120}
+        StackName=name, WaiterConfig={"Delay": 2, "MaxAttempts": 75}
     )
-    assert [stack["StackName"] for stack in formation.describe_stacks()["Stacks"]] == [
-        "StackSet-tagheir-1"
-    ]
+    assert [stack["StackName"] for stack in formation.describe_stacks()["Stacks"]] == [name]
     (deployed,) = (
         f
         for f in member.client("lambda").list_functions()["Functions"]
@@ -118,7 +126,7 @@ def test_one_policy_gives_each_member_its_own_values_and_then_stops_them_all(tmp
     with contextlib.ExitStack() as running:
         aws = running.enter_context(emulators(tmp_path))
         unit, accounts = create_organization(aws.moto)
-        template = deploy_administrator(aws, unit)
+        template = deploy_administrator(aws, unit, list(accounts.values()))
         members = {
             name: Emulated(
                 tmp_path,

@@ -1,8 +1,10 @@
 """What the plan would make of each billed resource."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
+from tagheir.model.owner_types import ASG
 from tagheir.planner import Plan
 from tagheir.policy import Policy
 from tagheir.policy.keys import Lack
@@ -67,5 +69,6 @@ def _fate(plan: Plan, policy: Policy, measured: Sequence[str]) -> Fate:
         action = f"Add a row for {', '.join(looked_for)} to the table {table}"
     else:
         target = itself if owner == NO_OWNER or plan.skipped else owner
+        target = re.sub(f"^{ASG} ", "the Auto Scaling group ", target)
         action = f"Tag {target} with {', '.join(lacking)}"
-    return Fate(values, False, owner, action, reason)
+    return Fate(values, False, owner, action, f"{lacking[0]}: {reason}")
