@@ -1,8 +1,8 @@
 """An organization's rollout on ministack, with this test playing StackSets' part.
 
 ministack has no StackSets, so the test creates the members' stacks itself. It differs from AWS in
-two more ways, for which the test makes up: it knows no caller's organization, and its Lambda takes
-code only from the account's own buckets.
+two more ways, for which the test makes up: its bucket policies know no organization, variable
+or TLS, and its Lambda takes code only from the account's own buckets.
 """
 
 import contextlib
@@ -26,6 +26,7 @@ rules:
   - match: {ou: Workloads}
     tags: {CostCenter: "${table:finance.Centre}"}
 """
+BUCKET = f"tagheir-{ACCOUNT}-{REGION}-an"
 CENTRES = {"shop": "1100", "lab": "0042"}
 
 
@@ -47,7 +48,7 @@ def create_organization(moto):
     return unit, accounts
 
 
-def deploy_administrator(aws, unit, accounts):
+def deploy_administrator(aws, unit):
     """Returns the member's template, which is left for this test to deploy."""
     aws.cdk("bootstrap", f"aws://{ACCOUNT}/{REGION}")
     options = {"organization": "o-a1b2c3d4e5", "targets": unit, "regions": REGION}
@@ -57,9 +58,6 @@ def deploy_administrator(aws, unit, accounts):
     template = json.loads(path.read_text())
     del template["Resources"]["Members"]
     path.write_text(json.dumps(template))
-    for hub in assembly.glob("*Hub*.template.json"):
-        by_account = f'"aws:PrincipalAccount": {json.dumps(accounts)}'
-        hub.write_text(hub.read_text().replace('"aws:PrincipalOrgID": "o-a1b2c3d4e5"', by_account))
     aws.run(
         ROOT / "node_modules/.bin/cdk",
         "deploy",
@@ -73,6 +71,18 @@ def deploy_administrator(aws, unit, accounts):
     return json.loads(member.read_text())
 
 
+def admit(aws, accounts):
+    """Spells the deployed grant out for each account, as ministack cannot work it out."""
+    policy = json.loads(aws.client("s3").get_bucket_policy(Bucket=BUCKET)["Policy"])
+    (grant,) = (statement for statement in policy["Statement"] if statement["Effect"] == "Allow")
+    policy["Statement"] = [
+        json.loads(json.dumps(grant).replace("${aws:PrincipalAccount}", account))
+        | {"Sid": f"For{account}", "Condition": {"StringEquals": {"aws:PrincipalAccount": account}}}
+        for account in accounts
+    ]
+    aws.client("s3").put_bucket_policy(Bucket=BUCKET, Policy=json.dumps(policy))
+
+
 def deploy_member(member, template):
     template = json.loads(json.dumps(template))
     (function,) = (
@@ -82,7 +92,7 @@ def deploy_member(member, template):
     )
     function["Environment"]["Variables"] |= routed_to(member.moto)
     s3, key = member.client("s3"), function["Code"]["S3Key"]
-    code = s3.get_object(Bucket=f"tagheir-{ACCOUNT}-{REGION}-an", Key=key)["Body"].read()
+    code = s3.get_object(Bucket=BUCKET, Key=key)["Body"].read()
     function["Code"]["S3Bucket"] = own = f"code-{member.account}"
     s3.create_bucket(Bucket=own, CreateBucketConfiguration={"LocationConstraint": REGION})
     s3.put_object(Bucket=own, Key=key, Body=code)
@@ -126,7 +136,8 @@ def test_one_policy_gives_each_member_its_own_values_and_then_stops_them_all(tmp
     with contextlib.ExitStack() as running:
         aws = running.enter_context(emulators(tmp_path))
         unit, accounts = create_organization(aws.moto)
-        template = deploy_administrator(aws, unit, list(accounts.values()))
+        template = deploy_administrator(aws, unit)
+        admit(aws, accounts.values())
         members = {
             name: Emulated(
                 tmp_path,
