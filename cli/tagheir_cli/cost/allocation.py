@@ -1,5 +1,6 @@
 """A bill's totals and breakdowns, in cents. Each breakdown adds up to its total."""
 
+import heapq
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
@@ -94,6 +95,15 @@ class Allocation:
     def by_resource(self) -> list[Split[int]]:
         """Each is named by its place in `items`."""
         return self._by(lambda number: number)
+
+    def largest(self, most: int, among: Callable[[Item], object]) -> list[tuple[Item, Split[str]]]:
+        """The resources with the most unallocated. This is much quicker than `by_resource`."""
+        found = []
+        for item in heapq.nlargest(most, filter(among, self.items), key=lambda i: i.unallocated):
+            cents = [in_cents(item.allocated), 0, 0]
+            cents[_part_of(item)] = in_cents(item.unallocated)
+            found.append((item, Split(item.id, *cents)))
+        return found
 
     @cached_property
     def by_value(self) -> dict[str, list[Split[str | None]]]:

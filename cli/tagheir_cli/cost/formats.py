@@ -16,7 +16,7 @@ from tagheir_cli.cost.wording import (
     what_was_read,
 )
 from tagheir_cli.views.documents import csv_lines
-from tagheir_cli.views.terminal import counted, table, text
+from tagheir_cli.views.terminal import table, text
 
 _ROWS_IN_TEXT = 10
 _RESOURCES_IN_JSON = 1000
@@ -64,11 +64,9 @@ def as_text(allocation: Allocation) -> Iterator[RenderableType]:
         ]
         yield table(headings, [row[: len(headings)] for row in amounts])
 
-    items = allocation.items
-    largest = [s for s in allocation.by_resource if s.unallocated > 0 and items[s.name].id]
-    if largest:
-        listed = [(items[s.name].id, money(s.unallocated)) for s in largest[:_ROWS_IN_TEXT]]
-        yield table((f"The largest of {counted(len(largest), 'resource')}", "unallocated"), listed)
+    if largest := allocation.largest(_ROWS_IN_TEXT, lambda item: item.id and item.unallocated > 0):
+        listed = [(split.name, money(split.unallocated)) for _, split in largest]
+        yield table(("The largest resources", "unallocated"), listed)
     if not allocation.has_plan:
         yield text(("To see what tagheir would recover, add --plan, or --from an export.", "dim"))
 
@@ -85,7 +83,7 @@ def with_the_rest(splits: Sequence[Split[Any]], most: int) -> list[Split[Any]]:
 
 
 def as_json(allocation: Allocation) -> dict[str, Any]:
-    bill, items = allocation.bill, allocation.items
+    bill = allocation.bill
 
     def amounts(split: Split[Any], with_plan: bool = allocation.has_plan) -> dict[str, float]:
         names = ("total", "allocated", "unallocated", *("recoverable", "remaining") * with_plan)
@@ -129,8 +127,7 @@ def as_json(allocation: Allocation) -> dict[str, Any]:
                 "region": item.region,
                 **amounts(split),
             }
-            for split in allocation.by_resource[:_RESOURCES_IN_JSON]
-            if (item := items[split.name]).id
+            for item, split in allocation.largest(_RESOURCES_IN_JSON, lambda item: item.id)
         ],
         "files": [file.name for file in bill.content.files],
         "other_months": bill.other_months,

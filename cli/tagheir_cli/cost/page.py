@@ -18,12 +18,9 @@ def as_html(allocation: Allocation, warnings: Sequence[str]) -> str:
     }
     tables |= {"By kind of resource": allocation.by_kind, "By account": allocation.by_account}
     tables |= {"By organizational unit": allocation.by_unit} if allocation.by_unit else {}
-    items = allocation.items
-    largest = [
-        s
-        for s in allocation.by_resource
-        if s.unallocated > 0 and items[s.name].standing is Standing.TAGGABLE
-    ]
+    largest = allocation.largest(
+        _ROWS, lambda i: i.standing is Standing.TAGGABLE and i.unallocated > 0
+    )
     return render_page(
         "cost/page.html",
         allocation=allocation,
@@ -34,7 +31,7 @@ def as_html(allocation: Allocation, warnings: Sequence[str]) -> str:
         notes=list(wording.what_was_read(allocation)),
         tables={title: with_the_rest(splits, _ROWS) for title, splits in tables.items()},
         todo=allocation.todo[:_ROWS],
-        largest=[(items[split.name], split.unallocated) for split in largest[:_ROWS]],
+        largest=[(item, split.unallocated) for item, split in largest],
         warnings=warnings,
         share=_share,
     )
