@@ -26,8 +26,9 @@ Message = Mapping[str, Any]
 T = TypeVar("T")
 
 _LACKS = {"missing": Lack.MISSING, "placeholder": Lack.PLACEHOLDER, "outside": Lack.OUTSIDE_VALUES}
-# A message may have 256 KB. The backlog has to leave room for the scope, and room for one more
-# page's resources if it is to take them.
+_MAX_MESSAGE_BYTES = 256 * 1024
+# The backlog has to leave room for the scope, and room for one more page's resources if it is to
+# take them.
 _MAX_BACKLOG_BYTES = 200_000
 _PAGE_BYTES = 60_000
 
@@ -93,6 +94,10 @@ def _read_hint(entry: Message) -> Hint:
 def request_message(cause: Cause) -> dict[str, Any]:
     """Asks for a whole sweep."""
     return {"action": "sweep", "version": VERSION, "if_waiting": cause is Cause.WATCHING}
+
+
+def can_be_sent(sweep: Sweep) -> bool:
+    return len(json.dumps(sweep_message(sweep))) <= _MAX_MESSAGE_BYTES
 
 
 def backlog_fits(backlog: Backlog, spare_bytes: int = 0) -> bool:

@@ -15,7 +15,7 @@ from tagheir.aws.owners.cache import OwnerCache
 from tagheir.aws.resources.base import MAX_FILTER_VALUES
 from tagheir.events.work import Cause
 from tagheir.function.invocation import Invocation, retry_delay
-from tagheir.function.messages import backlog_fits, request_message, sweep_message
+from tagheir.function.messages import backlog_fits, can_be_sent, request_message, sweep_message
 from tagheir.function.rewrite_count import add_to_recent_rewrites
 from tagheir.function.sweep_lease import LEASE_SECONDS, Answer, SweepLease
 from tagheir.function.sweep_state import Phase, Sweep
@@ -100,9 +100,9 @@ class Sweeper:
         return False
 
     def _hand_back(self, sweep: Sweep) -> None:
-        while not backlog_fits(sweep.backlog):
-            sweep.tally.unwritten += len(sweep.backlog.take())
         sweep.hops += 1
+        while sweep.backlog and not can_be_sent(sweep):
+            sweep.tally.unwritten += len(sweep.backlog.take())
         delay = retry_delay(sweep.page_failures) if sweep.page_failures else 0
         self._invocation.queue.send(sweep_message(sweep), delay)
 

@@ -119,7 +119,13 @@ class Ec2Kind:
         return [resource for some in chunks(ids, size) for resource in self._some_ids(aws, some)]
 
     def page(self, aws: Aws, token: str | None, where: Filter | None = None) -> Page:
-        return self._reply(aws, token, where, paged=True)
+        if self.page_size:
+            return self._reply(aws, token, where, paged=True)
+        # This call returns everything at once, which can be more than a sweep can hold over. So it
+        # is cut into pages here, and the token is the last id of the page before.
+        everything = sorted(self._where(aws, where, paged=False), key=lambda found: found.id)
+        rest = [found for found in everything if found.id > (token or "")]
+        return Page(rest[:PAGE_SIZE], rest[PAGE_SIZE - 1].id if len(rest) > PAGE_SIZE else None)
 
     def children_of(self, aws: Aws, parents: Sequence[Resource], deep: bool) -> list[Resource]:
         return [
@@ -148,7 +154,7 @@ class Ec2Kind:
         # A filter is preferred, because one missing id in a list of ids fails the whole call.
         return read_existing(by_list, ids, by_filter) if self.ids_parameter else by_filter(ids)
 
-    def _where(self, aws: Aws, where: Filter, paged: bool) -> list[Resource]:
+    def _where(self, aws: Aws, where: Filter | None, paged: bool) -> list[Resource]:
         found, token = self._reply(aws, None, where, paged)
         while token:
             more, token = self._reply(aws, token, where, paged)
