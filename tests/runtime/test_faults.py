@@ -524,6 +524,22 @@ STORIES = {
             ("delete_a_volume_or_an_image", 0),
         ],
     ),
+    "the key that a table is read by goes from a snapshot whose volume is gone": (
+        {
+            "prune": True,
+            "version": 2,
+            "defaults": {"Team": "default-1"},
+            "sheet": {"default-1": "0001"},
+            "environments": VALUES,
+        },
+        [
+            ("change_group", "a", {}),
+            ("create_image", 0, {}),
+            SETTLE,
+            ("delete_a_volume_or_an_image", 0),
+            ("change_policy", {"defaults": {}}, {}),
+        ],
+    ),
     "an owner changes unannounced": (
         {},
         [("launch", "a", False, True), SETTLE, ("an_owner_changes_twice_with_no_event",)],

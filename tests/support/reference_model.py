@@ -107,7 +107,7 @@ def offers_for(account, policy, resource):
         # The table is read with the value that the team ends up with.
         team = _value(policy, ALIASED, tags.get(ALIASED), ours.get(ALIASED), by_key[ALIASED])
         found = [("rule", policy["sheet"][team])] if team in policy["sheet"] else []
-        if team is None and UNKNOWN in owners and ours.get(LOOKED_UP) == "rule":
+        if team is None and (UNKNOWN in owners or stand_in) and ours.get(LOOKED_UP) == "rule":
             found = [("rule", UNKNOWN)]
         by_key[LOOKED_UP] = [*found, ("default", "unallocated")]
     return by_key
