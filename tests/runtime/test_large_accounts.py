@@ -243,9 +243,12 @@ def test_every_write_follows_within_15_seconds_of_the_start_of_its_read(simulati
 
 def test_a_backlog_too_large_for_a_message_is_worked_down_first(simulation, monkeypatch):
     monkeypatch.setattr(sweep_module, "SLICE_SECONDS", 0)
+    monkeypatch.setattr(messages, "_MAX_MESSAGE_BYTES", 25_000)
+    monkeypatch.setattr(messages, "_MAX_BACKLOG_BYTES", 20_000)
+    monkeypatch.setattr(messages, "_PAGE_BYTES", 6000)
     simulation.set_policy(SNAPSHOTS)
     (instance,) = simulation.fleet(1)
-    for _ in range(11_000):
+    for _ in range(1100):
         last = simulation.account.create_snapshot(simulation.family(instance)[1])
     slow(simulation, 13, "DescribeAutoScalingGroups")
     run = simulation.drain(events.create_tags([instance], {}))
