@@ -1,6 +1,7 @@
 """Which of a bill's files `tagheir cost` reads, and what it refuses."""
 
 import json
+import re
 import shutil
 import zipfile
 from pathlib import Path
@@ -105,6 +106,13 @@ def test_chunks_may_differ_in_their_tags_be_empty_or_have_equal_sums(cli, tmp_pa
     (tmp_path / "c.csv.gz").write_bytes(b"")
     document = cli.json("cost", str(tmp_path), *KEY)
     assert (document["allocated"], document["unallocated"]) == (5, 5)
+
+
+def test_a_bill_that_was_rewritten_in_local_time_keeps_its_month(cli, tmp_path):
+    path = Path(write_bill(tmp_path / "b.csv", charges(5)))
+    text, changed = re.subn(r"2026-11-01[^,]*", "2026-10-31 19:00:00-05", path.read_text())
+    path.write_text(text)
+    assert (changed, cli.json("cost", str(path), *KEY)["month"]) == (1, "2026-11")
 
 
 @pytest.mark.parametrize("ending", ["csv", "csv.gz", "parquet"])

@@ -71,9 +71,8 @@ class _Columns:
 
     def date(self, *names: str) -> str:
         column = self.need(*names)
-        return (
-            f"left({column.sql}, 10)::DATE" if column.type == "VARCHAR" else f"{column.sql}::DATE"
-        )
+        # AWS's days are UTC's. A tool that has rewritten the bill may have used local time.
+        return f"{column.sql}{'::TIMESTAMPTZ' if column.type == 'VARCHAR' else ''}::DATE"
 
     def amount(self, name: str) -> str:
         column = self.need(name)
