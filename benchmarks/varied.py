@@ -79,10 +79,12 @@ def _every_kind() -> Iterator[Figure]:
                 account.create_endpoint({"Team": f"net-{number}"})
                 account.create_security_group()
                 account.create_balancer(f"net/b{number}/1", {"Team": "edge"})
-        calls.append([sweep(simulation).meter.calls for _ in range(2)])
+        first, second = sweep(simulation).meter, sweep(simulation).meter
+        calls.append((first.calls, second.calls))
         title = f"every kind on, {len(account.resources):,} resources"
-        yield Figure(f"{title}, first sweep: calls", calls[-1][0])
-        yield Figure("  second sweep: calls", calls[-1][1])
+        yield Figure(f"{title}, first sweep: calls", first.calls)
+        yield Figure("  second sweep: calls", second.calls)
+        yield Figure("  of which CreateTags", second.counts["CreateTags"], 0)
         yield Figure(
             "  without a team",
             sum(
