@@ -3,9 +3,14 @@
 
 import sys
 
-from aws_cdk import App
+try:
+    from aws_cdk import App
 
-from tagheir_cdk.stack import add_stacks
+    from tagheir_cdk.stack import add_stacks
+except ModuleNotFoundError as error:
+    sys.exit(
+        f"tagheir: {error}. Run `. .venv/bin/activate && pip install -r requirements.txt` first."
+    )
 
 app = App()
 try:

@@ -22,7 +22,10 @@ def difference(old: Plan, new: Plan) -> Plan:
         own = Offer(Origin.RULE, "the resource as it is", after[key], rank=0)
         offer = written[key].offer if key in written else own
         action = Action.CHANGE if key in before else Action.ADD
-        decisions.append(Decision(key, action, "the policy has changed", before.get(key), offer))
+        reason = "the policy has changed"
+        if key in before and before[key] != new.resource.tags.get(key):
+            reason += ", and the old one's value was never written"
+        decisions.append(Decision(key, action, reason, before.get(key), offer))
     known = {(note.key, note.action, note.reason) for note in old.notes}
     decisions += [n for n in new.notes if (n.key, n.action, n.reason) not in known]
     return Plan(

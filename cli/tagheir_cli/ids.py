@@ -31,7 +31,7 @@ def why_not_an_id(text: str) -> str:
     else:
         return (
             f"{text!r} is not a resource's whole id, such as i-0123456789abcdef0, or its ARN. "
-            "Names and files go with --group, --cluster and --policy."
+            "To see a group or a cluster, use `tagheir plan --group NAME` or `--cluster NAME`."
         )
     return (
         f"{text} is {what}, which tagheir does not support. It tags: {', '.join(kinds.in_order())}."

@@ -10,7 +10,8 @@ from tagheir.model.kinds import KINDS, in_order
 from tagheir.policy.errors import suggest
 from tagheir.policy.tables import S3_URL
 
-REGION = r"[a-z]{2,4}(-[a-z]+)+-[0-9]+"
+# Not a list of Regions, which would refuse the next one that AWS opens.
+REGION = r"[a-z]{2,4}(-[a-z]+)?-(central|east|west|(north|south)(east|west)?)-[0-9]+"
 _EMAIL = re.compile(r"[^@\s,]+@[^@\s,]+\.[^@\s,]+")
 _PARAMETER_NAME = re.compile(r"(?!/?(?i:aws|ssm))((/[\w.-]+){1,15}|[\w.-]+)", re.ASCII)
 

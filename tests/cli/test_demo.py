@@ -50,5 +50,5 @@ def test_a_second_run_keeps_the_users_edits(cli):
     cli("demo")
     assert cli("demo").stderr == ""
     Path("tagheir-demo/policy.yaml").write_text("mode: x")
-    assert "Kept your policy.yaml" in cli("demo").stderr
+    assert "Kept your policy.yaml. To run the demo with them, give it" in cli("demo").stderr
     assert "line 1" in cli("demo", "--policy", "tagheir-demo/policy.yaml", expect=1).stderr

@@ -295,6 +295,7 @@ def test_one_app_holds_a_stack_for_each_region():
         ({"parameter_name": "/aws/x"}, "not a name that SSM takes"),
         ({"alarm_email": "ops"}, "not one e-mail address"),
         ({"regions": "ireland"}, "like eu-west-1"),
+        ({"regions": "eu-wst-1"}, "like eu-west-1"),
         ({"regions": "eu-west-1,us-east-2", "clusters": "prod"}, "Deploy that Region by itself"),
         (
             {"regions": "eu-west-1", "topic": "arn:aws:sns:us-east-1:123456789012:alerts"},

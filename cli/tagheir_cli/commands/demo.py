@@ -44,7 +44,7 @@ def run(common: Common, file: str | None, folder: str) -> None:
         text(
             ("This account is simulated: ", "bold"), "it lives in memory, and nothing reaches AWS."
         ),
-        text(f"The real handler runs under {file or 'a sample policy'} (mode {policy.mode})."),
+        text(f"The real handler runs under {file or 'its built-in policy'} (mode {policy.mode})."),
         Text(),
         *(line for step in steps for line in _scene(step)),
         Text(),
@@ -116,7 +116,10 @@ def _leave(
     """Fills the folder, and returns the commands to try on it."""
     try:
         if edited := sandbox.fill(folder, files):
-            terminal.note(f"Kept your {', '.join(edited)} in {folder}. Delete it to start afresh.")
+            advice = f"To start afresh, delete {folder}/."
+            if policy is None:
+                advice = f"To run the demo with them, give it {folder / 'policy.yaml'}. {advice}"
+            terminal.note(f"Kept your {', '.join(edited)}. {advice}")
     except OSError as error:
         terminal.warn(f"cannot write to {folder} ({error.strerror}). Choose another with --into.")
         return []

@@ -10,7 +10,7 @@ from tagheir_cli.workspace import Workspace
 def run(common: Common, choice: PolicyChoice, resource_id: str) -> int:
     workspace = Workspace(common, choice)
     (plan,) = workspace.plans(Narrowing(ids=(resource_id,)), to_explain=True)
-    missing = list(workspace.policy.lacking(plan.tags_after))
+    missing = workspace.policy.lacking(plan.tags_after)
     unreadable = plan_view.unreadable([plan])
     warnings = [*unreadable, *cautions.about_plans(workspace, [plan])]
     is_left = bool(cautions.left_for_backfill(workspace, [plan]))
@@ -25,7 +25,7 @@ def run(common: Common, choice: PolicyChoice, resource_id: str) -> int:
                     for d in plan.decisions
                 ],
                 "not_matched": [mismatch._asdict() for mismatch in plan.mismatches],
-                "missing_required": missing,
+                "missing_required": list(missing),
                 "left_for_backfill": is_left,
                 "warnings": warnings,
             }

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from tagheir.model.owner_types import ASG
 from tagheir.planner import Plan
 from tagheir.policy import Policy
+from tagheir.policy.dependencies import needs_of
 from tagheir.policy.keys import Lack
 from tagheir_cli.cost.values import Values, real_values
 from tagheir_cli.options import Narrowing
@@ -48,16 +49,21 @@ def outlook_of(workspace: Workspace, billed: Mapping[str, str], measured: Sequen
     # Kinds that the policy leaves out are read too: listing one may be the thing to do.
     kinds = workspace.readable_kinds({*policy.resources, *billed.values()})
     plans = [p for p in workspace.plans(Narrowing(kind=tuple(kinds))) if p.resource.id in billed]
-    fates = {plan.resource.id: _fate(plan, policy, measured) for plan in plans}
+    needs = needs_of(policy)
+    fates = {plan.resource.id: _fate(plan, policy, measured, needs) for plan in plans}
     return Outlook(workspace.aws.account, workspace.aws.region, kinds, fates, unreadable(plans))
 
 
-def _fate(plan: Plan, policy: Policy, measured: Sequence[str]) -> Fate:
+def _fate(
+    plan: Plan, policy: Policy, measured: Sequence[str], needs: Mapping[str, set[str]]
+) -> Fate:
     resource, after, owner = plan.resource, plan.tags_after, owner_to_fix(plan)
     values = real_values(policy.keys, measured, after)
     if all(values):
         return Fate(values, all(real_values(policy.keys, measured, resource.tags)), owner)
     lacking = [key for key, value in zip(measured, values, strict=True) if not value]
+    # A key that the policy works out from another will follow once that one is set.
+    lacking = [key for key in lacking if needs.get(key, set()).isdisjoint(lacking)]
     reason = why_lacking(
         plan, lacking[0], Lack.PLACEHOLDER if lacking[0] in after else Lack.MISSING
     )
@@ -67,6 +73,9 @@ def _fate(plan: Plan, policy: Policy, measured: Sequence[str]) -> Fate:
     elif plan.without_row:
         table, looked_for = plan.without_row[0]
         action = f"Add a row for {', '.join(looked_for)} to the table {table}"
+    elif plan.empty_cells and plan.came_up_empty(lacking[0]):
+        table, looked_for, column = plan.empty_cells[0]
+        action = f"Fill in {column} for {', '.join(looked_for)} in the table {table}"
     else:
         target = itself if owner == NO_OWNER or plan.skipped else owner
         target = re.sub(f"^{ASG} ", "the Auto Scaling group ", target)

@@ -212,10 +212,13 @@ def _about_keys(month: Month, measured: Sequence[str]) -> list[str]:
     """A map cannot show whether a key is inactive, or is only on no resource yet."""
     warnings = []
     for key in (key for key in measured if key not in month.keys_found):
-        others = (
-            f" The bill has: {', '.join(sorted(month.tag_names)[:20])}." if month.tag_names else ""
-        )
+        names = sorted(month.tag_names)
+        remedy = _ACTIVATE + f" The bill has: {', '.join(names[:20])}." * bool(names)
+        if alike := [name for name in names if name.lower() == key.lower()]:
+            remedy = f"It has {alike[0]}, and case matters. If {key} is right: {_ACTIVATE}"
+        elif "," in key:
+            remedy = "Give one key at a time: --key A --key B."
         if not month.has_tag_map:
-            raise Failure(f"the bill has no column for the tag {key}. {_ACTIVATE}{others}")
-        warnings.append(f"no row of the bill has the tag {key}. {_ACTIVATE}{others}")
+            raise Failure(f"the bill has no column for the tag {key}. {remedy}")
+        warnings.append(f"no row of the bill has the tag {key}. {remedy}")
     return warnings

@@ -79,8 +79,9 @@ def _as_a_tag(policy: Policy, key: str, template: Template) -> Iterator[str]:
 
 def _as_a_template(template: Template) -> Iterator[str]:
     texts = [part for part in template.parts if isinstance(part, str)]
-    if bare := [name for name in template_names() if any(f"${name}" in part for part in texts)]:
-        yield f"holds ${bare[0]} as text. Did you mean ${{{bare[0]}}}?"
+    if bare := [name for name in template_names("") if any(f"${name}" in part for part in texts)]:
+        name = bare[0] + "..." * bare[0].endswith(":")
+        yield f"holds ${name} as text. Did you mean ${{{name}}}?"
     for part in template.parts:
         fallback = "" if isinstance(part, str) else (part.fallback or "").partition("|")[0].strip()
         as_text = f"takes the text {fallback!r} where there is no value: what follows | is not"

@@ -84,6 +84,8 @@ def as_text(coverage: Coverage) -> Iterator[RenderableType]:
     if duplicates := _duplicates(coverage):
         yield text(("Near-duplicates, with their numbers of resources:", "bold"))
         yield from (text(f"  {line}") for line in duplicates)
+    else:
+        yield text(("No near-duplicate keys or values are left to declare.", "dim"))
     if block := _keys_block(coverage):
         yield text(("To unify them, check this and paste it into a version 2 policy:", "bold"))
         yield from map(text, block.splitlines())

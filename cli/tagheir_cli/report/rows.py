@@ -78,11 +78,9 @@ def why_lacking(plan: Plan, key: str, lack: Lack) -> str:
         return plan.skipped or (decision.reason if decision else "nothing supplies it")
     what = "a placeholder" if lack is Lack.PLACEHOLDER else "not one of its `values`"
     # With a default in place, the source that came up empty is the thing to fix.
-    unlisted = [
-        f"the table {t} has no row for {', '.join(map(repr, v))}" for t, v in plan.without_row
-    ]
+    lacks = list(dict.fromkeys(offer.lack for offer in plan.came_up_empty(key)))
     is_held = decision and decision.action is Action.HOLD
-    causes = [decision.reason] if decision and is_held else unlisted
+    causes = [decision.reason] if decision and is_held else lacks
     return "; ".join([f"{plan.tags_after[key]!r} is {what}", *causes])
 
 

@@ -1,6 +1,6 @@
 """One plan in full: the chain of owners, and each key's story."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from rich.text import Text
@@ -8,8 +8,15 @@ from rich.tree import Tree
 
 from tagheir.model import Gap, Lineage, Owner
 from tagheir.planner import Plan
+from tagheir.policy.keys import Lack
 from tagheir_cli.views import plan as plan_view
 from tagheir_cli.views.terminal import counted, quoted, text
+
+_LACKS = {
+    Lack.MISSING: "nothing supplies it",
+    Lack.PLACEHOLDER: "it has only a placeholder",
+    Lack.OUTSIDE_VALUES: "its value is not one of its `values`",
+}
 
 
 def _owners(lineage: Lineage, plan: Plan) -> list[Owner]:
@@ -48,7 +55,7 @@ def _unfollowed_service(lineage: Lineage) -> str | None:
     return f"it seems to serve {service}, which tagheir cannot follow. Use a rule, or `network`"
 
 
-def key_lines(plan: Plan, missing: list[str]) -> Iterator[Text]:
+def key_lines(plan: Plan, missing: Mapping[str, Lack]) -> Iterator[Text]:
     if plan.skipped:
         yield text((f"Skipped: {plan.skipped}", "cyan"))
     elif not plan.decisions:
@@ -57,13 +64,17 @@ def key_lines(plan: Plan, missing: list[str]) -> Iterator[Text]:
         yield plan_view.decision_line(decision.as_json())
         for offer in decision.beaten:
             yield text((f"    ahead of {quoted(offer.value)} from {offer.source}", "dim"))
+        for offer in plan.came_up_empty(decision.key):
+            if offer.lack != decision.reason:
+                yield text((f"    {offer.source} gives nothing: {offer.lack}", "dim"))
     for mismatch in plan.mismatches:
         near_miss = f". Near miss: {mismatch.near_miss}" if mismatch.near_miss else ""
         yield text(
             (f"{mismatch.rule} does not match: {mismatch.reason}", "dim"), (near_miss, "yellow")
         )
-    if missing:
-        yield text((f"Required, and nothing supplies it: {', '.join(missing)}", "red"))
+    for lack, words in _LACKS.items():
+        if keys := [key for key in missing if missing[key] is lack]:
+            yield text((f"Required, and {words}: {', '.join(keys)}", "red"))
 
 
 def lineage_json(lineage: Lineage, plan: Plan) -> dict[str, Any]:

@@ -93,7 +93,7 @@ class TagheirOrganization(Construct):
             hub = Regional(stack, "Hub", organization, regions[0], log_retention, alarm_email).hub
             CfnOutput(stack, "Bucket", value=hub.bucket_name)
             CfnOutput(stack, "AlarmTopic", value=hub.topic_arn)
-            rollout.add_dependency(stack)
+            rollout.add_stack_dependency(stack)
         self.stacks.append(rollout)
 
         named = [spec.file for spec in file.policy.tables.values() if spec.is_url] if file else []

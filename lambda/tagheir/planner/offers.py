@@ -58,6 +58,10 @@ class Offers:
         every = [*self._unknown, *(offer for offers in self._by_key.values() for offer in offers)]
         return [offer.gap for offer in every if offer.gap]
 
+    @property
+    def without_value(self) -> tuple[tuple[str, Offer], ...]:
+        return tuple((key, o) for key, offers in self._by_key.items() for o in offers if o.lack)
+
     def known_for(self, key: str) -> list[Offer]:
         """The offers that name this key."""
         if key not in self._by_key:

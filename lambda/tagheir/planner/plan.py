@@ -122,11 +122,18 @@ class Plan:
     wants_rewrite: bool = False
     # Each table in which no row was found, with the values that were looked for.
     without_row: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    # The same, with the column, where the row was found and its cell was empty.
+    empty_cells: tuple[tuple[str, tuple[str, ...], str], ...] = ()
+    # Each source that applies to a key and came up with no value, after that key.
+    without_value: tuple[tuple[str, Offer], ...] = ()
     mismatches: tuple[Mismatch, ...] = ()
 
     @property
     def resource(self) -> Resource:
         return self.lineage.resource
+
+    def came_up_empty(self, key: str) -> list[Offer]:
+        return [offer for its_key, offer in self.without_value if its_key == key]
 
     @property
     def writes(self) -> bool:

@@ -91,6 +91,8 @@ class Planner:
             put=put,
             wants_rewrite=wants_rewrite,
             without_row=tuple(variables.without_row),
+            empty_cells=tuple(variables.empty_cells),
+            without_value=settling.offers.without_value,
             mismatches=tuple(mismatches((*policy.rules, *policy.fallbacks), variables))
             if self.explains
             else (),

@@ -42,6 +42,8 @@ class Variables:
     settled: Callable[[str], Answer] = lambda key: Answer(None)
     # The look-ups that found no row, as the table and the values.
     without_row: dict[tuple[str, tuple[str, ...]], None] = field(default_factory=dict)
+    # Those that found the row and an empty cell, with the column too.
+    empty_cells: list[tuple[str, tuple[str, ...], str]] = field(default_factory=list)
 
     def matches(self, rule: Rule) -> Verdict:
         verdicts = [self.holds(name, globs) for name, globs in rule.match.items()]
@@ -53,7 +55,7 @@ class Variables:
         """The template's value and, if it has none, why."""
         if not applies:
             # The rule may not be this resource's, so a missing row is nothing to report.
-            return replace(self, without_row={}).render(template)
+            return replace(self, without_row={}, empty_cells=[]).render(template)
         text, gaps = "", []
         for part in template.parts:
             if isinstance(part, str):
@@ -158,6 +160,8 @@ class Variables:
             return Answer(None, rows)
         if (row := rows.row(values)) is None:
             self.without_row[table, values] = None
+        elif not row.get(folded(column)):
+            self.empty_cells.append((table, values, column))
         return Answer((row or {}).get(folded(column)) or None, gap)
 
     def _looked_for(self, table: str) -> tuple[tuple[str, ...] | None, Gap | None]:

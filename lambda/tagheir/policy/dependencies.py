@@ -8,6 +8,15 @@ from tagheir.policy.model import Policy
 
 def find_cycle(policy: Policy) -> list[str] | None:
     """Keys of which each needs the next. The first is also the last."""
+    try:
+        TopologicalSorter({key: sorted(read) for key, read in needs_of(policy).items()}).prepare()
+    except CycleError as error:
+        return list(reversed(error.args[1]))
+    return None
+
+
+def needs_of(policy: Policy) -> dict[str, set[str]]:
+    """For each key that the policy sets, the keys that it reads to do so."""
     needs: dict[str, set[str]] = {}
     for key, template in policy.defaults.items():
         needs.setdefault(key, set()).update(_keys_read(policy, template.variables))
@@ -15,11 +24,7 @@ def find_cycle(policy: Policy) -> list[str] | None:
         for key, template in rule.tags.items():
             variables = (*rule.match, *template.variables)
             needs.setdefault(key, set()).update(_keys_read(policy, variables))
-    try:
-        TopologicalSorter({key: sorted(read) for key, read in needs.items()}).prepare()
-    except CycleError as error:
-        return list(reversed(error.args[1]))
-    return None
+    return needs
 
 
 def _keys_read(policy: Policy, variables: Iterable[str]) -> Iterator[str]:
