@@ -27,7 +27,7 @@ def test_a_misspelt_key_to_look_up_by(cli):
     assert "rule 1 gives nothing: there is nothing to look for in the table finance" in explained
     explained = cli("explain", "vol-000000000000000be", *FROM).stdout
     assert "Required, and it has only a placeholder: CostCenter" in explained
-    assert "${tag:Taem} has no value" in cli("report", *FROM, "--output", "csv").stdout
+    assert "${tag:Taem} has no value" in cli("report", *FROM).stdout
 
 
 def test_a_variable_without_its_braces(cli):
