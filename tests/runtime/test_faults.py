@@ -540,6 +540,18 @@ STORIES = {
             ("change_policy", {"defaults": {}}, {}),
         ],
     ),
+    "one edit prunes a key and starts to read a table by it": (
+        {"prune": True, "defaults": {"Team": "default-1"}},
+        [
+            ("create_volume", None),
+            SETTLE,
+            (
+                "change_policy",
+                {"defaults": {}},
+                {"version": 2, "sheet": {"default-1": "0001"}, "environments": VALUES},
+            ),
+        ],
+    ),
     "an owner changes unannounced": (
         {},
         [("launch", "a", False, True), SETTLE, ("an_owner_changes_twice_with_no_event",)],

@@ -14,6 +14,8 @@ from tagheir.policy.variables import Answer
 from tagheir.tags.marker import MARKER_KEY
 from tagheir.tags.protected import is_protected
 
+_REMOVAL_HELD_BACK = (Action.REMOVE, Action.HOLD)
+
 
 class Settling:
     """The policy has no cycles, so asking for one key in the middle of another always ends."""
@@ -26,12 +28,17 @@ class Settling:
         check: Callable[[Decision], Decision],
         keeps_beaten: bool,
     ) -> None:
-        """`check` may withdraw a write. Keys that read that key then see the value that stays."""
+        """`check` may withdraw a write. Keys that read that key then see the value that stays.
+
+        A removal that is only held back is the exception. A value worked out from that key would
+        outlive it for good if one of the resource's owners is gone.
+        """
         self._policy, self._resource, self._ours = policy, variables.resource, ours
         self._check, self._keeps_beaten = check, keeps_beaten
         self._foreign_keys = variables.foreign_tags.keys()
         self._wrote_creator = bool(variables.creation and variables.creation.was_written)
         self._decided: dict[str, Decision | None] = {}
+        self._to_be_removed: set[str] = set()
         self.offers = Offers(policy, variables, ours)
         variables.settled = self._final_value
 
@@ -43,6 +50,8 @@ class Settling:
         decision = self._decision(key)
         if decision is None or decision.new is None:
             return Answer(None, decision.gap if decision else None)
+        if key in self._to_be_removed:
+            return Answer(None)
         is_undeclared_addition = decision.old is None and key not in self._policy.keys.declared
         if is_undeclared_addition and key.lower() in map(str.lower, self._foreign_keys):
             # It will not be added beside the same key in another case.
@@ -57,7 +66,9 @@ class Settling:
     def _decision(self, key: str) -> Decision | None:
         if key not in self._decided:
             decision = self._decide(key)
-            self._decided[key] = decision and self._check(decision)
+            self._decided[key] = checked = decision and self._check(decision)
+            if decision and checked and (decision.action, checked.action) == _REMOVAL_HELD_BACK:
+                self._to_be_removed.add(key)
         return self._decided[key]
 
     def _decide(self, key: str) -> Decision | None:
