@@ -11,7 +11,7 @@ demo: .venv/.runtime
 	@$(BIN)/tagheir demo $(if $(POLICY),--policy "$(POLICY)")
 
 test: .venv/.dev tests/iam/node_modules/.package-lock.json
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
