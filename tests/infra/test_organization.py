@@ -3,8 +3,6 @@
 import json
 import re
 import subprocess
-from functools import cache
-from pathlib import Path
 
 import pytest
 from aws_cdk import App
@@ -15,33 +13,10 @@ from tagheir_cdk import seed_function
 from tagheir_cdk.organization.member import member_stack
 from tagheir_cdk.stack import add_stacks
 from tests.support.offline import ACCOUNT, REGION, ROOT, require
-from tests.support.stacks import resolved
+from tests.support.stacks import CONTEXT, ORGANIZATION, resolved, rollout
 
-ORGANIZATION, MEMBER, SIBLING = "o-a1b2c3d4e5", "111111111111", "222222222222"
-CONTEXT = {
-    "organization": ORGANIZATION,
-    "targets": "ou-a1b2-c3d4e5f6",
-    "regions": f"{REGION},us-east-2",
-}
+MEMBER, SIBLING = "111111111111", "222222222222"
 BUCKET = f"arn:aws:s3:::tagheir-{ACCOUNT}-{REGION}-an"
-
-
-class Rollout:
-    def __init__(self):
-        options = {
-            "reader_role": "true",
-            "read_only": "true",
-            "policy": str(ROOT / "examples/spreadsheet.yaml"),
-        }
-        self.app = App(context=CONTEXT | options | {"permissions_boundary": "boundary"})
-        self.stacks = add_stacks(self.app)
-        folder = Path(self.app.synth().directory)
-        (member,) = folder.glob("asset.*.json")
-        self.paths = [*(folder / stack.template_file for stack in self.stacks), member]
-        _, self.away, self.home, self.member = (json.loads(path.read_text()) for path in self.paths)
-
-
-rollout = cache(Rollout)
 
 
 def of_type(template, kind, named=""):

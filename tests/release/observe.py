@@ -29,23 +29,26 @@ _LOG_LINE = {"timestamp": 0, "message": '{"level": "INFO", "message": "Tagged"}'
 
 
 @contextlib.contextmanager
-def seeded_cluster():
+def seeded_cluster(estate=Estate):
     with tempfile.TemporaryDirectory() as folder, clusters.stand_in(Path(folder)) as cluster:
-        Estate().seed_cluster(cluster)
+        estate().seed_cluster(cluster)
         yield cluster
 
 
 class Observer(Estate):
     """The estate, with boto3's calls and tagheir's clock redirected to it while it is open."""
 
+    policies = FOLDER / "policies"
+
     def __init__(self, policy, cluster):
         super().__init__()
-        self.account.policies.append((FOLDER / f"policies/{policy}.yaml").read_text("utf-8"))
+        if policy:
+            self.account.policies.append((self.policies / f"{policy}.yaml").read_text("utf-8"))
         self.account.cluster_details["prod"] = {
             "endpoint": cluster.endpoint,
             "certificateAuthority": {"data": cluster.authority},
         }
-        self.answers, self.page_size = {}, None
+        self.answers, self.page_size, self.seconds_per_page = {}, None, 4
         self._api, self._patches = Api(self.account), contextlib.ExitStack()
 
     def __enter__(self):
@@ -67,7 +70,7 @@ class Observer(Estate):
 
     def _answer(self, client, operation, request):
         if self.page_size and "MaxResults" in request:
-            self.account.clock.sleep(4)
+            self.account.clock.sleep(self.seconds_per_page)
             request = request | {"MaxResults": self.page_size}
         service = client.meta.service_model.service_name
         return self.answers.get(operation) or self._api(service, operation, request)
@@ -88,7 +91,7 @@ class Observer(Estate):
 
     def command(self, line):
         ids = {name.replace(" ", "_"): resource_id for name, resource_id in self.ids.items()}
-        arguments = [word.format(policies=FOLDER / "policies", **ids) for word in line.split()]
+        arguments = [word.format(policies=self.policies, **ids) for word in line.split()]
         if arguments[0] == "demo":
             # It leaves a folder where it is run.
             with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
@@ -123,21 +126,30 @@ def command_result(line, cluster):
         result = estate.command(line)
     observed = {"exit": result.exit_code}
     if "json" in line and result.stdout:
-        observed["fields"] = sorted(set(_fields(json.loads(result.stdout))))
+        observed["fields"] = sorted(set(fields_of(json.loads(result.stdout))))
     if "csv" in line and result.stdout:
         observed["columns"] = result.stdout.splitlines()[0].split(",")
     return observed
 
 
-def _fields(node, path=""):
+def assert_same_surface(today, released):
+    assert today["exit"] == released["exit"]
+    # Whether there is anything to warn of is not part of the format.
+    fields = {*today.get("fields", ()), ".warnings[]", ".warnings[]: str"}
+    assert set(released.get("fields", ())) <= fields
+    columns = released.get("columns", [])
+    assert today.get("columns", [])[: len(columns)] == columns
+
+
+def fields_of(node, path=""):
     """Each field's path, and its type wherever it has a value."""
     yield path
     if isinstance(node, list):
         for item in node:
-            yield from _fields(item, f"{path}[]")
+            yield from fields_of(item, f"{path}[]")
     elif isinstance(node, dict) and not path.endswith((".tags", ".before", ".after")):
         for name, value in node.items():
-            yield from _fields(value, f"{path}.{name}")
+            yield from fields_of(value, f"{path}.{name}")
     elif node is not None:
         yield f"{path}: {type(node).__name__}"
 

@@ -80,8 +80,12 @@ def record():
             "commands": {line: observe.command_result(line, cluster) for line in COMMANDS},
             "names": {"flags": sorted(observe.flags()), "stack": observe.stack_names()},
         }
+    save(recordings, observe.FOLDER)
+
+
+def save(recordings, folder):
     for name, recording in recordings.items():
-        (observe.FOLDER / f"recorded/{name}.json").write_text(_compact(recording) + "\n")
+        (folder / f"recorded/{name}.json").write_text(_compact(recording) + "\n")
 
 
 def _compact(node, indent=""):
@@ -96,14 +100,17 @@ def _compact(node, indent=""):
     return "{\n" + ",\n".join(lines) + "}"
 
 
-def run_with_release(commit):
+def run_with_release(commit, recorder="tests.release.record"):
     with tempfile.TemporaryDirectory() as folder:
         archive = subprocess.run(["git", "archive", commit], capture_output=True, check=True)
         subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
         path = os.pathsep.join(str(Path(folder, part)) for part in ("lambda", "infra", "cli"))
         script = (
             f"import tagheir; assert tagheir.__file__.startswith({folder!r}); "
-            "from tests.release.record import record; record()"
+            # Reading the same service models for each session would take most of the time.
+            "import functools, botocore.session as s; "
+            "s.create_loader = functools.cache(s.create_loader); "
+            f"from {recorder} import record; record()"
         )
         environment = offline_environment(dead_endpoint()) | {"PYTHONPATH": path}
         subprocess.run([sys.executable, "-c", script], cwd=ROOT, env=environment, check=True)

@@ -73,13 +73,7 @@ def test_the_recorded_messages_include_both_passes_in_mid_page():
     ("line", "released"), recorded("commands").items(), ids=recorded("commands")
 )
 def test_a_command_keeps_its_exit_code_fields_and_columns(cluster, line, released):
-    today = observe.command_result(line, cluster)
-    assert today["exit"] == released["exit"]
-    # Whether there is anything to warn of is not part of the format.
-    fields = {*today.get("fields", ()), ".warnings[]", ".warnings[]: str"}
-    assert set(released.get("fields", ())) <= fields
-    columns = released.get("columns", [])
-    assert today.get("columns", [])[: len(columns)] == columns
+    observe.assert_same_surface(observe.command_result(line, cluster), released)
 
 
 def test_every_flag_stays():

@@ -53,7 +53,7 @@ class SimulatedOrganization:
         if service == "organizations" and operation != "DescribeEffectivePolicy":
             if account != ACCOUNT:
                 raise aws_error("AccessDeniedException")
-            return self._about_itself(operation, next(iter(request.values()), None))
+            return self.about_itself(operation, next(iter(request.values()), None))
         if (account, client.meta.region_name) not in self.places:
             raise aws_error("AuthFailure", status=401)
         return Api(self.places[account, client.meta.region_name])(service, operation, request)
@@ -66,7 +66,7 @@ class SimulatedOrganization:
         secrets = {"SecretAccessKey": "testing", "SessionToken": "testing", "Expiration": expiry}
         return {"Credentials": {"AccessKeyId": account, **secrets}}
 
-    def _about_itself(self, operation, node_id):
+    def about_itself(self, operation, node_id):
         name, parent, tags = self.nodes.get(node_id, self.nodes[ROOT_ID])
         below = [
             {"Id": n, "Name": node[0], "State": "ACTIVE"}

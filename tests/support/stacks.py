@@ -7,7 +7,7 @@ from pathlib import Path
 from aws_cdk import App
 
 from tagheir_cdk.stack import add_stacks
-from tests.support.offline import ACCOUNT, REGION
+from tests.support.offline import ACCOUNT, REGION, ROOT
 
 PSEUDO = {"AWS::Partition": "aws", "AWS::Region": REGION, "AWS::AccountId": ACCOUNT}
 ROLE_ARN = f"arn:aws:iam::{ACCOUNT}:role/tagheir"
@@ -34,6 +34,12 @@ EVERY_OPTION = {
     "alarm_email": "ops@example.com",
     "create_trail": "true",
     "read_only": "true",
+}
+ORGANIZATION = "o-a1b2c3d4e5"
+CONTEXT = {
+    "organization": ORGANIZATION,
+    "targets": "ou-a1b2-c3d4e5f6",
+    "regions": f"{REGION},us-east-2",
 }
 
 
@@ -82,6 +88,24 @@ class Synthesized:
 @cache
 def synthesized(**context):
     return Synthesized(context)
+
+
+class Rollout:
+    def __init__(self):
+        options = {
+            "reader_role": "true",
+            "read_only": "true",
+            "policy": str(ROOT / "examples/spreadsheet.yaml"),
+        }
+        self.app = App(context=CONTEXT | options | {"permissions_boundary": "boundary"})
+        self.stacks = add_stacks(self.app)
+        folder = Path(self.app.synth().directory)
+        (member,) = folder.glob("asset.*.json")
+        self.paths = [*(folder / stack.template_file for stack in self.stacks), member]
+        _, self.away, self.home, self.member = (json.loads(path.read_text()) for path in self.paths)
+
+
+rollout = cache(Rollout)
 
 
 def matches(pattern, event):

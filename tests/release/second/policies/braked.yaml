@@ -1,0 +1,3 @@
+version: 2
+enforce: [Team]
+max_rewrites: 16

@@ -1,0 +1,149 @@
+"""Today's code against recordings of the second release (c6b572e). See record.py."""
+
+import json
+import shutil
+
+import pytest
+
+from tagheir_simulator import events
+from tests.release.observe import SWEEP, assert_same_surface, flags, seeded_cluster
+from tests.release.second import observe
+from tests.release.second.corrections import assert_same_but_for_corrections
+from tests.release.second.observe import Observer
+
+
+def recorded(name):
+    return json.loads((observe.FOLDER / f"recorded/{name}.json").read_text())
+
+
+MESSAGES = {
+    f"{name} {number}": (case, work)
+    for name, work in recorded("messages").items()
+    for number, case in enumerate(work["cases"])
+}
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with seeded_cluster(observe.Estate) as cluster:
+        yield cluster
+
+
+@pytest.mark.parametrize("policy", observe.POLICIES)
+def test_a_released_policy_gives_the_released_tags_and_markers(cluster, policy):
+    today = observe.policy_results(policy, cluster)
+    for step, released in recorded(f"policy-{policy}").items():
+        assert_same_but_for_corrections(today[step], released)
+
+
+@pytest.mark.parametrize("policy", observe.POLICIES)
+def test_an_upgrade_writes_nothing_new(cluster, policy):
+    with Observer(policy, cluster) as estate:
+        estate.change()
+        estate.restore(released := recorded(f"policy-{policy}")["changed"])
+        assert_same_but_for_corrections(estate.drain(SWEEP), released)
+
+
+@pytest.mark.parametrize("name", MESSAGES)
+def test_a_message_that_the_release_queued_finishes_its_work(cluster, name):
+    case, work = MESSAGES[name]
+    with Observer(work["policy"], cluster) as estate:
+        estate.change()
+        estate.return_to(case)
+        assert_same_but_for_corrections(estate.drain(case["message"]), work["at the end"])
+
+
+def test_the_recorded_messages_include_both_passes_a_backlog_and_a_creator():
+    messages = [case["message"] for case, _ in MESSAGES.values()]
+    assert {m["rewriting"] for m in messages if m.get("token")} == {True, False}
+    assert any(m.get("backlog") for m in messages)
+    assert any(hint["wrote_creator"] for m in messages for hint in m.get("hints", ()))
+
+
+def test_a_sweep_that_the_release_began_keeps_its_lease_and_its_place(cluster):
+    case, work = MESSAGES["sweep 0"]
+    with Observer(work["policy"], cluster) as estate:
+        estate.change()
+        estate.return_to(case)
+        assert estate.invoke(SWEEP) == [SWEEP | {"version": 1, "if_waiting": True}]
+        assert estate.tags == case["tags"]
+        estate.page_size, estate.seconds_per_page = 4, 30
+        (later,) = estate.invoke(case["message"])
+    assert later["stage"] == case["message"]["stage"]
+    assert int(later["token"]) > int(case["message"]["token"])
+
+
+@pytest.mark.parametrize("keeps_state", [True, False])
+@pytest.mark.parametrize("name", ["fight", "brake"])
+def test_the_releases_state_still_holds_the_same_writes_back(cluster, name, keeps_state):
+    moment = recorded("state")[name]
+    with Observer(moment["policy"], cluster) as estate:
+        for group in ("web", "batch") if name == "brake" else ():
+            estate.account.groups[group]["Team"] = "renamed"
+        estate.return_to(moment if keeps_state else moment | {"state": {}})
+        assert (estate.drain(SWEEP) == moment["tags"]) is keeps_state
+
+
+def test_a_released_journal_takes_its_run_back(cluster):
+    files = recorded("files")
+    with Observer("every-field", cluster) as estate:
+        estate.change()
+        estate.restore(files["after"])
+        shutil.copy(observe.FOLDER / "recorded/journal.jsonl", "journal")
+        assert estate.command("undo --yes --journal journal").exit_code == 0
+        assert estate.tags == files["before"] != files["after"]
+
+
+def test_a_released_export_gives_the_released_plan(cluster):
+    with Observer(None, cluster) as estate:
+        estate.change()
+        shutil.copy(observe.FOLDER / "recorded/export.jsonl", "export")
+        planned = observe.changes_planned(estate, "--from export")
+    assert_same_but_for_corrections(planned, recorded("files")["planned"])
+    assert any(planned.values())
+
+
+def test_a_policy_and_tables_that_the_release_published_still_serve(cluster):
+    with Observer(None, cluster) as estate:
+        estate.receive(recorded("published")["stack"])
+        estate.drain(estate.creation())
+        today = estate.drain(SWEEP)
+    assert_same_but_for_corrections(today, recorded("policy-every-field")["first"])
+
+
+def test_a_member_reads_the_releases_bucket_and_its_own_state(cluster):
+    released = recorded("published")
+    with Observer(None, cluster, **observe.MEMBER) as member:
+        member.receive(released["organization"])
+        assert_same_but_for_corrections(member.drain(SWEEP), released["member"]["tags"])
+    with Observer(None, cluster, **observe.MEMBER) as member:
+        member.receive(released["organization"])
+        member.return_to(released["member"])
+        member.strip()
+        # The state says that this policy has had its sweep, so an event starts no other.
+        assert member.drain(events.create_volume(member.ids["loose"]))["web root"] == {}
+
+
+def test_what_is_published_today_is_what_a_member_of_that_release_expects(cluster):
+    with Observer("every-field", cluster) as estate:
+        assert estate.published == recorded("published")["stack"]
+    with Observer("member", cluster) as administrator:
+        administrator.run_publisher()
+        assert administrator.published == recorded("published")["organization"]
+
+
+@pytest.mark.parametrize(
+    ("line", "released"), recorded("commands").items(), ids=recorded("commands")
+)
+def test_a_command_keeps_its_exit_code_fields_and_columns(cluster, line, released):
+    assert_same_surface(observe.command_result(line, cluster), released)
+
+
+def test_every_flag_stays():
+    assert set(recorded("names")["flags"]) <= set(flags())
+
+
+def test_every_stacks_logical_ids_outputs_and_environment_variables_stay():
+    today = observe.stack_names()
+    for stack, names in recorded("names")["stacks"].items():
+        assert set(names) <= set(today[stack]), stack
