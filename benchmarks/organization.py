@@ -13,7 +13,7 @@ from unittest import mock
 
 from benchmarks.figure import Figure
 from benchmarks.metered import SECONDS_PER_CALL
-from tagheir_cli.fleet import fleet
+from tagheir_cli.accounts import fleet
 from tagheir_cli.main import main
 from tests.support.drivers import group_tags
 from tests.support.organization import SimulatedOrganization

@@ -5,10 +5,10 @@ from typing import Any
 
 import click
 
-from tagheir_cli import options
-from tagheir_cli.command_group import Commands, examples
-from tagheir_cli.options import Narrowing, PolicyChoice, Writing
-from tagheir_cli.policy_commands import policy
+from tagheir_cli.basics.flags import Narrowing, PolicyChoice, Writing
+from tagheir_cli.commands import options
+from tagheir_cli.commands.group import Commands, examples
+from tagheir_cli.commands.policy_group import policy
 
 
 @click.group(

@@ -13,7 +13,7 @@ from aws_cdk import aws_sns as sns
 from constructs import Construct
 
 from tagheir.aws.kubernetes import READER_GROUP
-from tagheir.model.kinds import KINDS
+from tagheir.model.kinds import standard_and
 from tagheir.settings import DEFAULT_CONCURRENCY, DEFAULT_PARAMETER, HANDLER
 from tagheir_cdk import permissions
 from tagheir_cdk.alarms import Alarms
@@ -89,7 +89,7 @@ class Tagheir(Construct):
                 self.queue.queue_arn,
                 table.table_arn,
                 read_only,
-                resources or KINDS,
+                resources or standard_and(),
             ),
             *(permissions.vpc_statements() if vpc else ()),
         ):

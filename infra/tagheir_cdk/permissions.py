@@ -66,7 +66,7 @@ def statements(
         *(_TAG_TARGETS if read_only else ()),
         *(() if parameter else (Target.PARAMETER,)),
     )
-    for call in all_calls():
+    for call in all_calls(kinds):
         if call.target not in withheld and resources_for(call):
             grants[call.target, resources_for(call)].add(call.action)
     for (target, resources), actions in grants.items():
@@ -77,7 +77,7 @@ def statements(
     yield iam.PolicyStatement(
         sid="NeverProtectedKeys",
         effect=iam.Effect.DENY,
-        actions=sorted({call.action for call in all_calls() if call.target in _TAG_TARGETS}),
+        actions=sorted({call.action for call in all_calls(kinds) if call.target in _TAG_TARGETS}),
         resources=["*"],
         conditions={"ForAnyValue:StringLike": {"aws:TagKeys": protected}},
     )
@@ -100,7 +100,7 @@ def acknowledge_wildcards(role: iam.Role) -> None:
     taggable = [
         name for service in {k.service for k in KINDS.values()} for name in _taggable(service)
     ]
-    owners = [readable(call) for call in all_calls() if call.resource]
+    owners = [readable(call) for call in all_calls(KINDS) if call.resource]
     reasons = {
         "*": "Describe calls, and Lambda's own calls to join a VPC, take no resource in IAM.",
         **dict.fromkeys(sorted(taggable), "Tagging resources that do not exist yet is the job."),
@@ -128,7 +128,7 @@ def readable(call: Call) -> str:
 
 def _taggable(service: str, kinds: Collection[str] = KINDS) -> list[str]:
     return [
-        arn(service, f"{KINDS[name].arn_type or name}/*", KINDS[name].account_in_arn)
+        arn(service, f"{KINDS[name].arn_prefix}*", KINDS[name].account_in_arn)
         for name in in_order(kinds)
         if KINDS[name].service == service
     ]

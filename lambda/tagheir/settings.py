@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from tagheir.model.kinds import standard_and
+
 HANDLER = "tagheir.handler.handler"
 PUBLISHER_HANDLER = "tagheir.publisher.handler.handler"
 DEFAULT_PARAMETER = "/tagheir/policy"
@@ -22,13 +24,13 @@ class Settings:
     table_bucket: str | None = None
     clusters: tuple[str, ...] = ()
     read_only: bool = False
-    # The kinds of resource that the role may tag. Empty if it may tag them all.
+    # The kinds of resource that the role may tag. Empty for all that are not opt-in.
     resources: tuple[str, ...] = ()
     # How many invocations can run at once, and so share tagheir's half of the API limit.
     concurrency: int = DEFAULT_CONCURRENCY
 
     def not_granted(self, kinds: Iterable[str]) -> list[str]:
-        return [kind for kind in kinds if self.resources and kind not in self.resources]
+        return [kind for kind in kinds if kind not in (self.resources or standard_and())]
 
 
 def names_in(text: str) -> tuple[str, ...]:

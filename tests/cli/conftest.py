@@ -4,10 +4,7 @@ import sys
 import click.testing
 import pytest
 
-from tagheir.aws.gateway import Aws
-from tagheir_cli import workspace
-from tagheir_cli.main import main
-from tagheir_simulator.function import Session
+from tests.support.command import run_command, talking_to
 
 
 class Cli:
@@ -23,11 +20,8 @@ class Cli:
             "isatty",
             lambda stream: answer is not None and stream is sys.stdin,
         )
-        result = click.testing.CliRunner().invoke(
-            main, arguments, input=answer, catch_exceptions=False
-        )
+        result = run_command(*arguments, answer=answer)
         assert result.exit_code == expect, result.output
-        assert "unexpected" not in result.stderr
         return result
 
     def json(self, *arguments, **options):
@@ -52,7 +46,6 @@ def web(moto):
 
 
 @pytest.fixture
-def in_memory(simulation, monkeypatch):
-    aws = Aws(Session(simulation.strict), simulation.clock)
-    monkeypatch.setattr(workspace, "Aws", lambda session: aws)
-    return simulation
+def in_memory(simulation):
+    with talking_to(simulation.strict, simulation.clock):
+        yield simulation

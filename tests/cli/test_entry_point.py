@@ -85,9 +85,8 @@ def test_the_region_comes_from_the_flag_then_aws_region(moto, cli, monkeypatch):
 
 
 def test_progress_goes_to_standard_error_and_only_on_a_terminal():
-    script = (
-        "from tagheir_cli.views.terminal import progress\nwith progress('Reading') as step: step(7)"
-    )
+    script = "from tagheir_cli.basics.terminal import progress\n"
+    script += "with progress('Reading') as step: step(7)"
     command, environment = [sys.executable, "-c", script], offline_environment() | {"TERM": "xterm"}
     assert subprocess.run(command, env=environment, capture_output=True).stderr == b""
     ours, theirs = pty.openpty()

@@ -8,7 +8,7 @@ import pytest
 
 from tagheir.model.kinds import KINDS
 from tagheir.policy.files import load_policy_file
-from tagheir_cli.export import loading
+from tagheir_cli.accounts import exported as loading
 from tagheir_simulator.function import publish
 from tests.support.offline import ROOT
 

@@ -7,7 +7,7 @@ import pytest
 from botocore.exceptions import TokenRetrievalError
 
 from tagheir.tags import marker
-from tagheir_cli import journal as journal_module
+from tagheir_cli.writing import journal as journal_module
 from tagheir_simulator.replies import aws_error
 from tests.support.drivers import SWEEP
 

@@ -16,8 +16,8 @@ from botocore.httpsession import URLLib3Session
 from tagheir.aws.calls import GET_CALLER_IDENTITY
 from tagheir.aws.gateway import Aws
 from tagheir.settings import HANDLER, PUBLISHER_HANDLER
-from tagheir_cli.fleet import fleet
-from tagheir_cli.fleet.sessions import Sessions
+from tagheir_cli.accounts import fleet
+from tagheir_cli.accounts.sessions import Sessions
 from tagheir_simulator.ec2 import Ec2
 from tagheir_simulator.replies import aws_error
 from tests.support.bills import Charge, write_bill
@@ -313,3 +313,36 @@ def test_the_export_of_an_account_with_no_stack_has_the_organizations_policy(
 ):
     (file,) = cli.json("export", str(tmp_path / "all"), "--accounts", LAB)["files"]
     assert cli.json("report", "--from", file["file"])["keys"] == ["Team", "CostCenter"]
+
+
+class TestAFolderOfExports:
+    @pytest.fixture
+    def folder(self, cli, org, tmp_path):
+        cli("export", str(folder := tmp_path / "exports"), *EVERYWHERE)
+        return folder
+
+    @pytest.mark.parametrize("command", ["plan", "report"])
+    def test_gives_what_the_accounts_give_and_makes_no_call(self, cli, org, folder, command):
+        live = cli.json(command, *EVERYWHERE)
+        org.calls.clear()
+        assert (cli.json(command, "--from", str(folder)), org.calls) == (live, [])
+
+    def test_serves_an_id_a_region_and_a_bill(self, cli, org, folder, tmp_path):
+        volume = org.places[SHOP, US].create_volume()
+        cli("export", str(folder), *EVERYWHERE)
+        assert cli.json("explain", volume, "--from", str(folder))["resource"]["id"] == volume
+        assert len(cli.json("plan", "--from", str(folder), "--region", US)["places"]) == 2
+        bill = write_bill(tmp_path / "bill.csv", [Charge("i-00000000000000001", "5", account=SHOP)])
+        assert cli.json("cost", bill, "--from", str(folder))["recoverable"] == 5
+
+    def test_is_not_complete_if_an_account_failed_to_be_exported(self, cli, org, folder):
+        org.answers[SHOP]["DescribeVolumes"] = aws_error("UnauthorizedOperation")
+        cli("export", str(folder), *EVERYWHERE, expect=1)
+        document = cli.json("report", "--from", str(folder), expect=1)
+        assert document["complete"] is False
+        assert "only 3 of the 5 files" in document["failures"][0]["cause"]
+
+    def test_is_refused_if_it_holds_nothing_or_one_place_twice(self, cli, folder, tmp_path):
+        assert "holds no export" in cli("plan", "--from", str(tmp_path), expect=1).stderr
+        (folder / "copy.jsonl").write_bytes((folder / f"{LAB}-{EU}.jsonl").read_bytes())
+        assert "Keep one of them" in cli("plan", "--from", str(folder), expect=1).stderr

@@ -12,9 +12,9 @@ from tagheir.model.kinds import KINDS
 from tagheir.model.owner_types import EVERY_SOURCE
 from tagheir.policy.schema import SCHEMA
 from tagheir.policy.variables import BY_MATCH_FIELD, template_names
-from tagheir_cli.lint import lint
 from tagheir_cli.main import main
-from tagheir_cli.policy_file import load
+from tagheir_cli.policies.files import load
+from tagheir_cli.policies.lint import lint
 from tests.support.offline import ROOT
 
 PAGES = {path: path.read_text() for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}

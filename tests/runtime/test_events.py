@@ -6,8 +6,10 @@ import pytest
 from tagheir.aws.walk import Position
 from tagheir.events.parser import parse_event
 from tagheir.events.work import Hint, MalformedMessage
-from tagheir.function.messages import read_body, retry_message, sweep_message
-from tagheir.function.sweep_state import Phase, Rewrites, Sweep, Tally
+from tagheir.function.hints.message import retry_message
+from tagheir.function.messages import read_body
+from tagheir.function.sweep.message import sweep_message
+from tagheir.function.sweep.state import Phase, Rewrites, Sweep, Tally
 from tagheir.model import Ref
 from tagheir.model.selection import Scope
 from tagheir_simulator import events

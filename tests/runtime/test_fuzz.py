@@ -10,16 +10,18 @@ from hypothesis import strategies as st
 
 from tagheir.events.triggers import TRIGGERS
 from tagheir.events.work import Hint, MalformedMessage
-from tagheir.function.messages import read_body, retry_message, sweep_message
-from tagheir.function.sweep_state import Sweep, Tally
+from tagheir.function.hints.message import retry_message
+from tagheir.function.messages import read_body
+from tagheir.function.sweep.message import sweep_message
+from tagheir.function.sweep.state import Sweep, Tally
 from tagheir.model import Origin, Ref
 from tagheir.model.selection import Scope
 from tagheir.policy import Policy, PolicyError, parse_policy, read_policy_file
 from tagheir.policy.template import Template, parse_template
 from tagheir.tags import marker
 from tagheir_simulator import events
+from tests.runtime.faults.provenance import marker_claims
 from tests.runtime.test_policy import VERSION_1
-from tests.support import reference_model
 
 fuzz = settings(max_examples=int(os.environ.get("TAGHEIR_FAULT_EXAMPLES", "300")))
 
@@ -119,4 +121,4 @@ def test_a_marker_claims_exactly_the_tags_that_nobody_has_edited(ours, edits):
     recut = [f"{key}:{value}".rpartition(":")[::2] for key, value in written.items()]
     tags = {**written, **dict(recut), **edits, marker.MARKER_KEY: marker.encode(ours)}
     unedited = {key: origin for key, (value, origin) in ours.items() if tags[key] == value}
-    assert marker.written_by_us(tags) == reference_model.claimed(tags) == unedited
+    assert marker.written_by_us(tags) == marker_claims("i-1", tags) == unedited

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from tagheir.aws import walk
-from tagheir.function import messages
-from tagheir.function import sweep as sweep_module
+from tagheir.function.sweep import message as messages
+from tagheir.function.sweep import sweeper as sweep_module
 from tagheir_simulator import events
 from tests.support.drivers import SWEEP, group_tags
 

@@ -253,7 +253,7 @@ def test_a_kind_that_the_role_may_not_tag_is_left_and_logged(simulation, imaged)
 
 def test_no_kind_can_be_its_own_ancestor():
     for kind in kinds.KINDS:
-        assert kind not in kinds.with_ancestors(kinds.parents_of(kind), with_further=True)
+        assert kind not in kinds.EVERY_LINK.with_ancestors(kinds.EVERY_LINK.parents_of(kind))
 
 
 def test_the_new_kinds_through_boto3(moto):

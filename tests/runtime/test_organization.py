@@ -8,7 +8,7 @@ import pytest
 from moto import mock_aws
 
 from tagheir.policy.files import load_policy_file
-from tagheir.policy.pins import object_key
+from tagheir.policy.pins import object_key, without_pins
 from tagheir.publisher.handler import NotPublished, handler
 from tagheir_simulator import events
 from tagheir_simulator.function import SETTINGS
@@ -109,10 +109,33 @@ def test_a_table_in_s3_is_copied_and_a_broken_one_does_not_hold_back_mode_off(
     receive(member, administrator.published())
     member.drain(events.create_volume(volume := member.account.create_volume()))
     assert member.tags(volume) == {"Centre": "7"}
-    administrator.edit(policy.replace("t.csv", "another.csv"))
-    assert b"sha256" not in administrator.published()[KEY]
-    administrator.edit(policy + "mode: off")
+    kept, another = administrator.published(), policy.replace("t.csv", "another.csv")
+    # Its last copy is of another file, or lacks a column that is now read.
+    for edit in (another, policy.replace("t.Centre", "t.Owner")):
+        with pytest.raises(NotPublished, match="held back"):
+            administrator.edit(edit)
+        assert administrator.published() == kept
+    administrator.edit(another + "mode: off")
     assert b"mode: off" in administrator.published()[KEY]
+
+
+@pytest.mark.parametrize("table", ["in S3", "beside the policy"])
+def test_a_first_publication_waits_for_its_table_unless_it_only_stops_writes(administrator, table):
+    file = load_policy_file(ROOT / "examples/spreadsheet.yaml")
+    ((pin, data),) = file.files.items()
+    text, place = file.text, {"Bucket": "home", "Key": object_key(pin)}
+    if table == "in S3":
+        text = without_pins(text).replace("cost-centres.csv", "s3://finance/t.csv")
+        place = {"Bucket": "finance", "Key": "t.csv"}
+    with pytest.raises(NotPublished, match="until the table finance can be read"):
+        administrator.edit(text)
+    assert administrator.published() == {}
+    administrator.edit(f"mode: dry-run\n{text}")
+    assert administrator.published()[KEY].startswith(b"mode: dry-run")
+    administrator.s3.put_object(**place, Body=data)
+    administrator.edit(text)
+    assert administrator.published()[object_key(pin)] == data
+    assert b"dry-run" not in administrator.published()[KEY]
 
 
 def test_one_regions_trouble_keeps_nothing_from_the_others(administrator):

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from tagheir.model import Absence, Claim, Gap, Lineage, Origin, Owner, Resource
-from tagheir.planner import Planner
+from tagheir.planner import Limits, Planner
 from tagheir.policy import parse_policy
 from tagheir.tags import marker
 from tagheir.tags.marker import MARKER_KEY
@@ -540,7 +540,7 @@ def test_an_enforced_key_is_corrected_even_where_the_marker_has_no_room():
 
 def test_a_plan_that_may_not_rewrite_still_adds_and_keeps_its_claim():
     node = instance(ours("group", a="old", b="old"), owner("asg", a="new", c="new"))
-    braked = plan("prune: true", node, rewrite=False)
+    braked = plan("prune: true", node, limits=Limits(may_rewrite=False))
     assert braked.wants_rewrite
     assert (braked.put, braked.delete) == (ours("group", a="old", b="old", c="new"), {})
 

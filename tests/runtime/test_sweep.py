@@ -2,7 +2,7 @@ import copy
 
 import pytest
 
-from tagheir.function import sweep as sweep_module
+from tagheir.function.sweep import sweeper as sweep_module
 from tagheir.tags.marker import MARKER_KEY
 from tagheir_simulator import events
 from tests.support.drivers import SWEEP, Simulation, group_tags

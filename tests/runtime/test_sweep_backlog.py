@@ -2,7 +2,7 @@
 
 from tagheir.aws import walk
 from tagheir.aws.resources import base
-from tagheir.function import messages
+from tagheir.function.sweep import message as messages
 from tests.support.drivers import SWEEP
 
 EACH_ITS_OWN = "version: 2\nresources: [%s]\nrules: [{tags: {Id: '${resource.id}'}}]"

@@ -8,6 +8,7 @@ from tagheir.tags.marker import MARKER_KEY
 from tagheir_simulator.account import Account, VirtualClock
 from tagheir_simulator.api import Api
 from tagheir_simulator.function import SETTINGS, invoke, new_container
+from tests.support.invariants import assert_sweeps_add_up, bounded_calls
 from tests.support.strict_aws import StrictAws
 
 SWEEP = {"action": "sweep"}
@@ -41,7 +42,9 @@ class FunctionDriver:
     def run(self, *messages):
         """One invocation. What it queues stays in the outbox."""
         start = len(self.strict.calls)
-        run = Run(*self._invoke(messages))
+        with bounded_calls(len(messages)):
+            run = Run(*self._invoke(messages))
+        assert_sweeps_add_up(run.lines)
         assert {call[:2] for call in self.strict.calls[start:]} <= LISTED_CALLS
         return run
 
@@ -54,11 +57,13 @@ class FunctionDriver:
         """Invocations until the queue is empty."""
         total = Run(invocations=0)
         pending = [*messages, *self.take_queued()]
-        while pending:
-            run = self.run(*pending)
-            total = Run(total.failed + run.failed, total.lines + run.lines, total.invocations + 1)
-            assert total.invocations < 200, "the queue never empties"
-            pending = self.take_queued()
+        with bounded_calls(len(pending)):
+            while pending:
+                run = self.run(*pending)
+                failed, lines = total.failed + run.failed, total.lines + run.lines
+                total = Run(failed, lines, total.invocations + 1)
+                assert total.invocations < 200, "the queue never empties"
+                pending = self.take_queued()
         return total
 
     def tags(self, resource_id):

@@ -1,1 +1,1 @@
-"""One module for each command."""
+"""Flags in, one call, a view out: a module for each command, and what they share."""

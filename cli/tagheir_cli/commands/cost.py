@@ -10,18 +10,19 @@ from botocore.exceptions import NoCredentialsError, NoRegionError
 
 from tagheir.aws.gateway import Aws, new_session
 from tagheir.policy import Policy
-from tagheir_cli.cost import formats
+from tagheir_cli.accounts.account import Account
+from tagheir_cli.accounts.fleet import Fleet
+from tagheir_cli.basics import terminal
+from tagheir_cli.basics.errors import Failure
+from tagheir_cli.basics.flags import Common, PolicyChoice
+from tagheir_cli.commands.opening import open_fleet
 from tagheir_cli.cost.allocation import Allocation
 from tagheir_cli.cost.bill import Bill
 from tagheir_cli.cost.outlook import Outlook, outlook_of
-from tagheir_cli.cost.page import as_html
 from tagheir_cli.cost.standing import billed_kinds
-from tagheir_cli.cost.wording import what_was_read
-from tagheir_cli.errors import Failure
-from tagheir_cli.fleet.fleet import Fleet
-from tagheir_cli.options import Common, PolicyChoice
-from tagheir_cli.views import terminal
-from tagheir_cli.workspace import Workspace
+from tagheir_cli.views import cost as formats
+from tagheir_cli.views.cost_page import as_html
+from tagheir_cli.views.cost_wording import what_was_read
 
 _NO_KEYS = "which keys allocate cost? Pass --key KEY, or --policy with a file that has `required`."
 
@@ -49,9 +50,8 @@ def run(common: Common, choice: PolicyChoice, question: Question) -> int:
     has_plan = question.plan or bool(choice.export)
     if common.spread and not has_plan:
         raise click.UsageError("--accounts, --ou and --regions say where to plan. Add --plan.")
-    fleet = Fleet(common, choice) if common.spread else None
-    workspace = fleet.home if fleet else Workspace(common, choice)
-    policy = _policy(workspace, needs_none=bool(question.keys) and not has_plan)
+    fleet = open_fleet(common, choice)
+    policy = _policy(fleet.home, needs_none=bool(question.keys) and not has_plan)
     keys = list(dict.fromkeys(map(policy.keys.meant_by, question.keys or policy.required)))
     if not keys:
         raise click.UsageError(_NO_KEYS)
@@ -60,13 +60,13 @@ def run(common: Common, choice: PolicyChoice, question: Question) -> int:
         return Aws(new_session(common.profile, common.region))
 
     bill = read_bill(question.bills, own_account, question.month, question.basis, keys, policy.keys)
-    outlooks, partial = _outlooks(workspace, fleet, bill) if has_plan else (None, [])
+    outlooks, partial = _outlooks(fleet, bill) if has_plan else (None, [])
     allocation, warnings = Allocation(bill, outlooks), [*bill.warnings, *partial]
     if outlooks and not {o.account for o in outlooks} & {
         account for account, _ in bill.content.charges
     }:
         warnings.append("the bill has no charges of the account that was planned. Check --profile.")
-    _show(common.output, allocation, warnings, fleet.as_json(bool(partial)) if fleet else {})
+    _show(common.output, allocation, warnings, fleet.as_json(bool(partial)))
 
     if partial:
         return 1
@@ -77,29 +77,24 @@ def run(common: Common, choice: PolicyChoice, question: Question) -> int:
     return 0
 
 
-def _outlooks(
-    workspace: Workspace, fleet: Fleet | None, bill: Bill
-) -> tuple[list[Outlook], list[str]]:
+def _outlooks(fleet: Fleet[Account], bill: Bill) -> tuple[list[Outlook], list[str]]:
     """With whatever has left them partial."""
     billed = billed_kinds(bill)
-    if fleet is None:
-        outlook = outlook_of(workspace, billed, bill.keys)
-        return [outlook], list(outlook.warnings)
     outlooks, partial = [], list[str]()
     for place, outlook in fleet.each(
         "Planning", lambda each, _: outlook_of(each, billed, bill.keys)
     ):
-        outlooks.append(replace(outlook, unit=place.unit))
-        partial += [f"{place}: {warning}" for warning in outlook.warnings]
+        outlooks.append(replace(outlook, unit=place.unit if fleet.is_of_many else None))
+        partial += [fleet.prefix(place) + warning for warning in outlook.warnings]
     return outlooks, [*partial, *fleet.problems]
 
 
-def _policy(workspace: Workspace, needs_none: bool) -> Policy:
+def _policy(account: Account, needs_none: bool) -> Policy:
     """With --key alone, no call is made."""
     if needs_none:
-        return workspace.policy_from_file or Policy(version=2)
+        return account.choices.policy or Policy(version=2)
     try:
-        return workspace.policy_from_file or workspace.policy
+        return account.choices.policy or account.policy
     except (NoCredentialsError, NoRegionError) as error:
         raise Failure(f"the deployed policy cannot be read ({error}), so {_NO_KEYS}") from error
 

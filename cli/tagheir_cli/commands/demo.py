@@ -9,14 +9,14 @@ from typing import Any
 
 from rich.text import Text
 
+from tagheir_cli.basics import terminal
+from tagheir_cli.basics.flags import Common
+from tagheir_cli.basics.terminal import text
 from tagheir_cli.demo import sandbox
 from tagheir_cli.demo.bill import unallocated_and_total
 from tagheir_cli.demo.estate import Estate, untidy_estate
-from tagheir_cli.options import Common
-from tagheir_cli.policy_file import load
-from tagheir_cli.views import terminal
+from tagheir_cli.policies.files import load
 from tagheir_cli.views.plan import decision_line
-from tagheir_cli.views.terminal import text
 from tagheir_simulator.api import Api
 from tagheir_simulator.function import invoke, new_container, publish
 

@@ -1,81 +1,69 @@
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 from tagheir.aws.errors import AwsError
+from tagheir_cli.accounts.fleet import Fleet
+from tagheir_cli.accounts.live import LiveAccount
+from tagheir_cli.accounts.places import Place
+from tagheir_cli.basics import terminal
+from tagheir_cli.basics.errors import is_about_credentials, remedy_for
+from tagheir_cli.basics.flags import Common, PolicyChoice
+from tagheir_cli.basics.terminal import text
+from tagheir_cli.commands.opening import open_live_fleet
 from tagheir_cli.doctor import account_checks, organization_checks
 from tagheir_cli.doctor.deployment_checks import DeploymentChecks
 from tagheir_cli.doctor.finding import Check, Finding
-from tagheir_cli.errors import is_about_credentials, remedy_for
-from tagheir_cli.fleet.fleet import Fleet
-from tagheir_cli.options import Common
-from tagheir_cli.views import terminal
-from tagheir_cli.views.terminal import text
-from tagheir_cli.workspace import Workspace
 
 Findings = Mapping[str, Finding]
 
 
 def run(common: Common) -> int:
-    if common.spread:
-        return _for_many(Fleet(common))
-    workspace = Workspace(common)
-    checks = (
-        *_organization_checks(workspace),
-        *_checks(workspace, may_lack_function=bool(workspace.publisher)),
-    )
-    findings = {name: _attempt_aloud(name, check, common.output) for name, check in checks}
-    if common.output == "json":
-        terminal.show_json(_as_json(findings))
-    return 0 if _is_healthy(findings) else 1
-
-
-def _for_many(fleet: Fleet) -> int:
-    home, output = fleet.home, fleet.home.common.output
-    if not home.publisher:
+    fleet, aloud = open_live_fleet(common, PolicyChoice()), common.output == "text"
+    home, is_administrator = fleet.home, bool(fleet.home.installation.publisher)
+    if fleet.is_of_many and not is_administrator:
         terminal.note(
             "No StackSet was checked. For that, run this in the administrator's first Region."
         )
-    shared = {
-        name: _attempt_aloud(name, check, output)
-        for name, check in (*_organization_checks(home), *_billing_checks(home))
-    }
-
-    def examine(workspace: Workspace, _: object) -> Findings:
-        return {name: _attempt(check) for name, check in _checks(workspace, with_billing=False)}
-
-    # Small enough to keep: a dozen sentences each.
-    found = dict(fleet.each("Checking", examine))
-    found |= {
-        each.place: {"access": Finding("it could not be checked", each.cause)}
-        for each in fleet.failures
-    }
-    places = sorted(found, key=lambda place: (place.account, place.region))
-    healthy = all(map(_is_healthy, (shared, *found.values())))
-    if output == "json":
-        each = [{**place.as_json, "ou": place.unit, **_as_json(found[place])} for place in places]
-        terminal.show_json({**_as_json(shared), "ok": healthy, "places": each, **fleet.as_json()})
-    else:
-        for place in places:
-            _show_in_one_line(str(place), found[place])
+    own = () if fleet.is_of_many else _checks(home, may_lack_function=is_administrator)
+    checks = chain(_organization_checks(home), own, _billing_checks(home))
+    findings = {name: _attempt(name, check, aloud) for name, check in checks}
+    others = _in_each_place(fleet) if fleet.is_of_many else {}
+    healthy = all(map(_is_healthy, (findings, *others.values())))
+    for place, found in others.items() if aloud else ():
+        _show_in_one_line(str(place), found)
+    if not aloud:
+        places = [{**p.as_json, "ou": p.unit, **_as_json(found)} for p, found in others.items()]
+        more = {"places": places, **fleet.as_json()} if fleet.is_of_many else {}
+        terminal.show_json({**_as_json(findings), "ok": healthy, **more})
     return 0 if healthy else 1
 
 
-def _organization_checks(workspace: Workspace) -> Iterator[tuple[str, Check]]:
-    if publisher := workspace.publisher:
-        aws = workspace.aws
+def _in_each_place(fleet: Fleet[LiveAccount]) -> dict[Place, Findings]:
+    def examine(account: LiveAccount, _: Place) -> Findings:
+        return {name: _attempt(name, check, aloud=False) for name, check in _checks(account)}
+
+    # Small enough to keep: a dozen sentences each.
+    found = dict(fleet.each("Checking", examine))
+    for each in fleet.failures:
+        found[each.place] = {"access": Finding("it could not be checked", each.cause)}
+    return {place: found[place] for place in sorted(found, key=str)}
+
+
+def _organization_checks(account: LiveAccount) -> Iterator[tuple[str, Check]]:
+    if publisher := account.installation.publisher:
+        aws = account.aws
         yield "stack set", lambda: organization_checks.check_stack_set(aws, publisher)
         yield (
             "published",
-            lambda: organization_checks.check_published(aws, publisher, workspace.stored),
+            lambda: organization_checks.check_published(aws, publisher, account.stored),
         )
 
 
-def _checks(
-    workspace: Workspace, may_lack_function: bool = False, with_billing: bool = True
-) -> Iterator[tuple[str, Check]]:
+def _checks(account: LiveAccount, may_lack_function: bool = False) -> Iterator[tuple[str, Check]]:
     """An administrator account need not tag its own resources, and so `may_lack_function`."""
-    aws, deployment = workspace.aws, workspace.deployment
+    aws, deployment = account.aws, account.installation.deployment
     if deployment:
         remark = (
             f" is read-only, so {account_checks.NOTHING_IS_WRITTEN}"
@@ -90,43 +78,38 @@ def _checks(
                 f"none in {aws.region}", "Run `cdk deploy`, or check --region and --profile."
             ),
         )
-    yield "policy", lambda: account_checks.check_policy(workspace.stored)
+    yield "policy", lambda: account_checks.check_policy(account.stored)
     if deployment or not may_lack_function:
         yield "trail", lambda: account_checks.check_trail(aws)
-        yield "selectors", lambda: account_checks.check_selectors(aws, workspace.stored.policy)
-    yield from _billing_checks(workspace) if with_billing else ()
+        yield "selectors", lambda: account_checks.check_selectors(aws, account.stored.policy)
     if deployment and deployment.settings.resources:
         yield (
             "role",
-            lambda: account_checks.check_role(deployment.settings, workspace.stored.policy),
+            lambda: account_checks.check_role(deployment.settings, account.stored.policy),
         )
     if deployment:
         yield from DeploymentChecks(aws, deployment).all()
 
 
-def _billing_checks(workspace: Workspace) -> Iterator[tuple[str, Check]]:
+def _billing_checks(account: LiveAccount) -> Iterator[tuple[str, Check]]:
     # If the policy cannot be read, its own check says so.
     with suppress(AwsError):
-        if (policy := workspace.stored.policy) and (keys := policy.required):
+        if (policy := account.stored.policy) and (keys := policy.required):
             yield (
                 "cost allocation tags",
-                lambda: account_checks.check_cost_allocation(workspace.aws, keys),
+                lambda: account_checks.check_cost_allocation(account.aws, keys),
             )
 
 
-def _attempt(check: Check) -> Finding:
+def _attempt(name: str, check: Check, aloud: bool) -> Finding:
     """A check that cannot be made fails, and the others go on."""
     try:
-        return check()
+        finding = check()
     except AwsError as error:
         if is_about_credentials(error):
             raise
-        return Finding(f"could not be checked: {error}", remedy_for(error))
-
-
-def _attempt_aloud(name: str, check: Check, output: str) -> Finding:
-    finding = _attempt(check)
-    if output == "text":
+        finding = Finding(f"could not be checked: {error}", remedy_for(error))
+    if aloud:
         terminal.show(text(_verdict({name: finding}), (f"{name}: ", "bold"), finding.detail))
         for advice in filter(None, (finding.remedy, *finding.warnings)):
             terminal.show(text((f"     {advice}", "yellow")))

@@ -1,19 +1,22 @@
 from rich.text import Text
 
-from tagheir_cli import cautions
-from tagheir_cli.options import Common, Narrowing, PolicyChoice
-from tagheir_cli.views import explanation, terminal
+from tagheir_cli.accounts.planning import plans_in, unreadable
+from tagheir_cli.basics import terminal
+from tagheir_cli.basics.flags import Common, Narrowing, PolicyChoice
+from tagheir_cli.checks import cautions
+from tagheir_cli.commands.opening import open_fleet
+from tagheir_cli.views import explanation
 from tagheir_cli.views import plan as plan_view
-from tagheir_cli.workspace import Workspace
 
 
 def run(common: Common, choice: PolicyChoice, resource_id: str) -> int:
-    workspace = Workspace(common, choice)
-    (plan,) = workspace.plans(Narrowing(ids=(resource_id,)), to_explain=True)
-    missing = workspace.policy.lacking(plan.tags_after)
-    unreadable = plan_view.unreadable([plan])
-    warnings = [*unreadable, *cautions.about_plans(workspace, [plan])]
-    is_left = bool(cautions.left_for_backfill(workspace, [plan]))
+    only = Narrowing(ids=(resource_id,))
+    account = open_fleet(common, choice, only).home
+    (plan,) = plans_in(account, only, to_explain=True)
+    missing = account.policy.lacking(plan.tags_after)
+    unread = unreadable([plan])
+    warnings = [*unread, *cautions.about_plans(account, [plan])]
+    is_left = bool(cautions.left_for_backfill(account, [plan]))
     if common.output == "json":
         terminal.show_json(
             {
@@ -37,4 +40,4 @@ def run(common: Common, choice: PolicyChoice, resource_id: str) -> int:
         if is_left:
             terminal.show(plan_view.backfill_notice("it"))
     terminal.warn(*warnings)
-    return 1 if unreadable else 0
+    return 1 if unread else 0

@@ -1,70 +1,72 @@
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 import click
 
 from tagheir.model import Absence, Gap, Lineage, kinds
 from tagheir.model.owner_types import OWNER_TYPES
 from tagheir.policy import Policy
-from tagheir_cli.errors import Failure
-from tagheir_cli.export.records import FORMAT, Header
-from tagheir_cli.export.saving import lines_of, read_account
-from tagheir_cli.fleet.fleet import Fleet
-from tagheir_cli.options import Common, PolicyChoice
-from tagheir_cli.views import terminal
-from tagheir_cli.views.terminal import counted, text
-from tagheir_cli.workspace import Workspace
+from tagheir_cli.accounts.export_format import FORMAT, Header
+from tagheir_cli.accounts.export_saving import lines_of, read_account
+from tagheir_cli.accounts.live import LiveAccount
+from tagheir_cli.accounts.places import Place
+from tagheir_cli.basics import terminal
+from tagheir_cli.basics.errors import Failure
+from tagheir_cli.basics.flags import Common, PolicyChoice
+from tagheir_cli.basics.terminal import counted, text
+from tagheir_cli.checks import cautions
+from tagheir_cli.commands.opening import open_live_fleet
 
 
-def run(common: Common, choice: PolicyChoice, file: str) -> int:
-    if common.spread:
-        return _for_many(Fleet(common, choice), Path(file))
-    workspace = Workspace(common, choice)
-    resources, warnings = _export(workspace, file)
-    if common.output == "json":
-        terminal.show_json({"file": file, "resources": resources, "warnings": warnings})
-    else:
-        place = f"account {workspace.aws.account}, Region {workspace.aws.region}"
-        terminal.show(text(f"Wrote {counted(resources, 'resource')} of {place}, to {file}."))
-    terminal.warn(*warnings)
-    return 1 if warnings else 0
+def run(common: Common, choice: PolicyChoice, path: str) -> int:
+    fleet = open_live_fleet(common, choice)
+    if fleet.is_of_many:
+        _make_folder(path)
+    run_fields = {
+        "run": datetime.now(UTC).isoformat(),
+        "files_in_run": len(fleet.places) + len(fleet.failures),
+    }
 
+    def file_of(place: Place) -> str:
+        return str(Path(path, place.file_name)) if fleet.is_of_many else path
 
-def _for_many(fleet: Fleet, folder: Path) -> int:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise Failure(
-            f"cannot make the folder {folder} ({error.strerror}). Name another."
-        ) from error
+    def export(account: LiveAccount, place: Place) -> tuple[int, list[str]]:
+        more = {"name": place.name, "unit": place.unit, **run_fields} if fleet.is_of_many else {}
+        return _export(account, file_of(place), more)
+
     files, warnings, total = [], list[str](), 0
-    for place, (resources, its_warnings) in fleet.each(
-        "Exporting", lambda workspace, place: _export(workspace, str(folder / place.file_name))
-    ):
-        files.append(
-            {**place.as_json, "file": str(folder / place.file_name), "resources": resources}
-        )
-        warnings += [f"{place}: {warning}" for warning in its_warnings]
+    for place, (resources, its_warnings) in fleet.each("Exporting", export):
+        files.append({**place.as_json, "file": file_of(place), "resources": resources})
+        warnings += [fleet.prefix(place) + warning for warning in its_warnings]
         total += resources
-    if fleet.home.common.output == "json":
-        document = {"file": str(folder), "resources": total, "files": files, "warnings": warnings}
+    if common.output == "json":
+        document = {"file": path, "resources": total, "files": files, "warnings": warnings}
         terminal.show_json(document | fleet.as_json(bool(warnings)))
     else:
-        terminal.show(
-            text(
-                f"Wrote {counted(total, 'resource')}, to {counted(len(files), 'file')} in {folder}."
-            )
-        )
+        where = f"of account {fleet.home.aws.account}, Region {fleet.home.aws.region}, to {path}"
+        where = f"to {counted(len(files), 'file')} in {path}" if fleet.is_of_many else where
+        terminal.show(text(f"Wrote {counted(total, 'resource')} {where}."))
     terminal.warn(*warnings)
     fleet.show_failures()
     return 1 if warnings or fleet.failures else 0
 
 
-def _export(workspace: Workspace, file: str) -> tuple[int, list[str]]:
-    """Returns the number of resources, and what the file lacks."""
+def _make_folder(path: str) -> None:
+    try:
+        Path(path).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise Failure(f"cannot make the folder {path} ({error.strerror}). Name another.") from error
+
+
+def _export(account: LiveAccount, file: str, more: dict[str, Any]) -> tuple[int, list[str]]:
+    """Returns the number of resources, and what the file lacks. `more` goes into its header."""
     try:
         _check_replaceable(Path(file))
-        header, lineages = read_account(workspace)
+        header, lineages = read_account(account, cautions.make_every_read)
+        header = replace(header, **more)
         # An earlier export stays whole until this one is.
         with click.open_file(file, "w", encoding="utf-8", atomic=True) as output:
             output.write("".join(f"{line}\n" for line in lines_of(header, lineages)))
@@ -72,7 +74,7 @@ def _export(workspace: Workspace, file: str) -> tuple[int, list[str]]:
         raise Failure(f"cannot write {file} ({error.strerror}). Check its folder.") from error
 
     # A job that has always passed must not fail for want of a read that its policy never needs.
-    policy = (workspace.policy_holder.stored.policy if header.policy else None) or Policy()
+    policy = (account.policy_holder.stored.policy if header.policy else None) or Policy()
     lacks = set(_lacks(header, lineages, policy))
     warnings = sorted(cause for cause, matters in lacks if matters)
     for cause in sorted({cause for cause, _ in lacks}.difference(warnings)):
@@ -90,13 +92,9 @@ def _lacks(
         is_usual = not kinds.KINDS[kind].lists_children
         yield f"it lacks the kind {kind}: {cause}", is_usual or kind in policy.resources
     for lineage in lineages:
-        gaps = [
-            (
-                lineage.parent,
-                not lineage.is_further
-                or (policy.follows_further_parents and lineage.resource.kind in policy.resources),
-            )
-        ]
+        kind = lineage.resource.kind
+        goes_further = kind in policy.resources and policy.parent_links.goes_further(kind)
+        gaps = [(lineage.parent, goes_further or not lineage.is_further)]
         gaps += [
             (o.gap, OWNER_TYPES[o.type].by_default or o.type in policy.owners_to_read)
             for o in lineage.owners

@@ -6,12 +6,13 @@ from typing import Any
 
 import click
 
-from tagheir.model import Ref
-from tagheir_cli.deployment import LogLine, read_log
-from tagheir_cli.options import Common
-from tagheir_cli.views import terminal
+from tagheir.model import Arn
+from tagheir_cli.accounts.deployment import LogLine, read_log
+from tagheir_cli.accounts.narrowing import ref_here
+from tagheir_cli.basics import terminal
+from tagheir_cli.basics.flags import Common
+from tagheir_cli.commands.opening import own_account
 from tagheir_cli.views.log import render
-from tagheir_cli.workspace import Workspace
 
 _POLL_SECONDS = 3
 # CloudWatch can take in a line after later ones, so each poll looks back this far.
@@ -20,14 +21,15 @@ _PLATFORM_LINES = ("START ", "END ", "INIT_START ", "REPORT ")
 
 
 def run(common: Common, about: str | None, follow: bool, since: str) -> None:
-    about = ref.id if about and (ref := Ref.parse(about)) else about
+    account = own_account(common)
+    if about and Arn.parse(about):
+        about = ref_here(about, account.aws).id
     # It goes into a filter pattern, where quotes and braces mean something.
-    if about and not re.fullmatch(r"[\w/-]{1,200}", about, re.ASCII):
+    if about and not re.fullmatch(r"[\w/:.#-]{1,700}", about, re.ASCII):
         raise click.UsageError(f"{about!r} is not the id of a resource or of an event.")
     if not (age := re.fullmatch(r"([0-9]{1,5})([smhd])", since)):
         raise click.UsageError("--since takes a number and a unit, such as 10m, 6h or 7d.")
-    workspace = Workspace(common)
-    aws, group = workspace.aws, workspace.require_deployment().log_group
+    aws, group = account.aws, account.installation.require_deployment().log_group
     start = aws.clock.now() - int(age[1]) * {"s": 1, "m": 60, "h": 3600, "d": 86400}[age[2]]
 
     def lines(after: float) -> Iterator[LogLine]:

@@ -7,12 +7,12 @@ import click
 from tagheir.policy import PolicyError, check_fits_ssm
 from tagheir.policy.schema import SCHEMA
 from tagheir.policy.text import SSM_STANDARD_LIMIT
-from tagheir_cli.errors import Failure
-from tagheir_cli.lint import lint
-from tagheir_cli.options import Common
-from tagheir_cli.policy_file import load
-from tagheir_cli.views import terminal
-from tagheir_cli.views.terminal import counted, text
+from tagheir_cli.basics import terminal
+from tagheir_cli.basics.errors import Failure
+from tagheir_cli.basics.flags import Common
+from tagheir_cli.basics.terminal import counted, text
+from tagheir_cli.policies.files import load
+from tagheir_cli.policies.lint import lint
 
 
 def validate(common: Common, file: str, strict: bool) -> int:

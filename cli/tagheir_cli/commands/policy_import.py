@@ -5,18 +5,18 @@ from pathlib import Path
 from typing import Any
 
 from tagheir.policy.keys import folded, is_settable
-from tagheir_cli.errors import Failure
-from tagheir_cli.options import Common
-from tagheir_cli.tag_policy import Standard, effective_standards, read_standards
-from tagheir_cli.views import terminal
+from tagheir_cli.basics import terminal
+from tagheir_cli.basics.errors import Failure
+from tagheir_cli.basics.flags import Common
+from tagheir_cli.checks.tag_policy import Standard, effective_standards, read_standards
+from tagheir_cli.commands.opening import own_account
 from tagheir_cli.views.policy import as_yaml
-from tagheir_cli.workspace import Workspace
 
 MAX_MEGABYTES = 1
 
 
 def run(common: Common, file: str | None) -> None:
-    standards = _from_file(file) if file else effective_standards(Workspace(common).aws)
+    standards = _from_file(file) if file else effective_standards(own_account(common).aws)
     if standards is None:
         raise Failure("no tag policy applies to this account. Check --profile, or give a FILE.")
     usable: dict[str, Standard] = {}
@@ -38,6 +38,12 @@ def run(common: Common, file: str | None) -> None:
 
 
 def _declaration(standard: Standard) -> dict[str, Any]:
+    if standard.is_partial:
+        terminal.warn(
+            f"{standard.key} is given no `values`: its list is partial, since it only adds to or "
+            "takes from a parent policy's. For the whole list, run `tagheir policy import` with no "
+            "file, which reads the account's effective policy."
+        )
     if standard.values is None:
         return {}
     if any("*" in value for value in standard.values):

@@ -11,14 +11,15 @@ from tagheir.aws.policy_store import parse_published, read_history, read_paramet
 from tagheir.policy import PolicyError, check_fits_ssm
 from tagheir.policy.pins import pins_in, without_pins
 from tagheir.policy.text import SSM_ADVANCED_LIMIT, SSM_STANDARD_LIMIT, tidy
-from tagheir_cli import publishing
-from tagheir_cli.errors import Failure
-from tagheir_cli.lint import lint
-from tagheir_cli.options import Common
-from tagheir_cli.policy_file import load
-from tagheir_cli.views import terminal
-from tagheir_cli.views.terminal import printable, text
-from tagheir_cli.workspace import Workspace
+from tagheir_cli.accounts.live import LiveAccount
+from tagheir_cli.basics import terminal
+from tagheir_cli.basics.errors import Failure
+from tagheir_cli.basics.flags import Common
+from tagheir_cli.basics.terminal import printable, text
+from tagheir_cli.commands.opening import own_account
+from tagheir_cli.policies import publishing
+from tagheir_cli.policies.files import load
+from tagheir_cli.policies.lint import lint
 
 if TYPE_CHECKING:
     from types_boto3_ssm.type_defs import ParameterHistoryTypeDef, ParameterTypeDef
@@ -27,22 +28,24 @@ _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 
 def show(common: Common, version: int | None, into: str | None) -> None:
-    workspace = Workspace(common)
-    entry: ParameterTypeDef | ParameterHistoryTypeDef = _current(workspace)
+    account = own_account(common)
+    entry: ParameterTypeDef | ParameterHistoryTypeDef = _current(account)
     if version not in (None, entry["Version"]):
-        _editable_parameter(workspace)
-        entries = {old["Version"]: old for old in read_history(workspace.aws, workspace.parameter)}
+        _editable_parameter(account)
+        entries = {
+            old["Version"]: old for old in read_history(account.aws, account.installation.parameter)
+        }
         if version not in entries:
             raise Failure(f"there is no version {version}. See `tagheir policy history`.")
         entry = entries[version]
     if error := _error_in(entry):
         terminal.warn(f"this policy is invalid: {error}")
     source = tidy(entry["Value"])
-    saved = publishing.save_copy(workspace, source, Path(into)) if into else []
+    saved = publishing.save_copy(account, source, Path(into)) if into else []
     if pins_in(source) and not into:
         terminal.note("For a copy with its tables, run `tagheir policy show --into FOLDER`.")
     if common.output == "json":
-        document = {"parameter": workspace.parameter, "policy_version": entry["Version"]}
+        document = {"parameter": account.installation.parameter, "policy_version": entry["Version"]}
         terminal.show_json({**document, "text": entry["Value"], "error": error})
     elif into:
         terminal.show(*(text(f"Wrote {path}") for path in saved))
@@ -51,9 +54,9 @@ def show(common: Common, version: int | None, into: str | None) -> None:
 
 
 def history(common: Common) -> None:
-    workspace = Workspace(common)
-    _editable_parameter(workspace)
-    _current(workspace)
+    account = own_account(common)
+    _editable_parameter(account)
+    _current(account)
     versions = [
         {
             "policy_version": entry["Version"],
@@ -61,12 +64,12 @@ def history(common: Common) -> None:
             "user": entry.get("LastModifiedUser"),
             "error": _error_in(entry),
         }
-        for entry in read_history(workspace.aws, workspace.parameter)
+        for entry in read_history(account.aws, account.installation.parameter)
     ]
     serving = next((entry["policy_version"] for entry in versions if not entry["error"]), None)
     if common.output == "json":
         terminal.show_json(
-            {"parameter": workspace.parameter, "serving": serving, "versions": versions}
+            {"parameter": account.installation.parameter, "serving": serving, "versions": versions}
         )
         return
     for entry in versions:
@@ -85,27 +88,27 @@ def push(common: Common, file: str, advanced: bool, yes: bool) -> None:
     except PolicyError as error:
         raise Failure(f"{file}: {error}") from error
     terminal.warn(*lint(loaded))
-    workspace, as_json = Workspace(common), common.output == "json"
-    name = _editable_parameter(workspace)
-    publishing.check_publishable(workspace, loaded)
-    current = read_parameter(workspace.aws, name) or {}
+    account, as_json = own_account(common), common.output == "json"
+    name = _editable_parameter(account)
+    publishing.check_publishable(account, loaded)
+    current = read_parameter(account.aws, name) or {}
     live, version = tidy(current.get("Value", "")), current.get("Version")
     old_lines, new_lines = (without_pins(each).splitlines() for each in (live, source))
     diff = list(difflib.unified_diff(old_lines, new_lines, name, file, lineterm=""))
-    diff += publishing.table_changes(workspace, loaded, live)
+    diff += publishing.table_changes(account, loaded, live)
     if diff:
         terminal.show(
             *(text((line, _DIFF_STYLES.get(line[0], ""))) for line in diff), stderr=as_json
         )
-        terminal.confirm(f"Put this in {name} in {workspace.aws.region}?", yes)
+        terminal.confirm(f"Put this in {name} in {account.aws.region}?", yes)
     # Even if nothing has changed: this is how a table that was lost from the bucket is restored.
-    publishing.upload(workspace, loaded)
+    publishing.upload(account, loaded)
     if diff:
-        if (read_parameter(workspace.aws, name) or {}).get("Version") != version:
+        if (read_parameter(account.aws, name) or {}).get("Version") != version:
             raise Failure(
                 f"somebody changed {name} meanwhile. Push again to see the new difference."
             )
-        version = workspace.aws.call(
+        version = account.aws.call(
             Call("ssm", "PutParameter"),
             Name=name,
             Value=source,
@@ -121,25 +124,25 @@ def push(common: Common, file: str, advanced: bool, yes: bool) -> None:
         terminal.show(text(f"{name} {news}."))
 
 
-def _editable_parameter(workspace: Workspace) -> str:
-    if workspace.follows_organization:
+def _editable_parameter(account: LiveAccount) -> str:
+    if account.installation.follows_organization:
         raise Failure(
-            f"this account follows its organization's policy, at {workspace.parameter}. Run this "
-            "in the administrator account, in the first of the rollout's Regions."
+            f"this account follows its organization's policy, at {account.policy_location}. Run "
+            "this in the administrator account, in the first of the rollout's Regions."
         )
-    return workspace.parameter
+    return account.installation.parameter
 
 
-def _current(workspace: Workspace) -> ParameterTypeDef:
-    if workspace.follows_organization:
-        if workspace.stored.error:
-            raise Failure(str(workspace.stored.error))
-        return {"Value": workspace.stored.text, "Version": workspace.stored.version or 0}
-    if entry := read_parameter(workspace.aws, workspace.parameter):
+def _current(account: LiveAccount) -> ParameterTypeDef:
+    if account.installation.follows_organization:
+        if account.stored.error:
+            raise Failure(str(account.stored.error))
+        return {"Value": account.stored.text, "Version": account.stored.version or 0}
+    if entry := read_parameter(account.aws, account.installation.parameter):
         return entry
     raise Failure(
-        f"there is no policy in {workspace.parameter} in {workspace.aws.region}. Deploy tagheir, "
-        "or run `tagheir policy push FILE`."
+        f"there is no policy in {account.policy_location} in {account.aws.region}. Deploy "
+        "tagheir, or run `tagheir policy push FILE`."
     )
 
 

@@ -6,16 +6,15 @@ import click
 from tagheir.planner import Action, Plan
 from tagheir.policy import Policy
 from tagheir.policy.keys import Lack
-from tagheir_cli.fleet.fleet import Fleet
-from tagheir_cli.fleet.places import Place
-from tagheir_cli.options import Common, Narrowing, PolicyChoice
-from tagheir_cli.report import formats
+from tagheir_cli.accounts.account import Account
+from tagheir_cli.accounts.planning import plans_in, unreadable
+from tagheir_cli.basics import terminal
+from tagheir_cli.basics.flags import Common, Narrowing, PolicyChoice
+from tagheir_cli.commands.opening import open_fleet
 from tagheir_cli.report.coverage import Coverage
 from tagheir_cli.report.rows import Measured, measure
 from tagheir_cli.report.spellings import near_duplicates
-from tagheir_cli.views import plan as plan_view
-from tagheir_cli.views import terminal
-from tagheir_cli.workspace import Workspace
+from tagheir_cli.views import report as formats
 
 
 def run(
@@ -26,8 +25,8 @@ def run(
     by: str | None,
     fail_under: float | None,
 ) -> int:
-    def measured_in(workspace: Workspace) -> tuple[Measured, Policy, list[str]]:
-        plans, policy = workspace.plans(only), workspace.policy
+    def measured_in(account: Account) -> tuple[Measured, Policy, list[str]]:
+        plans, policy = plans_in(account, only), account.policy
         its_keys = list(dict.fromkeys(keys or policy.required))
         if not its_keys and fail_under is not None:
             raise click.UsageError("--fail-under needs keys. Set `required`, or pass --key.")
@@ -37,25 +36,17 @@ def run(
                 "Set `required`, or pass --key."
             )
         measured = measure(plans, policy, its_keys or _most_offered(plans), by)
-        return measured, policy, plan_view.unreadable(plans)
+        return measured, policy, unreadable(plans)
 
-    coverage, policy, problems, sets_of_keys = (
-        Coverage(by, bool(common.spread)),
-        Policy(),
-        list[str](),
-        set(),
-    )
-    if fleet := Fleet(common, choice, only) if common.spread else None:
-        for place, result in fleet.each("Measuring", lambda each, _: measured_in(each)):
-            measured, policy, unreadable = result
-            coverage.add(place, measured)
-            problems += [f"{place}: {cause}" for cause in unreadable]
-            sets_of_keys |= {frozenset(measured.keys)} if measured.rows else set()
-        fleet.check_matched(coverage.total.resources)
-        problems += fleet.problems
-    else:
-        measured, policy, problems = measured_in(workspace := Workspace(common, choice))
-        coverage.add(Place(workspace.aws.account, workspace.aws.region), measured)
+    fleet, policy, problems, sets_of_keys = open_fleet(common, choice, only), Policy(), [], set()
+    coverage = Coverage(by, fleet.is_of_many)
+    for place, result in fleet.each("Measuring", lambda account, _: measured_in(account)):
+        measured, policy, unread = result
+        coverage.add(place, measured)
+        problems += [fleet.prefix(place) + cause for cause in unread]
+        sets_of_keys |= {frozenset(measured.keys)} if measured.rows else set()
+    fleet.check_matched(only, coverage.total.resources)
+    problems += fleet.problems
     coverage.spellings = near_duplicates(coverage.tags_seen, policy)
     if len(sets_of_keys) > 1:
         terminal.warn("accounts were measured by different keys. To compare them, pass --key.")
@@ -63,14 +54,14 @@ def run(
 
     match common.output:
         case "json":
-            more = fleet.as_json(bool(problems)) if fleet else {}
+            more = fleet.as_json(bool(problems))
             terminal.show_json({**formats.as_json(coverage), "warnings": problems, **more})
         case "csv":
             terminal.write_lines(formats.as_csv(coverage))
         case "html":
             terminal.write_document(formats.as_html(coverage, problems))
         case _:
-            terminal.show(*formats.as_text(coverage), *(fleet.caveats if fleet else ()))
+            terminal.show(*formats.as_text(coverage), *fleet.caveats)
     if problems:
         return 1
     total = coverage.total

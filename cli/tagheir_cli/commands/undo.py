@@ -1,5 +1,5 @@
 import contextlib
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -7,30 +7,26 @@ from pathlib import Path
 import click
 
 from tagheir.aws import inventory
-from tagheir.aws.gateway import Aws
 from tagheir.aws.linking import linked
 from tagheir.aws.policy_store import read_history
-from tagheir.aws.writer import Outcome, Writer
-from tagheir.model import Lineage, Origin, Ref, kinds
+from tagheir.model import Lineage, Origin, kinds
 from tagheir.planner import Plan
 from tagheir.planner.inheritance import why_stray
 from tagheir.policy import Policy, PolicyError, parse_policy
-from tagheir.reconciler import Round
-from tagheir_cli import cautions
-from tagheir_cli.access import denied_kinds
-from tagheir_cli.errors import Failure
-from tagheir_cli.fleet.fleet import Fleet, PlaceFailure
-from tagheir_cli.fleet.places import Place
-from tagheir_cli.fleet.writing import confirm_and_write_all
-from tagheir_cli.journal import Journal, read_journal
-from tagheir_cli.options import Common, Narrowing, PolicyChoice, Writing
-from tagheir_cli.taking_back import Chooser, removal_plan, restoring_plan
-from tagheir_cli.views.terminal import counted
-from tagheir_cli.workspace import Workspace
-from tagheir_cli.writing import Proposal, WritingCommand, confirm_and_write
-
-# A role that was made for an earlier release may not list these.
-_MAY_BE_DENIED = (kinds.IMAGE, kinds.NAT_GATEWAY, kinds.ENDPOINT)
+from tagheir_cli.accounts.fleet import Fleet, PlaceFailure
+from tagheir_cli.accounts.live import LiveAccount
+from tagheir_cli.accounts.narrowing import refs_of
+from tagheir_cli.accounts.places import Place
+from tagheir_cli.accounts.planning import lineages_in
+from tagheir_cli.basics.errors import Failure
+from tagheir_cli.basics.flags import Common, Narrowing, PolicyChoice, Writing
+from tagheir_cli.basics.terminal import counted
+from tagheir_cli.checks import cautions
+from tagheir_cli.commands.confirming import WritingCommand, confirm_and_write, journal_of
+from tagheir_cli.commands.opening import open_live_fleet
+from tagheir_cli.views.all_plans import Proposal
+from tagheir_cli.writing.journal import Journal, read_journal
+from tagheir_cli.writing.taking_back import Chooser, Undoing, removal_plan, restoring_plan
 
 
 @dataclass(frozen=True)
@@ -45,20 +41,25 @@ class What:
 def run(common: Common, choice: PolicyChoice, only: Narrowing, what: What, how: Writing) -> int:
     if what.journal and (what.keys or what.withheld or only != Narrowing()):
         raise click.UsageError("--journal takes back a whole run. Drop the ids and filters.")
+    fleet = open_live_fleet(common, choice, only)
+    if what.journal and fleet.is_of_many:
+        _keep_to_journals(fleet, Path(what.journal))
+
+    def journal_in(place: Place) -> Journal | None:
+        return (
+            _journal(journal_of(fleet, place, Path(what.journal)), place) if what.journal else None
+        )
+
     command = WritingCommand(
         "undo",
-        partial(_propose, only=only, what=what),
-        lambda workspace: _Undoing(workspace.aws, _planning(workspace, what)),
+        only,
+        lambda account, place: _propose(account, only, what, journal_in(place)),
+        lambda account, place: Undoing(account.aws, _planning(account, what, journal_in(place))),
     )
-    if not common.spread:
-        return confirm_and_write(Workspace(common, choice), command, how)
-    fleet = Fleet(common, choice, only)
-    if what.journal:
-        _keep_to_journals(fleet, Path(what.journal))
-    return confirm_and_write_all(fleet, command, how)
+    return confirm_and_write(fleet, command, how)
 
 
-def _keep_to_journals(fleet: Fleet, folder: Path) -> None:
+def _keep_to_journals(fleet: Fleet[LiveAccount], folder: Path) -> None:
     if not (names := {path.name for path in folder.glob("*.jsonl")}):
         raise Failure(f"{folder} is not a folder of journals. Give the one that the run named.")
     fleet.places = [place for place in fleet.places if place.file_name in names]
@@ -69,93 +70,76 @@ def _keep_to_journals(fleet: Fleet, folder: Path) -> None:
         fleet.failures.append(PlaceFailure(place, "it has a journal, and the flags leave it out."))
 
 
-def _planning(workspace: Workspace, what: What) -> Callable[[Lineage], Plan]:
-    if not what.journal:
-        return partial(removal_plan, chosen=_chooser(workspace, what))
-    entries = _journal(workspace, what.journal).entries
-    return lambda lineage: restoring_plan(lineage, entries[lineage.resource.ref])
+def _planning(
+    account: LiveAccount, what: What, journal: Journal | None
+) -> Callable[[Lineage], Plan]:
+    if journal is None:
+        return partial(removal_plan, chosen=_chooser(account, what))
+    return lambda lineage: restoring_plan(lineage, journal.entries[lineage.resource.ref])
 
 
-def _propose(workspace: Workspace, only: Narrowing, what: What) -> Proposal:
-    if what.journal:
-        plans, warnings = _by_journal(workspace, _journal(workspace, what.journal))
+def _propose(
+    account: LiveAccount, only: Narrowing, what: What, journal: Journal | None
+) -> Proposal:
+    planning = _planning(account, what, journal)
+    if journal:
+        found = inventory.by_ref(account.aws, journal.entries)
+        plans = list(map(planning, linked(account.aws, found, kinds.KINDS, kinds.FIRST_LINKS)))
+        warnings = list(_about_journal(journal, plans))
     else:
-        planning = _planning(workspace, what)
         # Every kind, whatever the policy says now: it may have said more before.
-        unreadable = sorted(denied_kinds(workspace.aws, () if only.kind else _MAY_BE_DENIED))
-        wanted = only.kind or kinds.KINDS.keys() - set(unreadable)
-        plans = list(
-            map(planning, workspace.lineages(only, wanted, further_parents=not unreadable))
-        )
-        warnings = [
-            f"you may not list the kind {kind}, so any tags on it stay." for kind in unreadable
-        ]
+        named = (ref.kind for ref in refs_of(only, account.aws))
+        wanted = set(only.kind or (*account.kinds_in_use, *named))
+        doubtful = set() if only.kind else {k for k in wanted if _may_be_denied(k)}
+        denied = sorted(doubtful - account.readable(doubtful))
+        links = kinds.FIRST_LINKS if denied else kinds.EVERY_LINK
+        plans = list(map(planning, lineages_in(account, only, wanted - {*denied}, links=links)))
+        warnings = [f"you may not list the kind {kind}, so any tags on it stay." for kind in denied]
         # Among many accounts, most may lack any one key.
-        warnings += [
-            *_unmatched(() if workspace.common.spread else what.keys, plans),
-            *_unrestorable(workspace, plans),
-        ]
-    if reverted := cautions.reverted_by_function(workspace, plans):
+        warnings += _unmatched(() if account.choices.common.spread else what.keys, plans)
+        warnings += _unrestorable(account, plans)
+    if reverted := cautions.reverted_by_function(account, plans):
         warnings.append(
             f"the deployed policy would put tags back on {counted(reverted, 'resource')} at their "
-            f"next event or sweep. Set `mode: off` in {workspace.parameter} first."
+            f"next event or sweep. Set `mode: off` in {account.installation.parameter} first."
         )
-    warnings += cautions.about_selectors(workspace, plans, Policy())
+    warnings += cautions.about_selectors(account, plans, Policy())
     return Proposal(plans, warnings)
 
 
-class _Undoing:
-    """The `Job` of an undo, whose plans need only each resource's own tags."""
-
-    def __init__(self, aws: Aws, planning: Callable[[Lineage], Plan]) -> None:
-        self._aws, self._planning, self.writer = aws, planning, Writer(aws)
-
-    def reread(self, refs: Sequence[Ref]) -> Round:
-        planned = Round(self._aws.clock.now(), [], insists=True)
-        found = inventory.by_ref(self._aws, refs, planned.failures)
-        planned.plans = [self._planning(Lineage(r)) for r in found if not r.ended]
-        return planned
-
-    def write(self, planned: Round) -> Iterator[Outcome]:
-        return planned.write(self.writer, self._aws.clock)
+def _may_be_denied(kind: str) -> bool:
+    """A role that was made for the first release, or without an opt-in kind, may not list it."""
+    return kinds.KINDS[kind].is_opt_in or kind in (kinds.IMAGE, kinds.NAT_GATEWAY, kinds.ENDPOINT)
 
 
-def _chooser(workspace: Workspace, what: What) -> Chooser | None:
+def _chooser(account: LiveAccount, what: What) -> Chooser | None:
     def is_chosen(kind: str, key: str, value: str, origin: Origin) -> bool:
-        if what.withheld and not why_stray(workspace.policy, kind, key, value, origin):
+        if what.withheld and not why_stray(account.policy, kind, key, value, origin):
             return False
         return not what.keys or key in what.keys
 
     return is_chosen if what.keys or what.withheld else None
 
 
-def _journal(workspace: Workspace, file: str) -> Journal:
-    aws = workspace.aws
-    if workspace.common.spread:
-        file = str(Path(file, Place(aws.account, aws.region).file_name))
-    elif Path(file).is_dir():
+def _journal(file: Path, place: Place) -> Journal:
+    if file.is_dir():
         raise Failure(
             f"{file} is a folder. Give one of its files, or the run's --accounts and --regions."
         )
-    journal = read_journal(file)
-    if (journal.account, journal.region) != (aws.account, aws.region):
+    journal = read_journal(str(file))
+    if (journal.account, journal.region) != (place.account, place.region):
         raise Failure(
             f"{file} is about account {journal.account} in {journal.region}, and this is "
-            f"{aws.account} in {aws.region}. Pass that --profile and --region."
+            f"{place.account} in {place.region}. Pass that --profile and --region."
         )
-
     return journal
 
 
-def _by_journal(workspace: Workspace, journal: Journal) -> tuple[list[Plan], list[str]]:
-    aws, warnings = workspace.aws, []
-    lineages = linked(aws, inventory.by_ref(aws, journal.entries), kinds.KINDS)
-    plans = [restoring_plan(each, journal.entries[each.resource.ref]) for each in lineages]
+def _about_journal(journal: Journal, plans: list[Plan]) -> Iterator[str]:
     if gone := len(journal.entries) - len(plans):
-        warnings.append(f"the journal has {counted(gone, 'resource')} that EC2 no longer shows.")
+        yield f"the journal has {counted(gone, 'resource')} that AWS no longer shows."
     if edited := sum(len(plan.notes) for plan in plans):
-        warnings.append(f"{counted(edited, 'tag')} edited since that run will be left alone.")
-    return plans, warnings
+        yield f"{counted(edited, 'tag')} edited since that run will be left alone."
 
 
 def _unmatched(keys: Collection[str], plans: list[Plan]) -> Iterator[str]:
@@ -163,14 +147,14 @@ def _unmatched(keys: Collection[str], plans: list[Plan]) -> Iterator[str]:
         yield f"tagheir wrote no tag {key!r} here. Check its case; give one key at a time."
 
 
-def _unrestorable(workspace: Workspace, plans: list[Plan]) -> Iterator[str]:
+def _unrestorable(account: LiveAccount, plans: list[Plan]) -> Iterator[str]:
     if not (removed := {change.key for plan in plans for change in plan.changes}):
         return
-    enforced = set(workspace.policy_from_file.enforce if workspace.policy_from_file else ())
-    enforced.update(workspace.stored.policy.enforce if workspace.stored.policy else ())
-    has_history = workspace.stored.exists and not workspace.follows_organization
+    enforced = set(account.choices.policy.enforce if account.choices.policy else ())
+    enforced.update(account.stored.policy.enforce if account.stored.policy else ())
+    has_history = account.stored.exists and not account.installation.follows_organization
     # A key counts if it was ever enforced, not only if it is now.
-    for entry in read_history(workspace.aws, workspace.parameter) if has_history else ():
+    for entry in read_history(account.aws, account.installation.parameter) if has_history else ():
         with contextlib.suppress(PolicyError):
             enforced.update(parse_policy(entry["Value"]).enforce)
     if lost := sorted(enforced & removed):

@@ -11,8 +11,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+from tagheir_cli.basics.errors import Failure
 from tagheir_cli.cost.places import Place
-from tagheir_cli.errors import Failure
 
 _DATA_ENDINGS = (".parquet", ".csv", ".gz", ".zip")
 # The folders in which the two generations of export, and the form made for Athena, keep a month.

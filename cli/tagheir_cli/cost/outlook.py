@@ -4,16 +4,17 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
+from tagheir.model.kinds import in_order
 from tagheir.model.owner_types import ASG
 from tagheir.planner import Plan
 from tagheir.policy import Policy
 from tagheir.policy.dependencies import needs_of
 from tagheir.policy.keys import Lack
+from tagheir_cli.accounts.account import Account
+from tagheir_cli.accounts.planning import plans_in, unreadable
+from tagheir_cli.basics.flags import Narrowing
 from tagheir_cli.cost.values import Values, real_values
-from tagheir_cli.options import Narrowing
-from tagheir_cli.report.rows import NO_OWNER, owner_to_fix, why_lacking
-from tagheir_cli.views.plan import unreadable
-from tagheir_cli.workspace import Workspace
+from tagheir_cli.diagnosis.reasons import NO_OWNER, owner_to_fix, why_lacking
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,15 +44,17 @@ class Outlook:
     unit: str | None = None
 
 
-def outlook_of(workspace: Workspace, billed: Mapping[str, str], measured: Sequence[str]) -> Outlook:
+def outlook_of(account: Account, billed: Mapping[str, str], measured: Sequence[str]) -> Outlook:
     """`billed` has the kind of each id on the bill."""
-    policy = workspace.policy
+    policy = account.policy
     # Kinds that the policy leaves out are read too: listing one may be the thing to do.
-    kinds = workspace.readable_kinds({*policy.resources, *billed.values()})
-    plans = [p for p in workspace.plans(Narrowing(kind=tuple(kinds))) if p.resource.id in billed]
+    kinds = in_order(
+        [*policy.resources, *account.readable({*billed.values()} - {*policy.resources})]
+    )
+    plans = [p for p in plans_in(account, Narrowing(kind=tuple(kinds))) if p.resource.id in billed]
     needs = needs_of(policy)
     fates = {plan.resource.id: _fate(plan, policy, measured, needs) for plan in plans}
-    return Outlook(workspace.aws.account, workspace.aws.region, kinds, fates, unreadable(plans))
+    return Outlook(account.aws.account, account.aws.region, kinds, fates, unreadable(plans))
 
 
 def _fate(
@@ -70,12 +73,11 @@ def _fate(
     itself = f"{resource.kind} {resource.id}"
     if resource.kind not in policy.resources:
         action = f"Add {resource.kind} to the policy's `resources`"
-    elif plan.without_row:
-        table, looked_for = plan.without_row[0]
-        action = f"Add a row for {', '.join(looked_for)} to the table {table}"
-    elif plan.empty_cells and plan.came_up_empty(lacking[0]):
-        table, looked_for, column = plan.empty_cells[0]
-        action = f"Fill in {column} for {', '.join(looked_for)} in the table {table}"
+    elif miss := next((b.miss for b in plan.came_up_empty(lacking[0]) if b.miss), None):
+        row = ", ".join(miss.looked_for)
+        action = f"Add a row for {row} to the table {miss.table}"
+        if miss.empty_column:
+            action = f"Fill in {miss.empty_column} for {row} in the table {miss.table}"
     else:
         target = itself if owner == NO_OWNER or plan.skipped else owner
         target = re.sub(f"^{ASG} ", "the Auto Scaling group ", target)

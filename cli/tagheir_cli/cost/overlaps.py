@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import combinations
 
+from tagheir_cli.basics.errors import Failure
 from tagheir_cli.cost.bill import FileSummary, Month
-from tagheir_cli.errors import Failure
 
 # A file's endings, and what a browser adds to a second download.
 _ENDINGS = re.compile(r"( \(\d+\))?(\.(snappy|parquet|csv|gz|zip)( \(\d+\))?)+$")

@@ -12,7 +12,7 @@ from botocore.exceptions import ClientError
 
 from tagheir.aws.calls import Call
 from tagheir.aws.gateway import Aws
-from tagheir_cli.errors import Failure
+from tagheir_cli.basics.errors import Failure
 
 if TYPE_CHECKING:
     from types_boto3_s3.type_defs import ObjectTypeDef

@@ -17,6 +17,8 @@ import duckdb
 
 from tagheir.aws.gateway import Aws
 from tagheir.policy.keys import Keys
+from tagheir_cli.basics import terminal
+from tagheir_cli.basics.errors import Failure
 from tagheir_cli.cost.bill import Bill, Charges, FileSummary, Month
 from tagheir_cli.cost.bill_tags import BillTag, tag_maps, tags_in
 from tagheir_cli.cost.database import Database, open_database
@@ -26,8 +28,6 @@ from tagheir_cli.cost.overlaps import check_no_overlap, missing_chunks
 from tagheir_cli.cost.places import place_for
 from tagheir_cli.cost.tables import Table, open_table
 from tagheir_cli.cost.values import Values, real_value
-from tagheir_cli.errors import Failure
-from tagheir_cli.views import terminal
 
 _DAMAGE = (duckdb.Error, ValueError, EOFError, OSError, csv.Error, zipfile.BadZipFile, zlib.error)
 _ACTIVATE = (

@@ -3,11 +3,13 @@
 from pathlib import Path
 
 from tagheir.aws.gateway import Aws
+from tagheir_cli.accounts.account import Choices
+from tagheir_cli.accounts.export_saving import lines_of, read_account
+from tagheir_cli.accounts.live import LiveAccount, Visit
+from tagheir_cli.basics.flags import Common
+from tagheir_cli.checks.cautions import make_every_read
 from tagheir_cli.demo import bill
 from tagheir_cli.demo.estate import Estate
-from tagheir_cli.export.saving import lines_of, read_account
-from tagheir_cli.options import Common
-from tagheir_cli.workspace import Visit, Workspace
 from tagheir_simulator.api import Api
 from tagheir_simulator.function import Session
 
@@ -18,7 +20,9 @@ EXPORT, BILL = "account.jsonl", "bill.csv"
 def contents(estate: Estate) -> dict[str, str]:
     """Each file's text, by its name."""
     aws = Aws(Session(Api(estate.account)), estate.account.clock)
-    header, lineages = read_account(Workspace(Common()).visiting(Visit(aws, list)))
+    header, lineages = read_account(
+        LiveAccount(Choices(Common()), Visit(aws, list)), make_every_read
+    )
     files = {
         EXPORT: "".join(f"{line}\n" for line in lines_of(header, lineages)),
         BILL: bill.as_csv(estate),

@@ -12,9 +12,9 @@ from tagheir.aws.policy_store import Stored
 from tagheir.planner.inheritance import why_not_inherited
 from tagheir.policy import Mode, Policy
 from tagheir.settings import Settings
+from tagheir_cli.checks.selectors import read_selectors
+from tagheir_cli.checks.selectors.moves import exclude_line
 from tagheir_cli.doctor.finding import Finding
-from tagheir_cli.selectors import read_selectors
-from tagheir_cli.selectors.moves import exclude_line
 
 if TYPE_CHECKING:
     from types_boto3_ce.type_defs import CostAllocationTagTypeDef

@@ -20,9 +20,9 @@ from tagheir.aws.state_table import WITHOUT_IT
 from tagheir.aws.walk import Walk
 from tagheir.events.triggers import IMAGE_RULE, SWEEP_RULE, event_patterns, rule_description
 from tagheir.model import Arn, kinds
-from tagheir_cli.deployment import Deployment, LogLine, read_log
+from tagheir_cli.accounts.deployment import Deployment, LogLine, read_log
+from tagheir_cli.basics.terminal import counted
 from tagheir_cli.doctor.finding import Check, Finding
-from tagheir_cli.views.terminal import counted
 
 if TYPE_CHECKING:
     from types_boto3_cloudwatch.type_defs import DatapointTypeDef

@@ -1,1 +1,1 @@
-"""Coverage of the required keys, and the forms in which `tagheir report` gives it."""
+"""Coverage of the required keys, now and after the plan."""

@@ -7,12 +7,12 @@ from dataclasses import astuple, dataclass
 
 from tagheir.model import kinds
 from tagheir.policy.keys import Lack
-from tagheir_cli.fleet.places import Place
-from tagheir_cli.fleet.spool import Spool
+from tagheir_cli.accounts.places import Place
+from tagheir_cli.basics.spool import Spool
+from tagheir_cli.basics.terminal import counted
+from tagheir_cli.diagnosis.without_row import Unlisted, combined
 from tagheir_cli.report.rows import Measured, Row
 from tagheir_cli.report.spellings import Spellings
-from tagheir_cli.views.terminal import counted
-from tagheir_cli.views.without_row import Unlisted, combined
 
 _LARGEST = 2000
 
@@ -72,7 +72,7 @@ class Coverage:
             for when, lacks in (("now", row.missing_now), ("after", row.missing_after)):
                 self._causes.update((key, lack, when) for key, lack in lacks.items())
 
-        prefix = f"{place.account} {place.region} " * self.is_of_many
+        prefix = f"{place.account} {place.region} " if self.is_of_many else ""
         for group, some in {
             "kind": _by(rows, lambda row: row.kind),
             "key": [_share(key, rows, {key}.intersection) for key in measured.keys],

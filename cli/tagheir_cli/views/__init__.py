@@ -1,1 +1,1 @@
-"""How plans, explanations and log lines are shown."""
+"""Results as text, JSON, CSV, Markdown and HTML."""

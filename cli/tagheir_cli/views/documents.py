@@ -10,7 +10,7 @@ from typing import Any
 
 import jinja2
 
-from tagheir_cli.views.terminal import printable
+from tagheir_cli.basics.terminal import printable
 
 # With the full-width forms, which some spreadsheets accept too.
 _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")

@@ -9,8 +9,8 @@ from rich.tree import Tree
 from tagheir.model import Gap, Lineage, Owner
 from tagheir.planner import Plan
 from tagheir.policy.keys import Lack
+from tagheir_cli.basics.terminal import counted, quoted, text
 from tagheir_cli.views import plan as plan_view
-from tagheir_cli.views.terminal import counted, quoted, text
 
 _LACKS = {
     Lack.MISSING: "nothing supplies it",
@@ -64,9 +64,9 @@ def key_lines(plan: Plan, missing: Mapping[str, Lack]) -> Iterator[Text]:
         yield plan_view.decision_line(decision.as_json())
         for offer in decision.beaten:
             yield text((f"    ahead of {quoted(offer.value)} from {offer.source}", "dim"))
-        for offer in plan.came_up_empty(decision.key):
-            if offer.lack != decision.reason:
-                yield text((f"    {offer.source} gives nothing: {offer.lack}", "dim"))
+        for blank in plan.came_up_empty(decision.key):
+            if blank.reason != decision.reason:
+                yield text((f"    {blank.source} gives nothing: {blank.reason}", "dim"))
     for mismatch in plan.mismatches:
         near_miss = f". Near miss: {mismatch.near_miss}" if mismatch.near_miss else ""
         yield text(

@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 
 from rich.text import Text
 
-from tagheir_cli.deployment import LogLine
+from tagheir_cli.accounts.deployment import LogLine
+from tagheir_cli.basics.terminal import examples_of, text
 from tagheir_cli.views.plan import decision_line
-from tagheir_cli.views.terminal import text
 
 _LEVEL_STYLES = {"ERROR": "bold red", "WARNING": "yellow"}
 _SHOWN_APART = {"level", "location", "message", "timestamp", "service", "type", "request_id"}
@@ -18,7 +18,7 @@ _SHOWN_APART |= {"resource_id", "resource_ids", "kind", "changes", "notes", "xra
 def render(line: LogLine, about: str | None) -> Iterator[Text]:
     fields = line.fields
     ids = fields.get("resource_ids") or [fields.get("resource_id") or ""]
-    subject = about if about in ids else ", ".join(ids[:3]) + (" ..." if len(ids) > 3 else "")
+    subject = about if about in ids else examples_of(ids, 3)
     rest = " ".join(
         f"{name}={value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
         for name, value in fields.items()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from tagheir_cli.views.terminal import printable
+from tagheir_cli.basics.terminal import printable
 
 # GitHub refuses a comment of over 65,536 characters.
 _MOST = {"Warnings": 15_000, "Details": 45_000}

@@ -2,14 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
-from functools import partial
 from typing import Any
 
 from rich.text import Text
 
-from tagheir.model import Absence, kinds, owner_types
+from tagheir.model import kinds, owner_types
 from tagheir.planner import Action, Decision, Plan
-from tagheir_cli.views.terminal import counted, quoted, text
+from tagheir_cli.basics.terminal import counted, quoted, text
 
 _SIGNS = {
     Action.ADD: ("+", "green"),
@@ -26,7 +25,7 @@ _EXAMPLE_IDS = 3
 _MAX_VARIANTS = 10
 
 
-def totals(plans: Sequence[Plan]) -> dict[str, int]:
+def totals(plans: Sequence[Plan], left_for_backfill: Collection[str]) -> dict[str, int]:
     actions = Counter(decision.action for plan in plans for decision in plan.decisions)
     return {
         "resources": len(plans),
@@ -36,19 +35,13 @@ def totals(plans: Sequence[Plan]) -> dict[str, int]:
         "change": actions[Action.CHANGE],
         "remove": actions[Action.REMOVE],
         "conflicts": actions[Action.CONFLICT],
+        "left_for_backfill": len(left_for_backfill),
     }
 
 
-def unreadable(plans: Sequence[Plan]) -> list[str]:
-    """The cause of each read that failed, and so left the plans partial."""
-    return sorted(
-        {gap.reason for p in plans for gap in p.waits if gap.absence is Absence.UNREADABLE}
-    )
-
-
-def as_json(plans: Sequence[Plan], left_for_backfill: Collection[str] = ()) -> dict[str, Any]:
-    def entry(plan: Plan) -> dict[str, Any]:
-        return {
+def entries(plans: Sequence[Plan], left_for_backfill: Collection[str]) -> Iterator[dict[str, Any]]:
+    for plan in _worth_showing(plans):
+        yield {
             "id": plan.resource.id,
             "kind": plan.resource.kind,
             "writes": plan.writes,
@@ -58,15 +51,8 @@ def as_json(plans: Sequence[Plan], left_for_backfill: Collection[str] = ()) -> d
             "notes": [decision.as_json() for decision in plan.notes],
         }
 
-    # Each is made only as it is printed. A large account's would not fit in memory all at once.
-    resources = [partial(entry, plan) for plan in _worth_showing(plans)]
-    counts = totals(plans) | {"left_for_backfill": len(left_for_backfill)}
-    return {"summary": counts, "resources": resources}
 
-
-def as_text(
-    plans: Sequence[Plan], show_all: bool, left_for_backfill: Collection[str] = ()
-) -> Iterator[Text]:
+def as_text(plans: Sequence[Plan], show_all: bool) -> Iterator[Text]:
     by_shape: dict[Hashable, dict[Hashable, list[Plan]]] = defaultdict(lambda: defaultdict(list))
     for plan in _worth_showing(plans):
         decisions = [*plan.changes, *plan.notes]
@@ -79,9 +65,6 @@ def as_text(
         else:
             for some in variants.values():
                 yield from _group(some, show_all)
-    yield summary(plans)
-    if left_for_backfill:
-        yield backfill_notice(f"{len(left_for_backfill):,} of them")
 
 
 def backfill_notice(subject: str) -> Text:
@@ -141,11 +124,7 @@ def _group(plans: list[Plan], show_all: bool) -> Iterator[Text]:
     yield Text()
 
 
-def summary(plans: Sequence[Plan]) -> Text:
-    return summary_of(totals(plans))
-
-
-def summary_of(count: Mapping[str, int]) -> Text:
+def summary(count: Mapping[str, int]) -> Text:
     resources = counted(count["resources"], "resource")
     line = f"No changes to {resources}."
     if count["resources_to_change"]:

@@ -5,14 +5,15 @@ from typing import Any
 
 import yaml
 
-from tagheir_cli.views.terminal import printable
+from tagheir_cli.basics.terminal import printable
 
 
 class _Dumper(yaml.SafeDumper):
     """Writes what a terminal would act on, or hide, as an escape that YAML reads back."""
 
     def represent_text(self, text: str) -> yaml.Node:
-        return self.represent_scalar("tag:yaml.org,2002:str", text, '"' * (printable(text) != text))
+        style = None if printable(text) == text else '"'
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style)
 
 
 _Dumper.add_representer(str, _Dumper.represent_text)

@@ -1,35 +1,13 @@
-"""The values for which a table has no row: the list to send back to whoever keeps it."""
+"""The values for which a table has no row, as text."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
-from tagheir.planner import Plan
-from tagheir_cli.views.terminal import counted, quoted, text
+from tagheir_cli.basics.terminal import counted, quoted, text
+from tagheir_cli.diagnosis.without_row import Unlisted
 
 _SHOWN = 25
-
-
-@dataclass(frozen=True)
-class Unlisted:
-    table: str
-    values: tuple[str, ...]
-    resources: int
-
-
-def without_row(plans: Sequence[Plan]) -> list[Unlisted]:
-    """Commonest first."""
-    return combined(Unlisted(*lookup, 1) for plan in plans for lookup in plan.without_row)
-
-
-def combined(entries: Iterable[Unlisted]) -> list[Unlisted]:
-    counts: Counter[tuple[str, tuple[str, ...]]] = Counter()
-    for entry in entries:
-        counts[entry.table, entry.values] += entry.resources
-    ranked = sorted(counts, key=lambda lookup: (-counts[lookup], lookup))
-    return [Unlisted(*lookup, counts[lookup]) for lookup in ranked]
 
 
 def without_row_lines(unlisted: Sequence[Unlisted], show_all: bool = False) -> Iterator[Text]:

@@ -1,16 +1,21 @@
 """Every API call that the function makes. The stack builds the role from this list."""
 
+from collections.abc import Iterable
+
 from tagheir.aws import calls, owners, resources
 from tagheir.aws.calls import Call
 from tagheir.model import kinds
 from tagheir.model.owner_types import OWNER_TYPES
 
 
-def all_calls() -> list[Call]:
-    """Those in `calls`, and those at the top level of each kind's and each owner's module."""
+def all_calls(opted_in: Iterable[str] = ()) -> list[Call]:
+    """Those in `calls`, and those at the top level of each kind's and each owner's module.
+
+    An opt-in kind's are left out, unless it is among `opted_in` or one of those inherits from it.
+    """
     modules = [
         calls,
-        *map(resources.module_for, kinds.in_order()),
+        *map(resources.module_for, kinds.standard_and(kinds.EVERY_LINK.with_ancestors(opted_in))),
         *map(owners.module_for, sorted(OWNER_TYPES)),
     ]
     found = (value for module in modules for value in vars(module).values())

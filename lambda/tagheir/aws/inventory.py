@@ -18,7 +18,8 @@ def by_ref(aws: Aws, refs: Iterable[Ref], failures: Failures | None = None) -> l
     """Those of the resources that AWS shows."""
     ids = defaultdict(set)
     for ref in refs:
-        ids[ref.kind].add(ref.id)
+        if ref.may_be_in(aws.account, aws.region):
+            ids[ref.kind].add(ref.id)
     found = []
     for kind in kinds.in_order(ids):
         with _noting(failures, kind):
@@ -30,17 +31,13 @@ def with_children(
     aws: Aws,
     roots: Sequence[Resource],
     wanted: Collection[str],
-    deep: bool = False,
     failures: Failures | None = None,
-    further: bool = False,
+    heirs_by: kinds.Links | None = None,
 ) -> list[Resource]:
-    """The roots and what is attached to them; with `deep`, all that inherits from them.
-
-    With `further`, that includes what inherits from them only under a version 2 policy.
-    """
-    found = {root.id: root for root in roots}
+    """The roots and what is attached to them. With `heirs_by`, all that inherits by those links."""
+    found, deep = {root.id: root for root in roots}, heirs_by is not None
     # Snapshots are reached through volumes, whether or not those are wanted.
-    through = {up for kind in wanted for up in kinds.parents_of(kind, further)} if deep else ()
+    through = {link.parent for link in heirs_by or () if link.child in wanted}
     for kind in kinds.parents_first({*wanted, *through}):
         parents = [resource for resource in found.values() if not resource.ended]
         listed = {c for p in parents if kinds.KINDS[p.kind].lists_children for c in p.children}

@@ -1,7 +1,7 @@
 """A cached property for values that take a call to AWS."""
 
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 T = TypeVar("T")
 
@@ -16,5 +16,8 @@ class lazy(Generic[T]):
         self._compute = compute
 
     def __get__(self, instance: Any, owner: type | None = None) -> T:
+        if instance is None:
+            # Read from the class, as `abc` does with each attribute.
+            return cast(T, self)
         value = instance.__dict__[self._compute.__name__] = self._compute(instance)
         return value

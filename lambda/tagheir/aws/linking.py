@@ -10,27 +10,27 @@ from tagheir.aws.memory import Memory
 from tagheir.aws.resources import api_for
 from tagheir.aws.resources.base import MAX_FILTER_VALUES
 from tagheir.model import Absence, Gap, Lineage, Ref, Resource, kinds
+from tagheir.model.kinds import Links
 
 
 def linked(
     aws: Aws,
     resources: Sequence[Resource],
     wanted: Collection[str],
+    links: Links,
     just_made: bool = False,
     memory: Memory | None = None,
-    further: bool = False,
 ) -> list[Lineage]:
     """The wanted resources, each linked to its parents, which are read if they are not given.
 
     Other accounts' resources are left out: a shared VPC's owner sees them, and cannot tag them.
     With `just_made`, an instance that EC2 does not show is taken to be late rather than gone.
     With a `memory`, parents that were read earlier will do, and their lineages say so.
-    With `further`, a resource that lacks its first parent gets the next that exists.
     """
     subjects = [
         r for r in resources if r.kind in wanted and not r.ended and r.account == aws.account
     ]
-    parents = _Parents(aws, resources, memory, just_made, further)
+    parents = _Parents(aws, resources, memory, just_made, links)
     parents.read_above(subjects)
     return list(map(parents.link, subjects))
 
@@ -44,10 +44,10 @@ class _Parents:
         given: Iterable[Resource],
         memory: Memory | None,
         just_made: bool,
-        further: bool,
+        links: Links,
     ) -> None:
         self._aws, self._memory = aws, memory
-        self._just_made, self._follows_further = just_made, further
+        self._just_made, self._links = just_made, links
         self._earlier = memory.earlier if memory else {}
         # None for one that AWS does not show. One that could not be read is left out.
         self._known: dict[Ref, Resource | None] = {resource.ref: resource for resource in given}
@@ -57,21 +57,28 @@ class _Parents:
         # The parents that were read earlier, and the resources whose further parents were.
         self._remembered: set[Ref] = set()
         self._further_remembered: set[Ref] = set()
+        # For each kind that has been listed just now, its resources by each of their children.
+        self._listed: dict[str, dict[Ref, Resource]] = {}
 
     def read_above(self, level: Sequence[Resource]) -> None:
+        done: set[Ref] = set()
         while level:
+            done.update(resource.ref for resource in level)
             self._read({resource.parent for resource in level if resource.parent})
-            if self._follows_further:
-                self._find_further([resource for resource in level if self._lacks_parent(resource)])
+            self._find_further(list(filter(self._may_have_further_parent, level)))
             above = (self._further.get(r.ref) or self._first(r) for r in level)
-            level = list({up.id: up for up in above if isinstance(up, Resource)}.values())
+            parents = {up.ref: up for up in above if isinstance(up, Resource)}
+            level = [up for ref, up in parents.items() if ref not in done]
 
-    def link(self, resource: Resource) -> Lineage:
+    def link(self, resource: Resource, below: tuple[Ref, ...] = ()) -> Lineage:
         first, further = self._first(resource), self._further.get(resource.ref)
-        above = further or first
+        above, below = further or first, (*below, resource.ref)
+        if isinstance(above, Resource) and above.ref in below:
+            # Names that are swapped between two reads can make two resources each other's parent.
+            above = Gap(Absence.NOT_YET, f"{above.id} seems to be its own ancestor")
         return Lineage(
             resource,
-            self.link(above) if isinstance(above, Resource) else above,
+            self.link(above, below) if isinstance(above, Resource) else above,
             parent_remembered=resource.parent in self._remembered
             or resource.ref in self._further_remembered,
             is_further=further is not None,
@@ -85,23 +92,29 @@ class _Parents:
         may_be_late = (
             self._just_made and ref.kind == kinds.INSTANCE and resource.kind != kinds.IMAGE
         )
-        return self._as_parent(ref, is_expected=bool(resource.attached_to) or may_be_late)
+        parent = self._as_parent(ref, is_expected=bool(resource.attached_to) or may_be_late)
+        if isinstance(parent, Resource) and _is_namesake(parent, resource):
+            return Gap(Absence.GONE, f"{ref.id} is now the name of a younger resource")
+        return parent
 
     def _as_parent(self, ref: Ref, is_expected: bool = False) -> Resource | Gap:
+        if not ref.may_be_in(self._aws.account, self._aws.region):
+            return Gap(Absence.GONE, f"{ref.id} is in another account or Region")
         if ref not in self._known:
             return self._failures[ref.kind].as_gap(f"its {ref.kind}")
         parent = self._known[ref]
         if parent is None and is_expected:
-            return Gap(Absence.NOT_YET, f"EC2 does not show {ref.id} yet")
+            return Gap(Absence.NOT_YET, f"AWS does not show {ref.id} yet")
         if parent and parent.account != self._aws.account:
             return Gap(Absence.GONE, f"{ref.id} is another account's")
         if parent is None or parent.ended:
             return Gap(Absence.GONE, f"{ref.id} no longer exists")
         return parent
 
-    def _lacks_parent(self, resource: Resource) -> bool:
+    def _may_have_further_parent(self, resource: Resource) -> bool:
         first = self._first(resource)
-        return first is None or (isinstance(first, Gap) and not first.temporary)
+        lacks_first = first is None or (isinstance(first, Gap) and not first.temporary)
+        return lacks_first and self._links.goes_further(resource.kind)
 
     def _read(self, refs: set[Ref]) -> None:
         remembered = {ref for ref in refs - self._known.keys() if ref in self._earlier}
@@ -138,6 +151,8 @@ class _Parents:
     def _listers(self, kind: str, children: list[Ref]) -> dict[Ref, Resource]:
         """For each child, the resource of this kind that lists it. Only that proves the link."""
         key = (kind, "by child")
+        if kind in self._listed:
+            return self._listed[kind]
         if key in self._earlier:
             self._further_remembered.update(children)
             remembered: dict[Ref, Resource] = self._earlier[key]
@@ -147,8 +162,15 @@ class _Parents:
             found = api_for(kind).with_children_among(self._aws, [ref.id for ref in children])
             if found is not None:
                 return _by_child(found)
-        listers = self._earlier[key] = _by_child(_every(self._aws, kind))
-        return listers
+        self._listed[kind] = self._earlier[key] = _by_child(_every(self._aws, kind))
+        return self._listed[kind]
+
+
+def _is_namesake(parent: Resource, child: Resource) -> bool:
+    """Whether it only has the name of the child's parent, which has been deleted or renamed."""
+    if not (kinds.KINDS[child.kind].is_younger_than_parent and child.created_at):
+        return False
+    return (parent.created_at or 0) > child.created_at
 
 
 def _every(aws: Aws, kind: str) -> Iterator[Resource]:

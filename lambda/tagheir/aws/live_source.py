@@ -21,10 +21,6 @@ class LiveSource:
         self._owners = OwnerCache(aws, clusters)
         self._parents = Memory()
 
-    @property
-    def region(self) -> str:
-        return self._aws.region
-
     def lineages(self, selection: Selection) -> Iterator[list[Lineage]]:
         for page in self._pages(selection):
             chosen = [lineage for lineage in page if selection.in_scope(lineage)]
@@ -34,7 +30,7 @@ class LiveSource:
         return with_owners(self._owners, lineages, types)
 
     def _pages(self, selection: Selection) -> Iterator[list[Lineage]]:
-        aws, wanted, further = self._aws, selection.kinds, selection.further_parents
+        aws, wanted, links = self._aws, selection.kinds, selection.links
         if selection.refs:
             found = inventory.by_ref(aws, selection.refs)
             if missing := set(selection.refs) - {r.ref for r in found if not r.ended}:
@@ -42,7 +38,7 @@ class LiveSource:
             if foreign := [r for r in found if r.account != aws.account]:
                 raise NotOurs(foreign[0])
             if selection.with_heirs:
-                found = inventory.with_children(aws, found, wanted, deep=True, further=further)
-            yield linked(aws, found, wanted, further=further)
+                found = inventory.with_children(aws, found, wanted, heirs_by=links)
+            yield linked(aws, found, wanted, links)
         else:
-            yield from Walk(aws, wanted, next(iter(selection.scopes), None), self._parents, further)
+            yield from Walk(aws, wanted, next(iter(selection.scopes), None), self._parents, links)

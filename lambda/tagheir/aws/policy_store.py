@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -29,10 +28,6 @@ class Stored:
     text: str = ""
     error: PolicyError | None = None
     exists: bool = True
-
-    @property
-    def digest(self) -> str:
-        return hashlib.sha256(self.text.encode()).hexdigest()[:12]
 
 
 def read_parameter(aws: Aws, name: str) -> ParameterTypeDef | None:

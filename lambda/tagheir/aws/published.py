@@ -97,12 +97,6 @@ class Published:
             cause = str(error)
         raise AwsError(calls.GET_OBJECT.action, "NotPublished", cause, 400)
 
-    @property
-    def account_etag(self) -> str:
-        """Of the account's document as it was last read."""
-        found = self._objects.get(account_key(self._aws.account))
-        return found.etag if found else ""
-
     def _read(self, key: str) -> _Object:
         condition = {"IfNoneMatch": known.etag} if (known := self._objects.get(key)) else {}
         try:

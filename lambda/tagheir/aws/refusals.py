@@ -4,26 +4,21 @@ from collections import Counter
 from collections.abc import Collection
 
 from tagheir.aws.errors import AwsError, Fault
-from tagheir.model import Tags
 
 MAX_IN_A_ROW = 18
 _TRIES_FOR_EACH_PAGE = 3
 
 
 class Refusals:
-    """Tells a refusal of a few resources from a refusal of a whole kind, or of everything."""
+    """For one service: tells a refusal of a few resources from one of a kind, or of everything."""
 
-    def __init__(
-        self, denied_kinds: dict[str, AwsError] | None = None, thorough: bool = True
-    ) -> None:
-        """`denied_kinds` may outlive this object. If `thorough`, it only keeps those kinds apart.
+    def __init__(self, denied_kinds: dict[str, AwsError], thorough: bool) -> None:
+        """`denied_kinds` has those on which every write has lately been denied, and outlives this.
 
-        Otherwise such a kind gets one call, to see whether it is still denied. That is for events,
-        which come by the thousand, and which the next sweep makes up for.
+        A sweep is `thorough`: it still tries each resource of such a kind, in calls of their own.
+        Events come by the thousand, so they make only one call, to see whether it is still denied.
         """
-        self.denied_kinds = {} if denied_kinds is None else denied_kinds
-        # What a tag policy forbids, as (kind, key, value). It is enforced kind by kind.
-        self.tags: dict[tuple[str, str, str], AwsError] = {}
+        self.denied_kinds = denied_kinds
         self.anything_accepted = False
         self._thorough = thorough
         self._total = 0
@@ -61,7 +56,3 @@ class Refusals:
         exhausted = all(self._in_a_row[kind] >= MAX_IN_A_ROW for kind in kinds)
         # Each distinct set of tags still gets its first try.
         return self._latest if narrowing and exhausted else None
-
-    def of_a_tag(self, kinds: Collection[str], tags: Tags) -> AwsError | None:
-        known = (self.tags.get((kind, *tag)) for kind in kinds for tag in tags.items())
-        return next(filter(None, known), None) if self.tags else None

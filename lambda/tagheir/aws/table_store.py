@@ -32,8 +32,6 @@ class TableStore:
     def __init__(self, aws: Aws, bucket: str | None) -> None:
         self._aws, self._bucket = aws, bucket
         self._fetched: MutableMapping[Any, _Fetched] = LRUCache(32)
-        # For each URL, the version that was last read.
-        self.etags: dict[str, str] = {}
 
     def fill(self, policy: Policy) -> Policy:
         """The policy with the rows that it lacks. A table that cannot be had is an unknown."""
@@ -81,7 +79,6 @@ class TableStore:
             except AwsError as error:
                 if known is None or error.code != "304":
                     raise
-        self.etags[spec.file] = known.etag
         return known.table
 
 

@@ -42,11 +42,11 @@ class Walk:
         self,
         aws: Aws,
         wanted: Collection[str],
-        scope: Scope | None = None,
-        memory: Memory | None = None,
-        further_parents: bool = False,
+        scope: Scope | None,
+        memory: Memory,
+        links: kinds.Links,
     ) -> None:
-        self._further = further_parents
+        self._links = links
         self._aws, self._wanted, self._scope, self._memory = aws, wanted, scope, memory
         self._by_id = scope is not None and scope.is_of_resources
         self._tag = OWNER_TYPES[scope.owner].scope_tag if scope and not self._by_id else None
@@ -80,17 +80,15 @@ class Walk:
         size = _PAGE_WITH_SNAPSHOTS if is_narrow and kinds.SNAPSHOT in wanted else PAGE_RESOURCES
         resources, following = self._gather(position, size)
         if is_narrow:
-            resources = inventory.with_children(
-                aws, resources, wanted, True, failures, self._further
-            )
+            resources = inventory.with_children(aws, resources, wanted, failures, self._links)
         elif stage == kinds.INSTANCE:
             ids = {resource.id for resource in resources}
             # A Multi-Attach volume belongs to the page that has its parent.
-            family = inventory.with_children(aws, resources, wanted, failures=failures)
+            family = inventory.with_children(aws, resources, wanted, failures)
             resources = [member for member in family if member.id in ids or member.parent_id in ids]
         elif kinds.KINDS[stage].read_with_instance:
             resources = [member for member in resources if not member.attached_to]
-        lineages = linked(aws, resources, wanted, memory=self._memory, further=self._further)
+        lineages = linked(aws, resources, wanted, self._links, memory=self._memory)
         if self._scope is None:
             return lineages, following
         # If a volume and its instance both name the owner, only the instance's stage takes it.

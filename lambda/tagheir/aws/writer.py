@@ -12,6 +12,7 @@ from tagheir.aws.refusals import Refusals
 from tagheir.aws.resources import api_for
 from tagheir.aws.resources.base import Tagger
 from tagheir.model import Tags
+from tagheir.model.kinds import KINDS
 from tagheir.planner import Plan
 from tagheir.tags.marker import MARKER_KEY
 from tagheir.tags.protected import is_protected
@@ -86,15 +87,21 @@ class _Call:
 class Writer:
     """Sends plans to AWS. Plans with the same tags share a call."""
 
-    def __init__(self, aws: Aws, refusals: Refusals | None = None) -> None:
+    def __init__(
+        self, aws: Aws, denied_kinds: dict[str, AwsError] | None = None, thorough: bool = True
+    ) -> None:
+        """`Refusals` explains the last two."""
         self._aws = aws
-        self._has_called = False
-        self.refusals = refusals or Refusals()
+        # What a tag policy forbids, as (kind, key, value). It is enforced kind by kind.
+        self.refused_tags: dict[tuple[str, str, str], AwsError] = {}
+        denied_kinds = {} if denied_kinds is None else denied_kinds
+        self._refusals: dict[str, Refusals] = defaultdict(lambda: Refusals(denied_kinds, thorough))
         # Told of the plans in each call before it is made, as a journal needs.
         self.before_call: Callable[[Sequence[Plan]], None] = lambda plans: None
         # After many refusals we stop trying. Trying in a random order means that the allowed
         # resources which we did not reach this time may be reached by the next sweep.
         self._random = random.Random(aws.clock.now())
+        self._has_called = self._may_stop = False
 
     def write(
         self,
@@ -108,35 +115,52 @@ class Writer:
         If it `insists`, calls go on until at least one plan is settled, however late that is.
         With `replan`, a TAG_REFUSED is followed by another outcome, for the remaining tags.
         """
-        queue: deque[_Call] = deque()
+        self._has_called, self._may_stop = False, not insists
+
+        def must_stop() -> bool:
+            return self._may_stop and self._has_called and out_of_time()
+
+        # Each service has its own queue, so that its throttle or its refusals stop no other's.
+        by_service = defaultdict(list)
+        for plan in plans:
+            by_service[_service_of(plan)].append(plan)
+        for service, its_plans in by_service.items():
+            queue: deque[_Call] = deque()
+            yield from _enqueue(its_plans, queue)
+            self._refusals[service].start_page()
+            if must_stop():
+                yield from _abandon(queue, Result.UNTRIED)
+            yield from self._work_through(queue, must_stop, replan)
+
+    def _work_through(
+        self, queue: deque[_Call], must_stop: Callable[[], bool], replan: Replan | None
+    ) -> Iterator[Outcome]:
         refused: list[Plan] = []
-        yield from _enqueue(plans, queue)
-        self.refusals.start_page()
-        self._has_called, may_stop = False, not insists
         while queue:
             yield from (outcomes := self._make(queue.popleft(), queue))
             refused += [o.plan for o in outcomes if o.result is Result.TAG_REFUSED]
-            may_stop |= any(o.result not in (Result.TAG_REFUSED, Result.UNTRIED) for o in outcomes)
-            must_stop = may_stop and self._has_called and out_of_time()
+            results = {outcome.result for outcome in outcomes}
+            self._may_stop |= bool(results - {Result.TAG_REFUSED, Result.UNTRIED})
+            is_late = must_stop()
             # They are planned again as soon as every part of the refused call has been tried. Any
             # later, and time could run out before the first of them is written.
-            if replan and refused and (must_stop or not (queue and queue[0].is_fragment)):
+            if replan and refused and (is_late or not (queue and queue[0].is_fragment)):
                 yield from _enqueue(list(map(replan, refused)), queue)
                 refused = []
-            if must_stop and queue and not queue[0].is_second_half:
+            if is_late and queue and not queue[0].is_second_half:
                 yield from _abandon(queue, Result.UNTRIED)
 
     def _make(self, call: _Call, queue: deque[_Call]) -> list[Outcome]:
         """Returns the outcomes that the call settles, and queues the calls that it leads to."""
-        if len(call.kinds) > 1 and (denied := call.kinds.intersection(self.refusals.denied_kinds)):
+        refusals = self._refusals[_service_of(call.plans[0])]
+        if len(call.kinds) > 1 and (denied := call.kinds.intersection(refusals.denied_kinds)):
             queue.extendleft(call.apart(denied))
             return []
-        if assumed := self.refusals.assumed_error(call.kinds, call.is_fragment):
+        if assumed := refusals.assumed_error(call.kinds, call.is_fragment):
             return call.ends(Result.FAILED, assumed)
-        known = None if call.deleting else self.refusals.of_a_tag(call.kinds, call.tags)
-        error = known or self._send(call)
+        error = self._known_refusal(call) or self._send(call)
         if error is None:
-            self.refusals.accepted(call.kinds)
+            refusals.accepted(call.kinds)
             unfinished = [plan for plan in call.plans if call.leaves_half_of(plan)]
             queue.extendleft(_shared_calls(unfinished, deleting=not call.deleting))
             return [Outcome(p, Result.WRITTEN) for p in call.plans if not call.leaves_half_of(p)]
@@ -148,12 +172,17 @@ class Writer:
         if error.fault is Fault.NOT_FOUND:
             return _without_missing(call, error, queue)
         if (key := _forbidden_key(call, error)) is None:
-            return self._narrow(call, error, queue)
+            return self._narrow(call, error, queue, refusals)
         if len(call.kinds) > 1:
             queue.extendleft(call.by_kind())
             return []
-        self.refusals.tags[call.plans[0].resource.kind, key, call.tags[key]] = error
+        self.refused_tags[call.plans[0].resource.kind, key, call.tags[key]] = error
         return call.ends(Result.TAG_REFUSED, error)
+
+    def _known_refusal(self, call: _Call) -> AwsError | None:
+        tags = call.tags.items() if self.refused_tags and not call.deleting else ()
+        known = (self.refused_tags.get((kind, *tag)) for tag in tags for kind in call.kinds)
+        return next(filter(None, known), None)
 
     def _send(self, call: _Call) -> AwsError | None:
         if protected := [key for key in call.tags if is_protected(key)]:
@@ -167,14 +196,16 @@ class Writer:
             return error
         return None
 
-    def _narrow(self, call: _Call, error: AwsError, queue: deque[_Call]) -> list[Outcome]:
-        self.refusals.refused(call.kinds, error)
+    def _narrow(
+        self, call: _Call, error: AwsError, queue: deque[_Call], refusals: Refusals
+    ) -> list[Outcome]:
+        refusals.refused(call.kinds, error)
         if len(call.kinds) > 1:
             queue.extendleft(call.by_kind())
         elif len(call.plans) > 1:
             mixed = self._random.sample(call.plans, len(call.plans))
             queue.extendleft(map(call.only, chunks(mixed, (len(mixed) + 1) // 2)))
-        if queue and not self.refusals.anything_accepted:
+        if queue and not refusals.anything_accepted:
             self._probe(queue)
         return call.ends(Result.FAILED, error) if len(call.plans) == 1 else []
 
@@ -187,6 +218,10 @@ class Writer:
         else:
             del queue[position]
         queue.appendleft(call.only([chosen]))
+
+
+def _service_of(plan: Plan) -> str:
+    return KINDS[plan.resource.kind].service
 
 
 def _enqueue(plans: Sequence[Plan], queue: deque[_Call]) -> list[Outcome]:

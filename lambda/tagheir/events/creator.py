@@ -17,7 +17,7 @@ _ACTING_ALONE = (
     "imagebuilder",
     "spotfleet",
 )
-_MAX_INTERFACES = 64
+_MAX_REUSED = 64
 
 
 def creator_of(record: Record) -> str | None:
@@ -51,13 +51,15 @@ def creator_of(record: Record) -> str | None:
     return None
 
 
-def reused_interfaces(record: Record) -> tuple[str, ...]:
-    """Those that a launch was given. One that its template names shows only by being kept."""
+def reused_resources(record: Record) -> tuple[str, ...]:
+    """The interfaces that a launch was given, or the snapshots that an image was."""
     given = texts(record, f"{REQUEST}.networkInterfaceSet.items.networkInterfaceId")
+    given += texts(record, f"{REQUEST}.blockDeviceMapping.items.ebs.snapshotId")
+    # The request lacks an interface that the template names. But such a one outlives the instance.
     kept = [
         name
         for interface in nodes(record, f"{RESPONSE}.instancesSet.items.networkInterfaceSet.items")
         if nodes(interface, "attachment.deleteOnTermination") == [False]
         for name in texts(interface, "networkInterfaceId")
     ]
-    return tuple(dict.fromkeys([*given, *kept]))[:_MAX_INTERFACES]
+    return tuple(dict.fromkeys([*given, *kept]))[:_MAX_REUSED]

@@ -7,7 +7,7 @@ from typing import Any
 
 from tagheir.events import triggers
 from tagheir.events.cloudtrail import texts
-from tagheir.events.creator import creator_of, reused_interfaces
+from tagheir.events.creator import creator_of, reused_resources
 from tagheir.events.work import Cause, Hint, MalformedMessage, SweepRequest, Work
 from tagheir.model import Ref, kinds
 
@@ -56,7 +56,7 @@ def _work_in(event: Mapping[str, Any], parameter_name: str) -> list[Work]:
     work = reader(detail) if reader and not detail.get("errorCode") else []
     if work and _text(detail, "eventName").startswith(_CREATING):
         creator = creator_of(detail)
-        reused = reused_interfaces(detail) if creator else ()
+        reused = reused_resources(detail) if creator else ()
         return [
             replace(w, creator=creator, reused=reused) if isinstance(w, Hint) else w for w in work
         ]

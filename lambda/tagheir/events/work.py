@@ -26,7 +26,7 @@ class Hint:
     attempt: int = 1
     # Who created the resource, if that is what the event is about. No later read can tell.
     creator: str | None = None
-    # The interfaces that a launch was given, and so did not create.
+    # The interfaces or snapshots that the call was given, and so did not create.
     reused: tuple[str, ...] = ()
     # An earlier attempt has written the creator, and this one checks that it is still there.
     wrote_creator: bool = False

@@ -12,13 +12,17 @@ from tagheir.aws.state_table import WITHOUT_IT
 from tagheir.events.work import Cause, Hint, MalformedMessage, SweepRequest
 from tagheir.function import current_policy
 from tagheir.function.container import Container
-from tagheir.function.hints import HINTS_PER_MESSAGE, MAX_ATTEMPTS, follow_hints
+from tagheir.function.hints.following import follow_hints
+from tagheir.function.hints.message import HINTS_PER_MESSAGE, retry_message
+from tagheir.function.hints.retries import MAX_ATTEMPTS
 from tagheir.function.invocation import Deadline, Invocation, retry_delay
-from tagheir.function.messages import Item, read_body, read_message, retry_message, sweep_message
+from tagheir.function.messages import Item, read_body, read_message
+from tagheir.function.policy_identity import identity_of
 from tagheir.function.put_backs import PutBacks
-from tagheir.function.sweep import Sweeper
-from tagheir.function.sweep_requests import Job, merged
-from tagheir.function.sweep_state import Sweep
+from tagheir.function.sweep.message import sweep_message
+from tagheir.function.sweep.requests import Job, merged
+from tagheir.function.sweep.state import Sweep
+from tagheir.function.sweep.sweeper import Sweeper
 from tagheir.function.telemetry import Metric, Telemetry
 from tagheir.model import Arn, owner_types
 from tagheir.policy import Mode, Policy
@@ -78,7 +82,7 @@ class _Batch:
             self.failed.update(name for name, hint in hints if hint.resource.id in failed_ids)
         sweeper, whole_has_begun = Sweeper(invocation), False
         for sweep, message_ids, cause in self._sweeps:
-            is_new = sweep.hops == 0
+            is_new = sweep.policy is None
             # A whole sweep that has only just begun will also see what these owners have changed.
             # Node groups are the exception, as it may read them from a listing that lags.
             may_be_missed = sweep.scope and sweep.scope.owner == owner_types.NODEGROUP
@@ -115,8 +119,8 @@ class _Batch:
 
         policy = current_policy.as_deployed(container, telemetry, policy)
         policy = current_policy.with_tables(container, telemetry, policy)
-        digest = current_policy.digest_of(container, stored, policy)
-        if current_policy.has_changed_in_member(container, stored, digest):
+        identity = identity_of(container, policy, stored.text)
+        if current_policy.is_new_to_member(container, identity, stored.version):
             self._work.append((self._work[0][0], SweepRequest(cause=Cause.POLICY)))
         self._work = [(name, work) for name, work in self._work if _bears_on(policy, work)]
         actors = {
@@ -128,7 +132,7 @@ class _Batch:
         return Invocation(
             self._container,
             policy,
-            digest,
+            identity,
             stored.version,
             self._queue,
             self._deadline,
@@ -177,7 +181,7 @@ class _Batch:
 
 def _bears_on(policy: Policy, work: Item) -> bool:
     """False for a change to tags that nothing inherits under this policy, which costs no call."""
-    if not isinstance(work, SweepRequest) or work.scope is None:
+    if isinstance(work, Hint) or work.scope is None:
         return True
     if work.scope.is_of_resources:
         return work.scope.owner in policy.kinds_that_matter

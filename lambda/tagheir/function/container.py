@@ -24,11 +24,11 @@ class Container:
         self.published = Published(aws, settings.policy_url) if settings.policy_url else None
         if self.published:
             aws.account_owners = self.published.account_owners
-        # In a member: the digest of the policy that the last batch had.
+        # In a member: the identity and version of the policy that the last batch had.
         self.last_policy: str | None = None
         # The kinds of resource on which every write has lately been denied.
         self.denied_kinds: dict[str, AwsError] = {}
-        # The tags that were last written on each resource, by its id.
+        # The tags that were last written on each resource, by its lasting name.
         self.last_written: MutableMapping[str, Tags] = LRUCache(10_000)
         # What a whole sweep has read, by its id, and how many owners' changes it had heard of.
         self.sweep_memories: MutableMapping[str, tuple[int, Memory]] = LRUCache(3)

@@ -1,15 +1,13 @@
 """The policy that a batch works under: from SSM or the organization's bucket, with its tables."""
 
-from contextlib import suppress
 from dataclasses import replace
 
-from tagheir.aws.errors import AwsError
 from tagheir.aws.policy_store import Stored, load_policy
-from tagheir.aws.state_table import Unavailable
+from tagheir.aws.state_table import Document, Unavailable
 from tagheir.function.container import Container
+from tagheir.function.policy_identity import PolicyIdentity
 from tagheir.function.telemetry import Metric, Telemetry
 from tagheir.model import Gap
-from tagheir.model.owner_types import ACCOUNT
 from tagheir.policy import Mode, Policy
 
 _SEEN = "policy"
@@ -57,29 +55,23 @@ def with_tables(container: Container, telemetry: Telemetry, policy: Policy) -> P
     return policy
 
 
-def digest_of(container: Container, stored: Stored, policy: Policy) -> str:
-    """What changes with no event of its own counts as part of the policy, and so starts a sweep.
-
-    That is a table that is named by its URL, and in a member the account's tags and units.
-    """
-    etags = [container.tables.etags.get(s.file, "") for s in policy.tables.values() if s.is_url]
-    if container.published and ACCOUNT in policy.owners_to_read:
-        # Whoever needs the account's tags will report that they cannot be read.
-        with suppress(AwsError):
-            container.published.account_owners()
-        etags.append(container.published.account_etag)
-    return stored.digest + "".join(etag.strip('"')[:8] for etag in etags)
-
-
-def has_changed_in_member(container: Container, stored: Stored, digest: str) -> bool:
+def is_new_to_member(container: Container, identity: PolicyIdentity, version: int | None) -> bool:
     """No event tells a member of a new policy. The first batch to meet it says so, once."""
-    # With the version, a policy that was switched off and on again is a new one.
-    digest = f"{digest} {stored.version}"
-    if container.published is None or digest == container.last_policy:
+
+    def successor(seen: str | None) -> str | None:
+        """None if nothing has changed. A policy that was switched off and on has a new version."""
+        name, _, its_version = (seen or "").rpartition(" ")
+        is_same = identity.is_same_as(name) and its_version == str(version)
+        return None if is_same else f"{identity.replacing(name)} {version}"
+
+    def change(stored: Document) -> Document | None:
+        return {"digest": new} if (new := successor(stored.get("digest"))) else None
+
+    seen_here = container.last_policy
+    if container.published is None or (latest := successor(seen_here)) is None:
         return False
-    known_here, container.last_policy = container.last_policy, digest
+    container.last_policy = latest
     try:
-        seen = {"digest": digest}
-        return container.state.update(_SEEN, lambda old: None if old == seen else seen) != seen
+        return change(container.state.update(_SEEN, change)) is not None
     except Unavailable:
-        return known_here is not None
+        return seen_here is not None

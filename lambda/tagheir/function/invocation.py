@@ -1,18 +1,20 @@
 """What the parts of one invocation share."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from tagheir.aws.lazy import lazy
 from tagheir.aws.memory import Memory
 from tagheir.aws.pacing import TimeSource
 from tagheir.aws.queue import Queue
-from tagheir.aws.refusals import Refusals
 from tagheir.aws.writer import Outcome, Result, Writer
 from tagheir.function.container import Container
-from tagheir.function.put_backs import PutBacks
+from tagheir.function.policy_identity import PolicyIdentity
+from tagheir.function.put_backs import ExpectsBare, PutBacks
 from tagheir.function.telemetry import Telemetry
 from tagheir.model import Lineage
+from tagheir.planner.backfill import waits_for_backfill
 from tagheir.policy import Mode, Policy
 from tagheir.reconciler import Reconciler, Round
 
@@ -49,8 +51,8 @@ class Invocation:
 
     container: Container
     policy: Policy
-    # A hash of the policy's text, and the number of its version in SSM.
-    policy_digest: str
+    policy_identity: PolicyIdentity
+    # The number of its version in SSM.
     policy_version: int | None
     queue: Queue
     deadline: Deadline
@@ -59,21 +61,34 @@ class Invocation:
 
     def reconciler(self, memory: Memory, for_events: bool) -> Reconciler:
         container = self.container
-        writer = Writer(container.aws, Refusals(container.denied_kinds, thorough=not for_events))
+        writer = Writer(container.aws, container.denied_kinds, thorough=not for_events)
         clusters, out_of_time = container.settings.clusters, self.deadline.is_near
         return Reconciler(
             container.aws, self.policy, writer, clusters, memory, out_of_time, for_events
         )
 
+    def is_due(self, lineage: Lineage) -> bool:
+        """False for a resource from before the deployment, until the policy asks for those."""
+        return not waits_for_backfill(self.policy, lineage, lambda: self._deployed_at)
+
+    @lazy
+    def _deployed_at(self) -> float:
+        return self.queue.created_at()
+
+    def without_fights(
+        self, reconciler: Reconciler, planned: Round, expects_bare: ExpectsBare
+    ) -> Round:
+        """The round, without the tags that have been put back too often."""
+        if self.policy.mode is not Mode.APPLY:
+            return planned
+        return reconciler.without_tags(planned, self.put_backs.screen(planned.plans, expects_bare))
+
     def write(
-        self, reconciler: Reconciler, planned: Round, expects_bare: Callable[[Lineage], bool]
+        self, reconciler: Reconciler, planned: Round, expects_bare: ExpectsBare
     ) -> Iterator[Outcome]:
-        """Writes the round, but for the tags that have been put back too often."""
-        writing = [
-            plan for plan in planned.plans if plan.changes and self.policy.mode is Mode.APPLY
-        ]
-        given_up, written = self.put_backs.screen(writing, expects_bare), []
-        for outcome in reconciler.write(planned, given_up):
+        """Writes the round, and keeps a record of the writes that may be put-backs."""
+        written = []
+        for outcome in reconciler.write(planned):
             if outcome.result is Result.WRITTEN:
                 written.append(outcome.plan)
             yield outcome

@@ -12,7 +12,7 @@ from tagheir.function.container import Container
 from tagheir.function.telemetry import Metric, Telemetry
 from tagheir.model import Lineage
 from tagheir.planner import Decision, Plan
-from tagheir.reconciler.reconciler import GivenUp
+from tagheir.reconciler.round import GivenUp
 from tagheir.tags import marker
 
 MAX_PER_DAY = 2
@@ -45,13 +45,14 @@ class PutBacks:
 
     def screen(self, plans: Sequence[Plan], expects_bare: ExpectsBare) -> GivenUp:
         """The tags in these plans that have been put back too often to write again."""
+        plans = [plan for plan in plans if plan.changes or plan.held_back]
         try:
             self._read(plans, expects_bare)
         except Unavailable:
             return {}
         given_up: dict[str, dict[tuple[str, str], str]] = {}
         for plan in plans:
-            for change in plan.changes if self._records.get(plan.resource.id) else ():
+            for change in (*plan.changes, *plan.held_back):
                 entry = self._entry(plan, change)
                 if entry and len(self._times_today(entry)) >= MAX_PER_DAY:
                     given_up.setdefault(plan.resource.id, {})[change.key, entry["value"]] = _REASON
@@ -61,7 +62,7 @@ class PutBacks:
     def record(self, written: Sequence[Plan], expects_bare: ExpectsBare) -> None:
         changed = {}
         for plan in written:
-            name = plan.resource.id
+            name = plan.resource.lasting_name
             record = dict(self._records.get(name, {}))
             for change in plan.changes:
                 entry = self._entry(plan, change)
@@ -71,7 +72,7 @@ class PutBacks:
                     record[change.key] = {
                         "value": change.new,
                         "times": [*self._times_today(entry), int(self._clock.now())],
-                        "by": self._actors.get(name) or entry.get("by"),
+                        "by": self._actors.get(plan.resource.id) or entry.get("by"),
                     }
             if record != self._records.get(name, {}):
                 changed[name] = self._records[name] = record
@@ -85,9 +86,9 @@ class PutBacks:
         if plans and self._endings is None:
             self._endings = self._container.state.read([_INDEX]).get(_INDEX, {})
         names = [
-            plan.resource.id
+            plan.resource.lasting_name
             for plan in plans
-            if plan.resource.id[-_ENDING:] in (self._endings or ())
+            if plan.resource.lasting_name[-_ENDING:] in (self._endings or ())
             # The index may be a minute old, so it is not trusted where a repeat is likely.
             or any(self._may_be_repeat(plan, change, expects_bare) for change in plan.changes)
         ]
@@ -98,7 +99,10 @@ class PutBacks:
         tags, value = plan.resource.tags, change.new
         if value is None or change.old_origin:
             return False
-        if self._container.last_written.get(plan.resource.id, {}).get(change.key) == value:
+        if (
+            self._container.last_written.get(plan.resource.lasting_name, {}).get(change.key)
+            == value
+        ):
             return True
         # A corrected spelling has no origin, and the marker never lists it.
         if marker.MARKER_KEY in tags and change.origin:
@@ -107,7 +111,7 @@ class PutBacks:
 
     def _entry(self, plan: Plan, change: Decision) -> Document:
         """The record of earlier put-backs of this very tag, if the change is another."""
-        entry: Document = self._records.get(plan.resource.id, {}).get(change.key, {})
+        entry: Document = self._records.get(plan.resource.lasting_name, {}).get(change.key, {})
         return entry if entry.get("value") == change.new and not change.old_origin else {}
 
     def _times_today(self, entry: Document) -> list[int]:

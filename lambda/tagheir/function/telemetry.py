@@ -3,6 +3,7 @@
 import json
 import sys
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from enum import StrEnum
 from typing import IO, Any, cast
 
@@ -134,6 +135,10 @@ class Telemetry:
                 error=str(error) if error else None,
                 **remarks,
             )
+
+    def left_undone(self, ids: Sequence[str], cause: str) -> None:
+        for some in chunks(ids, _IDS_PER_LINE):
+            self.log("warning", "gave-up", "Left to the next sweep", resource_ids=some, cause=cause)
 
     def flush_unchanged(self) -> None:
         """Resources with the same story share a line, or hourly sweeps would flood the log."""

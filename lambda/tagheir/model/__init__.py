@@ -2,7 +2,8 @@
 
 from tagheir.model.arn import Arn
 from tagheir.model.lineage import Absence, Claim, Gap, Lineage, Origin, Owner
-from tagheir.model.resource import Ref, Resource, Tags
+from tagheir.model.ref import Ref
+from tagheir.model.resource import Resource, Tags
 
 __all__ = [
     "Absence",

@@ -15,3 +15,7 @@ class Arn(NamedTuple):
     def parse(cls, text: str) -> "Arn | None":
         scheme, *parts = text.split(":", 5)
         return cls(*parts) if scheme == "arn" and len(parts) == 5 else None
+
+    def is_in(self, account: str, region: str) -> bool:
+        """Some ARNs leave the account or the Region out, and then cannot contradict it."""
+        return self.account in ("", account) and self.region in ("", region)

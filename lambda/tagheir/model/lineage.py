@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
+from tagheir.model.kinds import Links
 from tagheir.model.resource import Resource, Tags
 
 
@@ -15,9 +16,8 @@ class Origin(StrEnum):
     # Kept apart from other owners, since nothing else shows that an instance has left a group.
     GROUP = "group"
     DEFAULT = "default"
-    # The next four rank below any former parent. Having their own origins lets their values follow
-    # them, although that parent is unknown for good. The first two stand in for a snapshot's
-    # deleted volume: an image that it backs, or else the instance that it names.
+    # The next four show that a value did not come from a parent that is now gone, and so may still
+    # change. `planner/stand_ins.py` has the cases.
     IMAGE = "image"
     NAMED_INSTANCE = "named-instance"
     NETWORK = "network"
@@ -105,20 +105,21 @@ class Lineage:
     is_further: bool = False
     missing_parent: Gap | None = None
 
-    def without_further_parents(self) -> "Lineage":
-        """The lineage as a version 1 policy knows it."""
-        if self.is_further:
+    def following(self, links: Links) -> "Lineage":
+        """The lineage without the further parents that these links do not lead to."""
+        if self.is_further and not links.goes_further(self.resource.kind):
             return Lineage(self.resource, self.missing_parent, self.owners, self.parent_remembered)
-        if isinstance(self.parent, Lineage) and any(up.is_further for up in self.upwards()):
-            return replace(self, parent=self.parent.without_further_parents())
-        return self
+        parent = self.parent.following(links) if isinstance(self.parent, Lineage) else self.parent
+        return self if parent is self.parent else replace(self, parent=parent)
+
+    @property
+    def has_remembered_parent(self) -> bool:
+        return any(up.parent_remembered for up in self.upwards())
 
     @property
     def is_fresh(self) -> bool:
-        return not any(
-            up.parent_remembered or any(owner.remembered for owner in up.owners)
-            for up in self.upwards()
-        )
+        owners = (owner for up in self.upwards() for owner in up.owners)
+        return not (self.has_remembered_parent or any(owner.remembered for owner in owners))
 
     def upwards(self) -> Iterator["Lineage"]:
         """This lineage, then its parent's, and so on."""

@@ -117,5 +117,9 @@ def in_order(owner_types: Collection[object] = OWNER_TYPES) -> list[str]:
     return [name for name in _BY_RANK if name in owner_types]
 
 
+def origin_of(owner_type: str) -> Origin:
+    return Origin.OWNER if owner_type == PARENT else OWNER_TYPES[owner_type].origin
+
+
 def nearest_cluster(lineage: Lineage) -> str | None:
     return next(iter(OWNER_TYPES[CLUSTER].names_in(lineage)), None)

@@ -1,43 +1,11 @@
 """A resource as it was read from AWS."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
-from tagheir.model.arn import Arn
-from tagheir.model.kinds import KINDS
+from tagheir.model.ref import Ref
 
 Tags = Mapping[str, str]
-
-# A group for each kind, so that the one which matches says which kind it is.
-_KIND_NAMES = list(KINDS)
-_ANY_ID = re.compile("|".join(f"({KINDS[name].id_pattern})" for name in _KIND_NAMES), re.ASCII)
-
-
-class Ref(NamedTuple):
-    """Names a resource that may not have been read yet."""
-
-    kind: str
-    id: str
-
-    @classmethod
-    def parse(cls, text: str) -> "Ref | None":
-        """The resource that an id or an ARN names. Only here is a kind worked out from an id.
-
-        An id that passes holds no character that an EC2 filter would take for a wildcard.
-        """
-        arn = Arn.parse(text)
-        for candidate in (arn.resource, arn.resource.rpartition("/")[2]) if arn else (text,):
-            if found := _ANY_ID.fullmatch(candidate):
-                return cls(_KIND_NAMES[(found.lastindex or 0) - 1], candidate)
-        return None
-
-    @classmethod
-    def checked(cls, kind: str, text: str | None) -> "Ref | None":
-        """For an id from a tag or a description, which anybody may have written."""
-        is_valid = text and re.fullmatch(KINDS[kind].id_pattern, text, re.ASCII)
-        return cls(kind, text) if text and is_valid else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,10 +43,18 @@ class Resource:
     awaits_children: bool = False
     # Its attachment is of the sort that a launch makes, and not one that was made afterwards.
     came_with_launch: bool = False
+    # For a kind whose name can be used again: an id that cannot, and when it was created.
+    lasting_id: str | None = None
+    created_at: float | None = None
 
     @property
     def ref(self) -> Ref:
         return Ref(self.kind, self.id)
+
+    @property
+    def lasting_name(self) -> str:
+        """What to remember it by, so that a later resource of the same name is not taken for it."""
+        return self.lasting_id or self.id
 
     @property
     def parent_id(self) -> str | None:

@@ -6,9 +6,11 @@ from functools import cached_property
 from typing import Protocol
 
 from tagheir.model import kinds
+from tagheir.model.kinds import FIRST_LINKS, Links
 from tagheir.model.lineage import Lineage
 from tagheir.model.owner_types import OWNER_TYPES
-from tagheir.model.resource import Ref, Resource
+from tagheir.model.ref import Ref
+from tagheir.model.resource import Resource
 
 
 @dataclass(frozen=True)
@@ -47,8 +49,7 @@ class Selection:
     refs: Collection[Ref] = ()
     with_heirs: bool = True
     scopes: tuple[Scope, ...] = ()
-    # Whether to look for the parents that only a version 2 policy follows.
-    further_parents: bool = False
+    links: Links = FIRST_LINKS
 
     def in_scope(self, lineage: Lineage) -> bool:
         return all(scope.member_of(lineage) for scope in self.scopes)
@@ -70,9 +71,6 @@ class NotOurs(LookupError):
 
 class LineageSource(Protocol):
     """All that planning needs of an account. It could as well be a file as AWS."""
-
-    @property
-    def region(self) -> str: ...
 
     def lineages(self, selection: Selection) -> Iterator[list[Lineage]]:
         """Each selected resource once, a page at a time, with its parents and owners."""

@@ -2,5 +2,6 @@
 
 from tagheir.planner.plan import Action, Decision, Offer, Plan
 from tagheir.planner.planner import Planner
+from tagheir.planner.safety import Limits
 
-__all__ = ["Action", "Decision", "Offer", "Plan", "Planner"]
+__all__ = ["Action", "Decision", "Limits", "Offer", "Plan", "Planner"]

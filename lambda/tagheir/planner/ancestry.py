@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from tagheir.model import Absence, Gap, Lineage, Origin, Owner, Resource, kinds, naming
 from tagheir.model.owner_types import CLUSTER, DEFAULT_SOURCES, OWNER_TYPES, PARENT
+from tagheir.planner.stand_ins import StandIn
 from tagheir.policy import Policy
 from tagheir.tags import conventions, marker
 
@@ -31,19 +32,18 @@ class Ancestry:
                 self.line, self.gap = self._chain[:length], None
                 self._beyond_chain = self._beyond_chain or _UNATTACHED
                 break
-        # Set if the first parent is gone and another has taken its place.
-        self.stands_in_for = next(filter(None, (up.missing_parent for up in self.line)), None)
-        # The origin of what is inherited through that other parent.
-        self.stand_in_origin = None
-        if self.stands_in_for:
-            has_image = any(up.resource.kind == kinds.IMAGE for up in self.line)
-            self.stand_in_origin = Origin.IMAGE if has_image else Origin.NAMED_INSTANCE
+        self.stand_in = StandIn.in_line(self.line)
         self.cluster = next(iter(OWNER_TYPES[CLUSTER].names_in(lineage)), None)
 
     @property
     def instance(self) -> Resource | None:
         top = self.line[-1].resource
         return top if top.kind == kinds.INSTANCE else None
+
+    @property
+    def deleted_volume(self) -> Gap | None:
+        """Set for a snapshot whose line goes through a stand-in."""
+        return self.stand_in.volume if self.stand_in else None
 
     def owners(self, owner_type: str) -> list[Owner]:
         """The owners of one type, from every level of the line, the nearest first."""
@@ -74,7 +74,10 @@ class Ancestry:
         return members[-1:] if self.cluster else []
 
     def _counts(self, owner: Owner, holder: Lineage) -> bool:
-        """Tells a deleted cluster, whose tags must stay, from a self-managed one with none."""
+        """False for a cluster that AWS does not know, unless it seems to have been deleted.
+
+        A deleted cluster is an unknown owner, whose tags must stay. A self-managed one had none.
+        """
         resource = holder.resource
         if not owner.unrecognised:
             return True
@@ -93,7 +96,7 @@ class Ancestry:
 def _unknown_above(top: Lineage, policy: Policy) -> Gap | None:
     if isinstance(top.parent, Gap):
         return top.parent
-    if kinds.KINDS[top.resource.kind].parents:
+    if kinds.KINDS[top.resource.kind].needs_parent:
         return _UNATTACHED
     lost = lost_owner(top.resource, policy.inherit_from)
     return _LOST_OWNERS[lost] if lost else None
@@ -105,7 +108,11 @@ def lost_owner(resource: Resource, inherit_from: Iterable[str] = ()) -> Origin |
     Most instances with no owner never had one, and nothing about them is unknown. If our marker
     says that a value was inherited, though, an owner has gone.
     """
-    if kinds.KINDS[resource.kind].parents or naming.GROUP_TAG in resource.tags:
+    if (
+        resource.parent
+        or kinds.KINDS[resource.kind].needs_parent
+        or naming.GROUP_TAG in resource.tags
+    ):
         return None
     origins = marker.origins(resource.tags)
     if Origin.GROUP in origins:

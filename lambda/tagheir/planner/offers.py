@@ -1,13 +1,28 @@
-"""What a resource's aliases, the rules, its owners, fallbacks and defaults offer for each key."""
+"""What each source offers for each key, in the order in which they win.
+
+    rank                            source
+    ------------------------------  ---------------------------------------------------------
+    first                           the resource's own alias, unless the key is enforced
+    then, in their order            the rules that match
+    then                            a snapshot's deleted volume, as `stand_ins.py` describes
+    then, as `inherit.from` lists   the owners
+    then                            an alias that the resource inherited from an owner now gone
+    then                            the resource's own alias, if the key is enforced
+    then, in their order            the fallbacks that match, and the default
+    last                            any of these whose value is a placeholder
+
+A source that is unknown has an offer with a gap and no value, since it might offer anything.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from tagheir.model import Gap, Origin, Owner, naming
-from tagheir.model.owner_types import ASG, OWNER_TYPES, PARENT
+from tagheir.model.owner_types import ASG, OWNER_TYPES, PARENT, origin_of
 from tagheir.planner.inheritance import why_not_inherited
-from tagheir.planner.plan import Offer
+from tagheir.planner.plan import Blank, Offer
+from tagheir.planner.stand_ins import may_have_given
 from tagheir.planner.variables import Variables, worst
 from tagheir.policy import Policy, Rule
 from tagheir.policy.model import matches_any
@@ -16,7 +31,6 @@ from tagheir.policy.variables import CREATOR, Verdict
 
 # Added to a placeholder's rank, so that it loses to a real value from any source.
 _DEMOTION = 1_000_000
-_FROM_POLICY = (Origin.RULE, Origin.DEFAULT)
 
 
 class Offers:
@@ -36,6 +50,7 @@ class Offers:
         self._unknown: list[Offer] = []
         # Owners' tags that are not inherited, each with the reason.
         self.barred: dict[str, tuple[Offer, str]] = {}
+        self.blanks: list[Blank] = []
         self.own_aliases = self._keys.aliased(variables.foreign_tags)
         self._below_owners = len(policy.rules) + len(variables.owners)
         self._kept_by_group = self._unpropagated_keys()
@@ -58,10 +73,6 @@ class Offers:
         every = [*self._unknown, *(offer for offers in self._by_key.values() for offer in offers)]
         return [offer.gap for offer in every if offer.gap]
 
-    @property
-    def without_value(self) -> tuple[tuple[str, Offer], ...]:
-        return tuple((key, o) for key, offers in self._by_key.items() for o in offers if o.lack)
-
     def known_for(self, key: str) -> list[Offer]:
         """The offers that name this key."""
         if key not in self._by_key:
@@ -74,32 +85,30 @@ class Offers:
         return self._by_key[key]
 
     def for_key(self, key: str) -> list[Offer]:
-        """With the unknown owners, the strongest first."""
-        offers = sorted([*self.known_for(key), *self._unknown], key=lambda offer: offer.rank)
-        return self._with_former_parent(key, offers)
+        """With the unknown sources that may have given its present value, the strongest first."""
+        origin, known = self._ours.get(key), self.known_for(key)
+        unknown = [o for o in self._unknown if not _is_gone(o) or may_have_given(o.origin, origin)]
+        offers = sorted([*known, *unknown], key=lambda offer: offer.rank)
+        if volume := self._deleted_volume(key, offers):
+            offers = sorted([volume, *offers], key=lambda offer: offer.rank)
+        return offers
 
-    def _with_former_parent(self, key: str, offers: list[Offer]) -> list[Offer]:
-        """A parent that is gone protects the values that may have come from it, and no others."""
-        origin, old = self._ours.get(key), self._variables.resource.tags.get(key)
-        if origin in (Origin.NETWORK, Origin.ACCOUNT):
-            return [
-                o for o in offers if o.origin is origin or o.value is not None or not _is_gone(o)
-            ]
-        ancestry = self._variables.ancestry
-        if not (gone := ancestry.stands_in_for) or old is None or origin in _FROM_POLICY:
-            return offers
-        best = next((offer.value for offer in offers if offer.value is not None), None)
-        # Once the stand-in agrees with a value, the value is the stand-in's, and follows it.
-        if origin is ancestry.stand_in_origin or best == old:
-            return offers
-        volume = Offer(Origin.OWNER, PARENT, None, len(self._policy.rules), gone)
-        return sorted([volume, *offers], key=lambda offer: offer.rank)
+    def _deleted_volume(self, key: str, others: list[Offer]) -> Offer | None:
+        stand_in, old = self._variables.ancestry.stand_in, self._variables.resource.tags.get(key)
+        if not stand_in or old is None or not stand_in.volume_may_have_given(self._ours.get(key)):
+            return None
+        if old == next((offer.value for offer in others if offer.value is not None), None):
+            # The stand-in agrees, so the value becomes its own, and follows it from now on.
+            return None
+        return Offer(Origin.OWNER, PARENT, None, len(self._policy.rules), stand_in.volume)
 
     def _judged(self, key: str, offer: Offer) -> Offer:
+        """The offer, held to what the policy's `keys` says of a good value."""
         if offer.value is None or not self._keys.has_placeholders:
             return offer
         if (value := self._keys.spec(key).spelling(offer.value)) is None:
             lack = f"{offer.value!r} is not one of the key's `values`"
+            self.blanks.append(Blank(key, offer.source, lack))
             return replace(offer, value=None, lack=lack)
         if self._keys.is_placeholder(key, value):
             return replace(offer, rank=offer.rank + _DEMOTION)
@@ -116,43 +125,52 @@ class Offers:
             if offer := self._from_rule(key, rule, template):
                 yield offer
         if default := self._policy.defaults.get(key):
-            (text, gap), lack = self._variables.render(default)
             last = self._below_owners + len(self._policy.fallbacks) + 1
-            offer = Offer(Origin.DEFAULT, "default", text, last, gap, lack)
-            yield self._noting_creator(offer, default)
+            yield self._rendered(key, default, Offer(Origin.DEFAULT, "default", None, last))
 
     def _from_rule(self, key: str, rule: Rule, template: Template) -> Offer | None:
         rank = rule.number + (self._below_owners if rule.is_fallback else -1)
         origin = Origin.DEFAULT if rule.is_fallback else Origin.RULE
         if rank not in self._verdicts:
             self._verdicts[rank] = self._variables.matches(rule)
-        matches, match_gap = self._verdicts[rank]
-        if not matches and not match_gap:
+        matches, gap = self._verdicts[rank]
+        offer = Offer(origin, rule.label, None, rank, gap)
+        if matches:
+            offer = self._rendered(key, template, offer)
+        elif gap:
+            offer = replace(offer, gap=worst([gap, self._variables.render(template).gap]))
+        else:
             return None
-        (value, gap), lack = self._variables.render(template, applies=matches)
-        gap = worst([match_gap, gap])
-        if not matches:
-            value, lack = None, ""
-        if gap and not gap.temporary and value is None:
-            # The rule depends on something that is gone, so we will never know whether it applies.
-            # Waiting would freeze the key for ever. Protect the present value only if this rule
-            # could have written it; otherwise let the other sources decide.
-            current, literal = self._variables.resource.tags.get(key), template.literal
-            could_give = literal is None or self._keys.spec(key).spelling(literal) == current
-            if current is None or not could_give or self._ours.get(key, origin) is not origin:
-                gap = None
-        offer = Offer(origin, rule.label, value, rank, gap, lack)
-        return self._noting_creator(offer, template) if matches or gap else None
+        # If the rule depends on something that is gone, we will never know whether it applies.
+        # Waiting would freeze the key for ever, so it protects only a value that may be its own.
+        is_lost = offer.value is None and offer.gap is not None and not offer.gap.temporary
+        if is_lost and not self._may_have_written(key, template, origin):
+            return replace(offer, gap=None) if matches else None
+        return offer
 
-    def _noting_creator(self, offer: Offer, template: Template) -> Offer:
-        is_known = self._variables.creation and CREATOR in template.variables
-        return replace(offer, names_creator=True) if is_known else offer
+    def _may_have_written(self, key: str, template: Template, origin: Origin) -> bool:
+        current, literal = self._variables.resource.tags.get(key), template.literal
+        could_give = literal is None or self._keys.spec(key).spelling(literal) == current
+        return current is not None and could_give and self._ours.get(key, origin) is origin
+
+    def _rendered(self, key: str, template: Template, offer: Offer) -> Offer:
+        """The offer of a source that applies, with its template's value filled in."""
+        value, gap, blanks = self._variables.render(template)
+        self.blanks += (blank._replace(key=key, source=offer.source) for blank in blanks)
+        names_creator = self._variables.creation is not None and CREATOR in template.variables
+        lack = blanks[-1].reason if value is None else ""
+        gap = worst([offer.gap, gap])
+        return Offer(
+            offer.origin, offer.source, value, offer.rank, gap, lack, names_creator=names_creator
+        )
 
     def _add_owner(self, rank: int, owner: Owner) -> None:
         kind, row, source = self._variables.resource.kind, OWNER_TYPES.get(owner.type), owner.label
-        origin = row.origin if row else Origin.OWNER
-        if origin in (Origin.OWNER, Origin.GROUP):
-            origin = self._variables.ancestry.stand_in_origin or origin
+        origin = origin_of(owner.type)
+        if origin in (Origin.OWNER, Origin.GROUP) and (
+            stand_in := self._variables.ancestry.stand_in
+        ):
+            origin = stand_in.origin
         at_launch = owner.only_for == kind or (row is not None and kind in row.tags_at_launch)
         yields_to_group = row is not None and row.yields_to_group and owner.only_for is None
         if owner.gap:
@@ -192,11 +210,11 @@ class Offers:
 
     def _add_inherited_aliases(self) -> None:
         """A detached volume that once inherited env=PRD gains Environment too."""
-        gone = next((o for o in self._unknown if o.gap and not o.gap.temporary), None)
-        inherited = self._variables.inherited_tags
-        for key, aliases in self._keys.aliased(inherited).items() if gone else ():
+        if not any(map(_is_gone, self._unknown)):
+            return
+        for key, aliases in self._keys.aliased(self._variables.inherited_tags).items():
             values = self._keys.distinct(key, aliases)
-            for value, alias in values.items() if gone and len(values) == 1 else ():
+            for value, alias in values.items() if len(values) == 1 else ():
                 if not why_not_inherited(self._policy, self._variables.resource.kind, key, value):
                     source, rank = f"its inherited tag {alias}", self._below_owners - 1
                     self._from_owners[key].append(Offer(self._ours[alias], source, value, rank))
@@ -212,4 +230,4 @@ class Offers:
 
 
 def _is_gone(offer: Offer) -> bool:
-    return offer.origin.inherited and offer.gap is not None and not offer.gap.temporary
+    return offer.gap is not None and not offer.gap.temporary

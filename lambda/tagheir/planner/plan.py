@@ -48,6 +48,26 @@ class Offer:
     names_creator: bool = False
 
 
+class Miss(NamedTuple):
+    """A look-up in a table that gave nothing."""
+
+    table: str
+    looked_for: tuple[str, ...]
+    # Set if the row was found, and this column's cell is empty.
+    empty_column: str | None = None
+
+
+class Blank(NamedTuple):
+    """A source that applies to a key, and why it came up with nothing."""
+
+    key: str
+    source: str
+    reason: str
+    miss: Miss | None = None
+    # The source has a value all the same, from the text after a `|`.
+    is_made_up_for: bool = False
+
+
 class Creation(NamedTuple):
     """What the event of a resource's creation says. No later read can tell."""
 
@@ -79,6 +99,8 @@ class Decision:
     origin: Origin | None = None
     # The unknown that a held key waits for.
     gap: Gap | None = None
+    # A source that cannot be read for now, and that may turn out to outrank the offer.
+    late_rival: Gap | None = None
     # Set if the value on the resource now is ours.
     old_origin: Origin | None = None
     # The value is a copy of a withheld tag, which should not have been made.
@@ -118,22 +140,20 @@ class Plan:
     # The two calls, marker included. `delete` goes first.
     delete: Tags = field(default_factory=dict)
     put: Tags = field(default_factory=dict)
-    # True if values would be changed or removed, whether or not the brake held them back.
+    # The changes and removals that the plan would make, if it were allowed to rewrite.
+    held_back: tuple[Decision, ...] = ()
+    # True if values would be changed or removed, whether or not they are held back.
     wants_rewrite: bool = False
-    # Each table in which no row was found, with the values that were looked for.
-    without_row: tuple[tuple[str, tuple[str, ...]], ...] = ()
-    # The same, with the column, where the row was found and its cell was empty.
-    empty_cells: tuple[tuple[str, tuple[str, ...], str], ...] = ()
-    # Each source that applies to a key and came up with no value, after that key.
-    without_value: tuple[tuple[str, Offer], ...] = ()
+    blanks: tuple[Blank, ...] = ()
     mismatches: tuple[Mismatch, ...] = ()
 
     @property
     def resource(self) -> Resource:
         return self.lineage.resource
 
-    def came_up_empty(self, key: str) -> list[Offer]:
-        return [offer for its_key, offer in self.without_value if its_key == key]
+    def came_up_empty(self, key: str) -> list[Blank]:
+        """The sources that apply to the key, and have no value for it."""
+        return [blank for blank in self.blanks if blank.key == key and not blank.is_made_up_for]
 
     @property
     def writes(self) -> bool:

@@ -186,8 +186,10 @@ class KeyResolver:
     ) -> Decision:
         others = self.offers if self.keeps_beaten else ()
         beaten = tuple(o for o in others if o is not offer and o.value is not None)
+        gaps = (o.gap for o in self.offers if o.gap and (offer is None or o.rank <= offer.rank))
+        late = next((gap for gap in gaps if gap.temporary), None)
         return Decision(
-            self.key, action, reason, self.old, offer, beaten, origin, old_origin=self.origin
+            self.key, action, reason, self.old, offer, beaten, origin, None, late, self.origin
         )
 
 

@@ -1,60 +1,86 @@
 """Withdraws the writes that would do harm, or that AWS would refuse."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
-from tagheir.model import Origin, Resource, kinds, naming
+from tagheir.model import Resource, Tags, kinds, naming
 from tagheir.planner.ancestry import Ancestry
-from tagheir.planner.plan import Action, Decision
+from tagheir.planner.plan import REWRITES, Action, Decision
 from tagheir.planner.variables import NOT_NAMED
 from tagheir.policy import Policy
 from tagheir.tags import conventions, limits
 from tagheir.tags.marker import MARKER_KEY
 
-# Tags that AWS has just turned down, as (kind, key, value), each with its error.
-Refused = Mapping[tuple[str, str, str], Exception]
-
 # Karpenter adds `Name` and the claim's tag after launch, and fails if there is no room for them.
 _KARPENTER_SLOTS = 2
+_HELD_BACK = "held back until the number of rewrites is known to be within max_rewrites"
 
 
-def withdrawn(decision: Decision, action: Action, reason: str, origin: Origin | None) -> Decision:
-    """The decision without its write. `origin` is that of the value which therefore stays."""
-    return replace(decision, action=action, reason=reason, origin=origin)
+@dataclass(frozen=True)
+class Limits:
+    """What the writer knows and the policy does not, about one resource's writes."""
+
+    # With this off the plan only adds.
+    may_rewrite: bool = True
+    # Tags that AWS has just turned down, as (kind, key, value), each with its error.
+    refused: Mapping[tuple[str, str, str], Exception] = field(default_factory=dict)
+    # Tags that have been put back too often, as (key, value), each with the reason.
+    given_up: Mapping[tuple[str, str], str] = field(default_factory=dict)
+
+    def holds_back(self, decision: Decision) -> bool:
+        """A write that has been given up is no rewrite, since it will never be sent."""
+        is_given_up = (decision.key, decision.new) in self.given_up
+        return decision.action in REWRITES and not (self.may_rewrite or is_given_up)
 
 
-def vet(
-    decision: Decision,
-    ancestry: Ancestry,
-    origin: Origin | None,
-    refused: Refused,
-) -> Decision:
+NO_LIMITS = Limits()
+
+
+def withdrawn(decision: Decision, action: Action, reason: str) -> Decision:
+    """The decision without its write. The value that stays keeps its origin."""
+    return replace(decision, action=action, reason=reason, origin=decision.old_origin)
+
+
+def held_back(decision: Decision) -> Decision:
+    return withdrawn(decision, Action.HOLD, _HELD_BACK)
+
+
+def vet(decision: Decision, ancestry: Ancestry, allowed: Limits) -> Decision:
     """Checks one write by itself."""
     value, resource = decision.new, ancestry.resource
     if value is None or decision.action not in (Action.ADD, Action.CHANGE):
         return decision
     if decision.key == "Name":
         if decision.old is None and conventions.awaits_karpenter_name(resource):
-            return withdrawn(decision, Action.HOLD, NOT_NAMED.reason, origin)
+            return withdrawn(decision, Action.HOLD, NOT_NAMED.reason)
         in_kops = any(naming.KOPS_CLUSTER_TAG in up.resource.tags for up in ancestry.line)
-        foreign = decision.old is not None and origin is None
+        foreign = decision.old is not None and decision.old_origin is None
         if in_kops and foreign and resource.kind != kinds.INSTANCE:
             reason = "kOps finds its resources by Name, so it is never replaced"
-            return withdrawn(decision, Action.SKIP, reason, origin)
-    error = refused.get((resource.kind, decision.key, value))
-    refusal = f"AWS refused: {error}" if error else None
-    if refusal := refusal or limits.refusal(resource, decision.key, value):
-        return withdrawn(decision, Action.SKIP, refusal, origin)
-    return decision
+            return withdrawn(decision, Action.SKIP, reason)
+    error = allowed.refused.get((resource.kind, decision.key, value))
+    refusal = f"AWS refused: {error}" if error else limits.refusal(resource, decision.key, value)
+    return withdrawn(decision, Action.SKIP, refusal) if refusal else decision
 
 
-def unless_given_up(
-    decision: Decision, origin: Origin | None, given_up: Mapping[tuple[str, str], str]
-) -> Decision:
-    """Withdraws a tag that has been put back too often."""
-    is_put = decision.action in (Action.ADD, Action.CHANGE)
-    reason = given_up.get((decision.key, decision.new or "")) if is_put else None
-    return withdrawn(decision, Action.SKIP, reason, origin) if reason else decision
+def without_fights(decisions: list[Decision], allowed: Limits) -> list[Decision]:
+    """Withdraws the tags that have been put back too often.
+
+    This comes after every key is decided, so that a key which reads such a tag keeps its value. If
+    it took a new one, that would count as a fresh write, and the fight would never end.
+    """
+
+    def checked(decision: Decision) -> Decision:
+        is_put = decision.action in (Action.ADD, Action.CHANGE)
+        reason = allowed.given_up.get((decision.key, decision.new or "")) if is_put else None
+        return withdrawn(decision, Action.SKIP, reason) if reason else decision
+
+    return list(map(checked, decisions)) if allowed.given_up else decisions
+
+
+def without_refused(put: Tags, kind: str, allowed: Limits) -> Tags:
+    """One of our older tags may be forbidden now. It stays ours, and is not sent again."""
+    return {key: value for key, value in put.items() if (kind, key, value) not in allowed.refused}
 
 
 def fit(
@@ -74,7 +100,7 @@ def fit(
             candidates.append(decision)
         else:
             reason = f"the resource has {spelling!r}, which differs only in letter case"
-            amended[decision.key] = withdrawn(decision, Action.CONFLICT, reason, None)
+            amended[decision.key] = withdrawn(decision, Action.CONFLICT, reason)
 
     free = free_slots(resource) + len(removed) - (tracked and MARKER_KEY not in resource.tags)
     reason = f"no room: AWS allows {kinds.KINDS[resource.kind].limits.tags} tags"
@@ -82,7 +108,7 @@ def fit(
         reason += f", and {_KARPENTER_SLOTS} are kept for Karpenter to name the node"
     candidates.sort(key=lambda decision: decision.key not in policy.required)
     for decision in candidates[max(free, 0) :]:
-        amended[decision.key] = withdrawn(decision, Action.SKIP, reason, None)
+        amended[decision.key] = withdrawn(decision, Action.SKIP, reason)
     return [amended.get(decision.key, decision) for decision in decisions]
 
 

@@ -1,20 +1,28 @@
-"""Decides each of a resource's keys once, in whatever order they need each other."""
+"""Decides each of a resource's keys once, in whatever order they need each other.
 
-from collections.abc import Callable, Mapping
+A rule can read the value that another key ends up with. It must see what will really be there:
+
+    the other key's decision               the rule sees
+    -------------------------------------  -------------------------------------------------------
+    add or change                          the new value
+    a write that is skipped or held back   the value that stays
+    remove                                 nothing
+    a removal that is only held back       nothing, or what it works out might stay for good
+"""
+
+from collections.abc import Mapping
 from dataclasses import replace
 
 from tagheir.model import Origin
+from tagheir.planner import safety
 from tagheir.planner.inheritance import why_stray
 from tagheir.planner.offers import Offers
 from tagheir.planner.plan import Action, Decision
 from tagheir.planner.precedence import KeyResolver
-from tagheir.planner.variables import Variables, worst
-from tagheir.policy import Policy
+from tagheir.planner.variables import Variables
 from tagheir.policy.variables import Answer
 from tagheir.tags.marker import MARKER_KEY
 from tagheir.tags.protected import is_protected
-
-_REMOVAL_HELD_BACK = (Action.REMOVE, Action.HOLD)
 
 
 class Settling:
@@ -22,24 +30,20 @@ class Settling:
 
     def __init__(
         self,
-        policy: Policy,
         variables: Variables,
         ours: Mapping[str, Origin],
-        check: Callable[[Decision], Decision],
+        limits: safety.Limits,
         keeps_beaten: bool,
     ) -> None:
-        """`check` may withdraw a write. Keys that read that key then see the value that stays.
-
-        A removal that is only held back is the exception. A value worked out from that key would
-        outlive it for good if one of the resource's owners is gone.
-        """
-        self._policy, self._resource, self._ours = policy, variables.resource, ours
-        self._check, self._keeps_beaten = check, keeps_beaten
+        self._ancestry, self._resource = variables.ancestry, variables.resource
+        self._policy, self._ours = self._ancestry.policy, ours
+        self._limits, self._keeps_beaten = limits, keeps_beaten
         self._foreign_keys = variables.foreign_tags.keys()
         self._wrote_creator = bool(variables.creation and variables.creation.was_written)
         self._decided: dict[str, Decision | None] = {}
-        self._to_be_removed: set[str] = set()
-        self.offers = Offers(policy, variables, ours)
+        # By key, the rewrites that the limits do not allow yet.
+        self.held_back: dict[str, Decision] = {}
+        self.offers = Offers(self._policy, variables, ours)
         variables.settled = self._final_value
 
     def decisions(self) -> list[Decision]:
@@ -50,26 +54,29 @@ class Settling:
         decision = self._decision(key)
         if decision is None or decision.new is None:
             return Answer(None, decision.gap if decision else None)
-        if key in self._to_be_removed:
+        if key in self.held_back and self.held_back[key].action is Action.REMOVE:
             return Answer(None)
         is_undeclared_addition = decision.old is None and key not in self._policy.keys.declared
         if is_undeclared_addition and key.lower() in map(str.lower, self._foreign_keys):
             # It will not be added beside the same key in another case.
             return Answer(None)
-        gap = decision.gap
-        if decision.action is Action.ADD and (winner := decision.offer):
-            # The key is filled from what is known, and may be corrected once more is.
-            gap = worst([o.gap for o in self.offers.for_key(key) if o.rank <= winner.rank])
+        # A missing key is filled from what is known, and may be corrected once more is.
+        gap = decision.late_rival if decision.action is Action.ADD else decision.gap
         value = self._policy.keys.spec(key).spelling(decision.new) or decision.new
         return Answer(value, gap if gap and gap.temporary else None)
 
     def _decision(self, key: str) -> Decision | None:
         if key not in self._decided:
             decision = self._decide(key)
-            self._decided[key] = checked = decision and self._check(decision)
-            if decision and checked and (decision.action, checked.action) == _REMOVAL_HELD_BACK:
-                self._to_be_removed.add(key)
+            self._decided[key] = decision and self._as_allowed(decision)
         return self._decided[key]
+
+    def _as_allowed(self, decision: Decision) -> Decision:
+        decision = safety.vet(decision, self._ancestry, self._limits)
+        if not self._limits.holds_back(decision):
+            return decision
+        self.held_back[decision.key] = decision
+        return safety.held_back(decision)
 
     def _decide(self, key: str) -> Decision | None:
         old, origin, offers = self._resource.tags.get(key), self._ours.get(key), self.offers

@@ -1,13 +1,33 @@
-"""Works out the variables of `policy/variables.py` for one resource."""
+"""Works out the variables of `policy/variables.py` for one resource.
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+Each answer is the best value known, with the gap that might hide a better one. `given:Team` is the
+hardest. It takes the first of these cases that applies, going through the owners, strongest first:
 
-from tagheir.model import Absence, Claim, Gap, Owner, Resource, Tags, kinds, naming
-from tagheir.model.owner_types import ACCOUNT, CLUSTER, KARPENTER, LAUNCH_TEMPLATE
+    case                                                 answer
+    ---------------------------------------------------  ------------------------------------------
+    the resource has Team=a, set by somebody else        a
+    an owner is gone, and the resource inherited Team=a  a: it is the last record of that owner
+    an owner has Team=b                                  b, with the gap of any unknown owner above
+    no owner has it                                      nothing, with the gap of any unknown owner
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tagheir.model import Absence, Claim, Gap, Origin, Owner, Resource, Tags, kinds, naming
+from tagheir.model.owner_types import (
+    ACCOUNT,
+    CLUSTER,
+    KARPENTER,
+    LAUNCH_TEMPLATE,
+    PARENT,
+    origin_of,
+)
 from tagheir.planner.ancestry import Ancestry
 from tagheir.planner.inheritance import why_not_inherited
-from tagheir.planner.plan import Creation
+from tagheir.planner.plan import Blank, Creation, Miss
+from tagheir.planner.stand_ins import may_have_given
 from tagheir.policy import Rule
 from tagheir.policy.keys import folded
 from tagheir.policy.model import matches_any
@@ -26,24 +46,37 @@ def worst(gaps: Sequence[Gap | None]) -> Gap | None:
     return next((gap for gap in known if gap.temporary), known[0] if known else None)
 
 
+def _if_temporary(gap: Gap | None) -> Gap | None:
+    return gap if gap and gap.temporary else None
+
+
+class Rendering(NamedTuple):
+    value: str | None
+    gap: Gap | None = None
+    # One for each of the template's variables that had no value. They name no key or source yet.
+    blanks: Sequence[Blank] = ()
+
+
 @dataclass
 class Variables:
     """What rules and templates see of one resource."""
 
     ancestry: Ancestry
-    # The resource's tags that tagheir did not write.
-    foreign_tags: Tags
-    # Those that it inherited from its owners.
-    inherited_tags: Tags
+    # The keys that tagheir wrote on it.
+    ours: Mapping[str, Origin]
     # The owners that the policy inherits from, the strongest first.
     owners: Sequence[Owner]
     creation: Creation | None = None
     # Gives the value that a key ends up with. Skip rules are judged before there is one.
     settled: Callable[[str], Answer] = lambda key: Answer(None)
-    # The look-ups that found no row, as the table and the values.
-    without_row: dict[tuple[str, tuple[str, ...]], None] = field(default_factory=dict)
-    # Those that found the row and an empty cell, with the column too.
-    empty_cells: list[tuple[str, tuple[str, ...], str]] = field(default_factory=list)
+    # The resource's tags that tagheir did not write, and those that it inherited from its owners.
+    foreign_tags: Tags = field(init=False)
+    inherited_tags: Tags = field(init=False)
+
+    def __post_init__(self) -> None:
+        tags = self.resource.tags
+        self.foreign_tags = marker.others(tags, self.ours)
+        self.inherited_tags = {key: tags[key] for key, o in self.ours.items() if o.inherited}
 
     def matches(self, rule: Rule) -> Verdict:
         verdicts = [self.holds(name, globs) for name, globs in rule.match.items()]
@@ -51,25 +84,23 @@ class Variables:
             return Verdict(False)
         return Verdict(all(v.holds for v in verdicts), worst([v.gap for v in verdicts]))
 
-    def render(self, template: Template, applies: bool = True) -> tuple[Answer, str]:
-        """The template's value and, if it has none, why."""
-        if not applies:
-            # The rule may not be this resource's, so a missing row is nothing to report.
-            return replace(self, without_row={}, empty_cells=[]).render(template)
-        text, gaps = "", []
+    def render(self, template: Template) -> Rendering:
+        text, gaps, blanks = "", [], []
         for part in template.parts:
             if isinstance(part, str):
                 text += part
                 continue
             value, gap = self.value_of(part.name)
             gaps.append(gap)
-            # A fallback stands in for a value that does not exist, not for one that is late.
-            if value is None and not (gap and gap.temporary):
-                value = part.fallback
             if value is None:
-                return Answer(None, gap), self._why_no_value(part)
+                # The text after `|` is for a value that does not exist, not for one that is late.
+                value = None if gap and gap.temporary else part.fallback
+                reason, miss = self._why_no_value(part)
+                blanks.append(Blank("", "", reason, miss, is_made_up_for=value is not None))
+            if value is None:
+                return Rendering(None, gap, blanks)
             text += value
-        return Answer(text, worst(gaps)), ""
+        return Rendering(text, worst(gaps), blanks)
 
     def value_of(self, name: str) -> Answer:
         variable, key = variable_for(name)
@@ -123,12 +154,12 @@ class Variables:
 
     def of_persistent_volume(self, key: str) -> Answer:
         top = self.ancestry.line[-1].resource
-        gap = self.ancestry.gap if top.kind == kinds.SNAPSHOT else self.ancestry.stands_in_for
+        gap = self.ancestry.gap if top.kind == kinds.SNAPSHOT else self.ancestry.deleted_volume
         return Answer(top.tags.get(key), gap)
 
     def cluster(self) -> Answer:
         return Answer(
-            self.ancestry.cluster, self.ancestry.gap_for(CLUSTER) or self.ancestry.stands_in_for
+            self.ancestry.cluster, self.ancestry.gap_for(CLUSTER) or self.ancestry.deleted_volume
         )
 
     def node(self) -> Answer:
@@ -159,53 +190,63 @@ class Variables:
         if isinstance(rows, Gap):
             return Answer(None, rows)
         if (row := rows.row(values)) is None:
-            self.without_row[table, values] = None
-        elif not row.get(folded(column)):
-            self.empty_cells.append((table, values, column))
-        return Answer((row or {}).get(folded(column)) or None, gap)
+            return Answer(None, rows.gap_for(values) or gap)
+        return Answer(row[folded(column)] or None, gap)
 
     def _looked_for(self, table: str) -> tuple[tuple[str, ...] | None, Gap | None]:
-        answers = [self.render(t)[0] for t in self.ancestry.policy.tables[table].by.values()]
+        answers = list(map(self.render, self.ancestry.policy.tables[table].by.values()))
         values = tuple(answer.value for answer in answers if answer.value is not None)
         return values if len(values) == len(answers) else None, worst([a.gap for a in answers])
 
-    def _why_no_value(self, part: Placeholder) -> str:
+    def _why_no_value(self, part: Placeholder) -> tuple[str, Miss | None]:
         family, _, reference = part.name.partition(":")
         if family == CREATOR:
-            return _NO_EVENT.reason
+            return _NO_EVENT.reason, None
         if family != "table":
-            return f"${{{part.written}}} has no value and no fallback"
-        table, _, column = reference.partition(".")
+            return f"${{{part.written}}} has no value and no fallback", None
+        policy, (table, _, column) = self.ancestry.policy, reference.partition(".")
         if (values := self._looked_for(table)[0]) is None:
-            lacks = (self.render(t)[1] for t in self.ancestry.policy.tables[table].by.values())
-            return f"there is nothing to look for in the table {table}: {next(filter(None, lacks))}"
-        found = "no row" if (table, values) in self.without_row else f"an empty {column!r}"
-        return f"the table {table} has {found} for {', '.join(map(repr, values))}"
+            empty = next(
+                r for r in map(self.render, policy.tables[table].by.values()) if r.value is None
+            )
+            return (
+                f"there is nothing to look for in the table {table}: {empty.blanks[-1].reason}",
+                None,
+            )
+        rows = policy.rows.get(table, _NOT_LOADED)
+        if isinstance(rows, Gap):
+            return rows.reason, None
+        miss = Miss(table, values, None if rows.row(values) is None else column)
+        found = f"an empty {column!r}" if miss.empty_column else "no row"
+        return f"the table {table} has {found} for {', '.join(map(repr, values))}", miss
 
     def given(self, key: str) -> Answer:
         value_in = self.ancestry.policy.keys.value_in
         if (own := value_in(self.foreign_tags, key)) is not None:
             return Answer(own)
-        late, gone, inherited = None, None, value_in(self.inherited_tags, key)
-        if self.ancestry.stands_in_for and not self._is_the_stand_ins(key):
-            # The deleted volume outranks whatever has taken its place.
-            if inherited is not None:
-                return Answer(inherited)
-            gone = self.ancestry.stands_in_for
-        for owner in self.owners:
-            gap = owner.gap or owner.unsettled.get(key)
-            if gap and not gap.temporary and inherited is not None:
-                # What the resource inherited stands in for the owner that is gone.
-                return Answer(inherited, late)
-            if (value := value_in(owner.tags, key)) is not None:
-                # A value that is about to be inherited would stand in next time, so it does now.
-                return Answer(value, late or (None if self._will_inherit(key, value) else gone))
-            if owner.gap and owner.gap.temporary:
-                late = late or owner.gap
-            gone = gone or owner.gap
+        inherited, origin = value_in(self.inherited_tags, key), self.ours.get(key)
+        above: list[Gap | None] = []
+        for owner in self._owners_and_deleted_volume(origin):
+            gap, value = owner.gap or owner.unsettled.get(key), value_in(owner.tags, key)
+            is_gone = gap is not None and not gap.temporary
+            if is_gone and inherited is not None and may_have_given(origin_of(owner.type), origin):
+                return Answer(inherited, _if_temporary(worst(above)))
+            if value is not None and self._will_inherit(key, value):
+                # Once it has been inherited, it will be the last record of any owner above that is
+                # gone. Treat it so now, or the next sweep would plan something else.
+                return Answer(value, _if_temporary(worst(above)))
+            if value is not None:
+                return Answer(value, worst(above))
+            above.append(owner.gap)
         if key in ("Name", conventions.NODECLAIM_TAG) and self._awaits_name:
             return Answer(None, NOT_NAMED)
-        return Answer(None, late or gone)
+        return Answer(None, worst(above))
+
+    def _owners_and_deleted_volume(self, origin: Origin | None) -> Sequence[Owner]:
+        stand_in = self.ancestry.stand_in
+        if stand_in is None or origin is stand_in.origin:
+            return self.owners
+        return [Owner(PARENT, "", gap=stand_in.volume), *self.owners]
 
     def template_matches(self, globs: Sequence[str]) -> Verdict:
         """The instance knows its template's id. The name is known only if the template was read."""
@@ -227,9 +268,6 @@ class Variables:
         instance = self.ancestry.instance
         return instance is not None and conventions.awaits_karpenter_name(instance)
 
-    def _is_the_stand_ins(self, key: str) -> bool:
-        return marker.written_by_us(self.resource.tags).get(key) is self.ancestry.stand_in_origin
-
     def _will_inherit(self, key: str, value: str) -> bool:
         barred = why_not_inherited(self.ancestry.policy, self.resource.kind, key, value)
         return key not in self.resource.tags and not barred
@@ -238,7 +276,7 @@ class Variables:
         """A value that is missing may be hidden by whatever is unknown about the parents."""
         return Answer(
             value,
-            (gap or self.ancestry.gap or self.ancestry.stands_in_for) if value is None else None,
+            (gap or self.ancestry.gap or self.ancestry.deleted_volume) if value is None else None,
         )
 
     def holds(self, name: str, globs: Sequence[str]) -> Verdict:

@@ -32,6 +32,9 @@ def load_policy_file(path: str | Path) -> PolicyFile:
             with (Path(path).parent / spec.file).open("rb") as file:
                 data = file.read(MAX_BYTES + 1)
             tables[name] = read_table(data, spec)
+            # Once a table is in S3 its other rows go on serving. Here it can still be mended.
+            for cell in tables[name].rounded:
+                raise cell.error
         except OSError as error:
             cause = f"cannot read {spec.file} ({error.strerror}). Put it beside the policy."
             raise PolicyError(cause, field=f"tables.{name}.file") from error

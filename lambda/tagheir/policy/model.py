@@ -68,6 +68,8 @@ class Policy:
     keys: Keys = field(default_factory=Keys)
     tables: Mapping[str, TableSpec] = field(default_factory=dict)
     fallbacks: tuple[Rule, ...] = ()
+    # A hash of its fields as they were written, which no comment, layout or table's pin changes.
+    digest: str = field(default="", compare=False)
     # The tables' contents, once they have been read from wherever they are kept.
     rows: Mapping[str, Table | Gap] = field(default_factory=dict)
 
@@ -107,13 +109,14 @@ class Policy:
         return tuple(owner_types.in_order(needed))
 
     @property
-    def follows_further_parents(self) -> bool:
-        return self.version >= 2
+    def parent_links(self) -> kinds.Links:
+        """Version 1 keeps the links that it was released with, or it would write new tags."""
+        return kinds.FIRST_LINKS if self.version == 1 else kinds.EVERY_LINK
 
     @cached_property
     def kinds_that_matter(self) -> set[str]:
         """Those that it tags, and those whose tags they can inherit."""
-        return kinds.with_ancestors(self.resources, self.follows_further_parents)
+        return self.parent_links.with_ancestors(self.resources)
 
     @cached_property
     def skips_by_owners_tags(self) -> bool:

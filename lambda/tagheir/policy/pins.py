@@ -20,7 +20,7 @@ def without_pins(text: str) -> str:
 
 def with_pins(text: str, pins: Mapping[str, str]) -> str:
     lines = "".join(f"# tagheir-table 1 {name} sha256:{pin}\n" for name, pin in pins.items())
-    return text + "\n" * (not text.endswith("\n")) + lines if lines else text
+    return text.removesuffix("\n") + "\n" + lines if lines else text
 
 
 def object_key(pin: str) -> str:

@@ -3,6 +3,8 @@
 A version 1 policy is translated here, so that there is one planner.
 """
 
+import hashlib
+import json
 import re
 from dataclasses import replace
 from functools import lru_cache
@@ -62,7 +64,8 @@ class _Reader:
         self._columns: dict[str, dict[str, str]] = {name: {} for name in fields.get("tables", {})}
 
     def policy(self) -> Policy:
-        fields = dict(self._fields)
+        written = json.dumps(self._fields, sort_keys=True).encode()
+        fields = {**self._fields, "digest": hashlib.sha256(written).hexdigest()}
         for name in ("keys", "tables", "fallbacks"):
             if name in fields and self._version < 2:
                 raise self._error((name,), "this needs 'version: 2' at the top of the policy.")

@@ -1,13 +1,17 @@
 """A policy's tables: what it says of each, and CSV as spreadsheets really save it."""
 
 import csv
+import hashlib
 import io
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, islice
 
+from tagheir.model import Absence, Gap
+from tagheir.policy.account_ids import RoundedId, restored
 from tagheir.policy.errors import PolicyError, suggest
 from tagheir.policy.keys import folded
 from tagheir.policy.template import Template
@@ -56,6 +60,18 @@ class Table:
     reads: tuple[str, ...]
     # From the folded cells of `by` to the cells of `reads`.
     rows: Mapping[tuple[str, ...], Sequence[str]]
+    # The rows that are left out, because a spreadsheet has rounded their account's id.
+    rounded: Sequence[RoundedId] = ()
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of what the policy can read, which no other column or order of rows changes."""
+        return hashlib.sha256(json.dumps(sorted(self.rows.items())).encode()).hexdigest()[:12]
+
+    def gap_for(self, values: Sequence[str]) -> Gap | None:
+        """Set if a row that was left out may be the one for these values."""
+        cell = next((cell for cell in self.rounded if any(map(cell.may_have_been, values))), None)
+        return cell and Gap(Absence.UNREADABLE, f"a table cannot be read at {cell.error}", False)
 
     def row(self, values: Sequence[str]) -> dict[str, str] | None:
         """By folded heading."""
@@ -75,7 +91,16 @@ def read_table(data: bytes, spec: TableSpec) -> Table:
     by = tuple(spec.by)
     rows: dict[tuple[str, ...], list[str]] = {}
     first_lines: dict[tuple[str, ...], int] = {}
+    of_accounts = [n for n, template in enumerate(spec.by.values()) if template.is_only("account")]
+    rounded: list[RoundedId] = []
     for line, cells in _data_rows(_text(data), (*by, *spec.reads)):
+        for place in of_accounts:
+            cells[place] = restored(cells[place])
+        if lost := [
+            cell for n in of_accounts if (cell := RoundedId.found_in(cells[n], by[n], line))
+        ]:
+            rounded += lost
+            continue
         key, values = tuple(map(folded, cells[: len(by)])), cells[len(by) :]
         if not any(key):
             # An empty row, or a total.
@@ -89,12 +114,12 @@ def read_table(data: bytes, spec: TableSpec) -> Table:
         first_lines.setdefault(key, line)
         if len(rows) > MAX_ROWS:
             raise PolicyError(f"the table has over {MAX_ROWS:,} rows. Split it into several.")
-    if not rows:
+    if not rows and not rounded:
         # Likelier a failed export than a wish to take every value away.
         raise PolicyError(
             "the table has no rows below its header. Check that it is the right sheet."
         )
-    return Table(by, spec.reads, rows)
+    return Table(by, spec.reads, rows, rounded)
 
 
 def _text(data: bytes) -> str:

@@ -29,6 +29,9 @@ class Template:
     def variables(self) -> list[str]:
         return [part.name for part in self.parts if isinstance(part, Placeholder)]
 
+    def is_only(self, variable: str) -> bool:
+        return len(self.parts) == 1 and self.variables == [variable]
+
     @property
     def literal(self) -> str | None:
         """The value, if it looks nothing up."""

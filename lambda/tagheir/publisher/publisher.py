@@ -1,8 +1,9 @@
 """Publishes the policy with its tables, and each account's name, units and tags."""
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 
 from tagheir.aws import published
 from tagheir.aws.errors import AwsError
@@ -11,9 +12,9 @@ from tagheir.aws.organizations import Organization
 from tagheir.aws.policy_store import Stored, load_policy
 from tagheir.aws.table_store import TableStore
 from tagheir.function.telemetry import Metric, Telemetry
-from tagheir.policy import Policy, PolicyError, parse_policy
+from tagheir.policy import Mode, Policy, PolicyError, parse_policy
 from tagheir.policy.pins import TABLES_PREFIX, object_key, with_pins, without_pins
-from tagheir.policy.tables import read_table
+from tagheir.policy.tables import TableSpec, read_table
 from tagheir.publisher.bucket import RegionalBucket
 from tagheir.publisher.settings import PublisherSettings
 
@@ -65,7 +66,19 @@ class Publisher:
         )
 
     def _publish(self, stored: Stored, policy: Policy) -> None:
-        pins, tables = self._tables(policy)
+        files = {name: self._usable_file(name, spec) for name, spec in policy.tables.items()}
+        lacking = sorted(name for name, data in files.items() if data is None)
+        # Without its table a policy would give new resources its defaults. One that stops all
+        # writes can do no such harm, and must not wait.
+        if lacking and policy.mode is Mode.APPLY:
+            self.errors.append(
+                f"version {stored.version} of the policy is held back, and members keep what they "
+                f"have, until the table {', '.join(lacking)} can be read"
+            )
+            return
+        hashes = {name: hashlib.sha256(data).hexdigest() for name, data in files.items() if data}
+        pins = {n: pin for n, spec in policy.tables.items() if (pin := hashes.get(n, spec.pin))}
+        tables = {object_key(pins[name]): data for name, data in files.items() if data}
         text = {published.POLICY_KEY: with_pins(without_pins(stored.text), pins).encode()}
         metadata = {published.VERSION_FIELD: str(stored.version)}
 
@@ -82,22 +95,21 @@ class Publisher:
             written=self._in_each(send),
         )
 
-    def _tables(self, policy: Policy) -> tuple[Mapping[str, str], Mapping[str, bytes]]:
-        """Each table's pin, and the files. An unusable one does not hold the policy back."""
-        store, pins, files = TableStore(self._aws, self._settings.home_bucket), {}, {}
-        for name, spec in policy.tables.items():
-            try:
-                read_table(data := store.download(spec)[0], spec)
-            except (AwsError, PolicyError) as error:
-                self._invalid(
-                    f"The table {name} cannot be used, and members keep its last copy", error
-                )
-                if pin := (self._published_pin(name, spec.file) if spec.is_url else spec.pin):
-                    pins[name] = pin
-                continue
-            pins[name] = hashlib.sha256(data).hexdigest()
-            files[object_key(pins[name])] = data
-        return pins, files
+    def _usable_file(self, name: str, spec: TableSpec) -> bytes | None:
+        """The table's file, or else the last copy that members got of it, if that still serves."""
+        try:
+            return self._checked_download(spec)
+        except (AwsError, PolicyError) as error:
+            self._invalid(f"The table {name} cannot be used, and members keep its last copy", error)
+        with suppress(AwsError, PolicyError):
+            if spec.is_url and (pin := self._published_pin(name, spec.file)):
+                return self._checked_download(replace(spec, file=name, pin=pin))
+        return None
+
+    def _checked_download(self, spec: TableSpec) -> bytes:
+        data, _ = TableStore(self._aws, self._settings.home_bucket).download(spec)
+        read_table(data, spec)
+        return data
 
     def _published_pin(self, name: str, file: str) -> str | None:
         """Of the copy that members have, if that is a copy of this very file."""

@@ -1,7 +1,8 @@
 """Read, plan, write: the path that events, sweeps and `tagheir apply` share."""
 
 from tagheir.reconciler.backlog import Backlog
+from tagheir.reconciler.draining import STALLED, Task
 from tagheir.reconciler.reconciler import Reconciler
 from tagheir.reconciler.round import Round
 
-__all__ = ["Backlog", "Reconciler", "Round"]
+__all__ = ["STALLED", "Backlog", "Reconciler", "Round", "Task"]

@@ -2,6 +2,7 @@
 
 import zlib
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from tagheir.model import Lineage, Ref
@@ -12,11 +13,17 @@ from tagheir.planner import Plan
 GROUPS_PER_ROUND = 25
 _RESOURCES_PER_ROUND = 1000
 _HASH_LENGTH = 5
+MAX_STALLS = 5
+_STALL = "!"
 
 
 @dataclass
 class Backlog:
-    """A group's name is a hash of its resources' owners, then one of the write that they need."""
+    """A group's name is a hash of its resources' owners, then one of the write that they need.
+
+    It ends in one `!` for each round that it has stalled in. So that count travels in a sweep's
+    message, with the names.
+    """
 
     groups: dict[str, list[Ref]] = field(default_factory=dict)
 
@@ -48,11 +55,20 @@ class Backlog:
         self.groups = {name: refs for name, refs in self.groups.items() if refs}
         return taken
 
-    def put_back(self, taken: "Backlog", kinds: set[str]) -> None:
-        """Returns to the backlog those of a round's resources that are of these kinds."""
-        for name, refs in taken.groups.items():
-            if again := [ref for ref in refs if ref.kind in kinds]:
-                self.groups.setdefault(name, []).extend(again)
+    def put_back(self, taken: "Backlog", again: Mapping[Ref, Plan | Lineage | None]) -> list[Ref]:
+        """Takes some of a round's resources back, and returns those that have stalled too often.
+
+        `again` has the latest that is known of each. If it has all of them, the round has stalled.
+        """
+        has_stalled, given_up = again.keys() >= set(taken.refs), []
+        names = {ref: name for name, refs in taken.groups.items() for ref in refs if ref in again}
+        for ref, name in names.items():
+            if (stalls := name.count(_STALL) + has_stalled) >= MAX_STALLS:
+                given_up.append(ref)
+                continue
+            name = _group_name(item) if (item := again[ref]) else name.rstrip(_STALL)
+            self.groups.setdefault(name + _STALL * stalls, []).append(ref)
+        return given_up
 
     @property
     def refs(self) -> list[Ref]:

@@ -1,6 +1,6 @@
 """Plans resources under one policy, and writes the plans while what they rest on is fresh."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from tagheir.aws import inventory
@@ -11,13 +11,10 @@ from tagheir.aws.owners import with_owners
 from tagheir.aws.owners.cache import OUT_OF_TIME, OwnerCache
 from tagheir.aws.writer import Outcome, Result, Writer
 from tagheir.model import Lineage, Ref, kinds
-from tagheir.planner import Plan, Planner
+from tagheir.planner import Limits, Plan, Planner
 from tagheir.planner.plan import Creation
 from tagheir.policy import Mode, Policy
-from tagheir.reconciler.round import Round
-
-# For each resource's id, the tags not to write on it, as (key, value), each with the reason.
-GivenUp = Mapping[str, Mapping[tuple[str, str], str]]
+from tagheir.reconciler.round import GivenUp, Round
 
 # How long a page's owners may take. Resources whose owners are not reached are put off, and come
 # back a few owners at a time.
@@ -52,13 +49,8 @@ class Reconciler:
         for _ in range(2):
             empty = Round(self.aws.clock.now(), [], rewrite=rewrite, insists=True)
             found = inventory.by_ref(self.aws, refs, empty.failures)
-            lineages = linked(
-                self.aws,
-                found,
-                kinds.KINDS,
-                self.just_made,
-                further=self.policy.follows_further_parents,
-            )
+            links = self.policy.parent_links
+            lineages = linked(self.aws, found, kinds.KINDS, links, just_made=self.just_made)
             planned = self._plan(empty, lineages, cache)
             # If the owners took long, the resources are read again. The cache has the owners now.
             if not planned.is_stale(self.aws.clock) or not any(p.writes for p in planned.plans):
@@ -66,58 +58,69 @@ class Reconciler:
         return planned
 
     def without_rewrites(self, planned: Round) -> Round:
-        plans = [self._plan_one(plan.lineage, rewrite=False) for plan in planned.plans]
-        return replace(planned, plans=plans, rewrite=False)
+        braked = replace(planned, rewrite=False)
+        return replace(braked, plans=[self._plan_one(p.lineage, braked) for p in planned.plans])
 
-    def write(self, planned: Round, given_up: GivenUp | None = None) -> Iterator[Outcome]:
+    def without_tags(self, planned: Round, given_up: GivenUp) -> Round:
+        planned = replace(planned, given_up=given_up)
+        planned.plans = [
+            self._plan_one(plan.lineage, planned) if plan.resource.id in given_up else plan
+            for plan in planned.plans
+        ]
+        return planned
+
+    def write(self, planned: Round) -> Iterator[Outcome]:
         """The outcome of each plan. After TAG_REFUSED another follows, for the remaining tags."""
         if self.policy.mode is not Mode.APPLY:
-            for plan in planned.plans:
-                yield Outcome(plan, Result.DRY_RUN if plan.writes else Result.UNCHANGED)
-            return
-
-        def again(plan: Plan) -> Plan:
-            held = (given_up or {}).get(plan.resource.id)
-            return self._plan_one(plan.lineage, planned.rewrite, held)
-
-        plans = [again(p) if p.resource.id in (given_up or ()) else p for p in planned.plans]
-        yield from replace(planned, plans=plans).write(self.writer, self.aws.clock, again)
+            return (
+                Outcome(p, Result.DRY_RUN if p.writes else Result.UNCHANGED) for p in planned.plans
+            )
+        return planned.write(
+            self.writer, self.aws.clock, lambda plan: self._plan_one(plan.lineage, planned)
+        )
 
     def _cache(self, out_of_time: Callable[[], bool]) -> OwnerCache:
         return OwnerCache(self.aws, self.clusters, self.memory, out_of_time=out_of_time)
 
     def _plan(self, empty: Round, lineages: Sequence[Lineage], cache: OwnerCache) -> Round:
         """First on what is remembered, and then on fresh owners for the plans that need them."""
-        plans, deferred = [], []
-        for cache.accepts_remembered in (True, False):
-            owned, lineages = with_owners(cache, lineages, self.policy.owners_to_read), []
-            for lineage in owned:
-                if any(o.gap is OUT_OF_TIME for up in lineage.upwards() for o in up.owners):
-                    deferred.append(lineage)
-                    continue
-                plan = self._plan_one(lineage, empty.rewrite)
-                if lineage.is_fresh or not self._needs_fresh_owners(plan):
-                    plans.append(plan)
-                elif any(up.parent_remembered for up in lineage.upwards()):
-                    deferred.append(lineage)
-                else:
-                    lineages.append(lineage)
-        return replace(empty, plans=plans, deferred=deferred)
+        cache.accepts_remembered = True
+        plans, late, outdated = self._attempt(empty, lineages, cache)
+        # Reading owners again does nothing for a remembered parent. That takes another round.
+        late += [lineage for lineage in outdated if lineage.has_remembered_parent]
+        again = [lineage for lineage in outdated if not lineage.has_remembered_parent]
+        cache.accepts_remembered = False
+        more, later, outdated = self._attempt(empty, again, cache)
+        return replace(empty, plans=[*plans, *more], deferred=[*late, *later, *outdated])
+
+    def _attempt(
+        self, planned: Round, lineages: Sequence[Lineage], cache: OwnerCache
+    ) -> tuple[list[Plan], list[Lineage], list[Lineage]]:
+        """The plans, those whose owners were not reached, and those that need fresher knowledge."""
+        plans, late, outdated = [], [], []
+        for lineage in with_owners(cache, lineages, self.policy.owners_to_read):
+            if any(o.gap is OUT_OF_TIME for up in lineage.upwards() for o in up.owners):
+                late.append(lineage)
+                continue
+            plan = self._plan_one(lineage, planned)
+            if lineage.is_fresh or not self._needs_fresh_owners(plan):
+                plans.append(plan)
+            else:
+                outdated.append(lineage)
+        return plans, late, outdated
 
     def _needs_fresh_owners(self, plan: Plan) -> bool:
-        """Only filling a key is safe on old knowledge, because the next look corrects its value.
+        """Old knowledge is enough to fill a key, because the next look corrects a wrong value.
 
-        Without the marker nothing is corrected. Nor is a resource that a rule has begun to skip.
+        It is not enough where there will be no correction: without the marker, or where an edit of
+        an owner's tags can make a rule skip the resource.
         """
         if plan.wants_rewrite:
             return True
         is_final = not self.policy.track or self.policy.skips_by_owners_tags
         return plan.writes and (is_final or not plan.changes)
 
-    def _plan_one(
-        self, lineage: Lineage, rewrite: bool, given_up: Mapping[tuple[str, str], str] | None = None
-    ) -> Plan:
-        refused, creation = self.writer.refusals.tags, self.creations.get(lineage.resource.id)
-        return Planner(self.policy).plan(
-            lineage, rewrite=rewrite, refused=refused, given_up=given_up, creation=creation
-        )
+    def _plan_one(self, lineage: Lineage, planned: Round) -> Plan:
+        name = lineage.resource.id
+        limits = Limits(planned.rewrite, self.writer.refused_tags, planned.given_up.get(name, {}))
+        return Planner(self.policy).plan(lineage, limits, self.creations.get(name))

@@ -1,6 +1,6 @@
 """Resources that were read together, and how long it stays safe to write to them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from tagheir.aws.inventory import Failures
@@ -14,6 +14,9 @@ from tagheir.planner import Plan
 FRESH_SECONDS = 15
 # The last call has to wait for its turn, and then takes time itself.
 _LAST_CALL_SECONDS = 3
+
+# For each resource's id, the tags not to write on it, as (key, value), each with the reason.
+GivenUp = Mapping[str, Mapping[tuple[str, str], str]]
 
 
 @dataclass
@@ -31,6 +34,7 @@ class Round:
     # Set if they have been put off before. At least one plan is then settled however slow the reads
     # were, or a slow account would never be written to at all.
     insists: bool = False
+    given_up: GivenUp = field(default_factory=dict)
 
     def is_stale(self, clock: TimeSource) -> bool:
         return clock.now() > self.read_at + FRESH_SECONDS - _LAST_CALL_SECONDS

@@ -53,6 +53,11 @@ def written_by_us(tags: Tags) -> dict[str, Origin]:
     }
 
 
+def others(tags: Tags, ours: Mapping[str, Origin]) -> dict[str, str]:
+    """The tags that tagheir did not write."""
+    return {key: value for key, value in tags.items() if key not in ours and key != MARKER_KEY}
+
+
 def origins(tags: Tags) -> set[Origin]:
     """Where our values came from, and any lost owner that the marker has a trace of."""
     prints = _fingerprints(tags)
@@ -67,7 +72,10 @@ def listed_origin(tags: Tags, key: str, value: str) -> Origin | None:
 
 
 def has_inherited(tags: Tags) -> bool:
-    """Whether from anything but its network and its account, which every resource has."""
+    """Whether the marker shows a tag that was inherited from a parent or an owner.
+
+    The network and the account do not count, since every resource has those.
+    """
     return any(origin.inherited for origin in origins(tags) - {Origin.NETWORK, Origin.ACCOUNT})
 
 

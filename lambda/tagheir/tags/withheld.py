@@ -50,6 +50,8 @@ WITHHELD = (
     ),
     Withheld("it switches GuardDuty's agent on or off for the resource", ("GuardDutyManaged",)),
     Withheld("it marks Data Lifecycle Manager's own snapshots", ("dlm:managed",)),
+    Withheld("Shelvery backs up whatever has it, so a copy is a second backup", ("shelvery:*",)),
+    Withheld("ParallelCluster finds its own images and nodes by it", ("parallelcluster:*",)),
     Withheld("on an image, every account that sees the image sees it", ("ec2:SharedTag/*",)),
     Withheld("Databricks' role may terminate or delete whatever has it", ("Vendor=Databricks",)),
     _granting(

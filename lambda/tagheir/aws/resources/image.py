@@ -22,7 +22,7 @@ def parse_reply(reply: DescribeImagesResultTypeDef, account: str, region: str) -
 
 def _image(item: ImageTypeDef, account: str, region: str) -> Resource:
     # An entry for an instance store has no `Ebs`, and a pending image's has no snapshot yet.
-    disks = [mapping.get("Ebs", {}) for mapping in item.get("BlockDeviceMappings", [])]
+    disks = [mapping["Ebs"] for mapping in item.get("BlockDeviceMappings", []) if "Ebs" in mapping]
     created = item.get("CreationDate")
     return Resource(
         id=item["ImageId"],
@@ -35,6 +35,8 @@ def _image(item: ImageTypeDef, account: str, region: str) -> Resource:
         children=tuple(Ref(kinds.SNAPSHOT, d["SnapshotId"]) for d in disks if d.get("SnapshotId")),
         active_since=latest(datetime.fromisoformat(created)) if created else None,
         ended=item.get("State") in ("deregistered", "failed", "error", "invalid"),
+        awaits_children=item.get("State") == "pending"
+        and not (disks and all(disk.get("SnapshotId") for disk in disks)),
     )
 
 

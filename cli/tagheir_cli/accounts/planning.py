@@ -1,0 +1,68 @@
+"""Reads the resources that the user picked in one account, and plans them."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+
+from tagheir.model import Absence, Lineage
+from tagheir.model.kinds import EVERY_LINK, Links
+from tagheir.model.selection import NotFound, NotOurs, Selection
+from tagheir.planner import Decision, Plan, Planner
+from tagheir.policy import Policy
+from tagheir_cli.accounts.account import Account
+from tagheir_cli.accounts.narrowing import refs_of, scopes_of
+from tagheir_cli.basics import terminal
+from tagheir_cli.basics.errors import Failure
+from tagheir_cli.basics.flags import Narrowing
+
+
+def plans_in(account: Account, only: Narrowing, to_explain: bool = False) -> list[Plan]:
+    """With `to_explain`, the plans are detailed, and an id does not cover its heirs."""
+    return [plan for (plan,) in plans_under([account.policy], account, only, to_explain)]
+
+
+def plans_under(
+    policies: Sequence[Policy], account: Account, only: Narrowing, to_explain: bool = False
+) -> list[tuple[Plan, ...]]:
+    """Each resource's plan under each policy, from one reading of the account."""
+    account.check_serves(policies)
+    planners = [Planner(policy, to_explain) for policy in policies]
+    named = [ref.kind for ref in refs_of(only, account.aws)]
+    wanted = only.kind or (*(kind for policy in policies for kind in policy.resources), *named)
+    owner_types = dict.fromkeys(name for policy in policies for name in policy.owners_to_read)
+    links = max((policy.parent_links for policy in policies), key=len)
+    lineages = lineages_in(account, only, wanted, owner_types, links, with_heirs=not to_explain)
+    # Thousands of plans hold the same decisions, and can share one copy of each.
+    shared: dict[Decision, Decision] = {}
+
+    def compact(plan: Plan) -> Plan:
+        return replace(plan, decisions=tuple(shared.setdefault(d, d) for d in plan.decisions))
+
+    return [tuple(compact(each.plan(lineage)) for each in planners) for lineage in lineages]
+
+
+def lineages_in(
+    account: Account,
+    only: Narrowing,
+    kinds: Collection[str],
+    owner_types: Collection[str] = (),
+    links: Links = EVERY_LINK,
+    with_heirs: bool = True,
+) -> Iterator[Lineage]:
+    refs = refs_of(only, account.aws)
+    selection = Selection(kinds, owner_types, refs, with_heirs, scopes_of(only), links)
+    try:
+        with terminal.progress("Reading resources") as advance:
+            for page in account.source.lineages(selection):
+                advance(len(page))
+                yield from page
+    except NotFound as missing:
+        raise Failure(account.explain_missing(str(missing))) from missing
+    except NotOurs as foreign:
+        raise Failure(f"{foreign}. Run tagheir there, with that account's --profile.") from foreign
+
+
+def unreadable(plans: Sequence[Plan]) -> list[str]:
+    """The cause of each read that failed, and so left the plans partial."""
+    return sorted(
+        {gap.reason for p in plans for gap in p.waits if gap.absence is Absence.UNREADABLE}
+    )

@@ -1,0 +1,138 @@
+"""Options that several commands share. Nothing here may import boto3, or --help would be slow."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from tagheir.model.kinds import in_order
+from tagheir_cli.basics.flags import Common
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def common(*more_formats: str) -> Common:
+    """The shared flags, once they have all been given."""
+    given = click.get_current_context().find_root().ensure_object(Common)
+    if given.output not in ("text", "json", *more_formats):
+        commands = "`plan` has" if given.output == "markdown" else "`report` and `cost` have"
+        raise click.UsageError(f"only {commands} --output {given.output}. Use text or json.")
+    if given.spread.role and not given.spread:
+        raise click.UsageError("--role goes with --accounts or --ou.")
+    return given
+
+
+def _remember(context: click.Context, option: click.Parameter, value: str | None) -> None:
+    common = context.find_root().ensure_object(Common)
+    if value is not None and option.name:
+        setattr(common, option.name, value)
+
+
+def _remember_region(
+    context: click.Context, option: click.Parameter, given: tuple[str, ...]
+) -> None:
+    common = context.find_root().ensure_object(Common)
+    if len(named := dict.fromkeys(filter(None, (common.region, *given)))) > 1:
+        advice = f"For several, use --regions {','.join(named)}."
+        click.echo(f"Warning: only the last --region, {given[-1]}, is used. {advice}", err=True)
+    common.region = given[-1] if given else common.region
+
+
+def _remember_spread(context: click.Context, option: click.Parameter, given: Any) -> None:
+    if isinstance(given, tuple):
+        parts = [part.strip() for each in given for part in each.split(",")]
+        if given and not any(parts):
+            # An empty shell variable must not turn "those accounts" into "this one".
+            raise click.BadParameter("it is empty.")
+        given = tuple(dict.fromkeys(filter(None, parts)))
+    setattr(context.find_root().ensure_object(Common).spread, option.name or "", given)
+
+
+def _shared(name: str, metavar: str | None, text: str, **more: Any) -> Callable[[Command], Command]:
+    more.setdefault("callback", _remember)
+    return click.option(name, metavar=metavar, help=text, expose_value=False, **more)
+
+
+def _stack(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def output(*more_formats: str) -> Callable[[Command], Command]:
+    formats = click.Choice(("text", "json", *more_formats))
+    return _shared("--output", None, "The format of standard output.", type=formats)
+
+
+def account(command: Command) -> Command:
+    return _stack(
+        _shared("--profile", "NAME", "A profile from your AWS configuration."),
+        _shared(
+            "--region",
+            "REGION",
+            "The Region; by default the profile's.",
+            multiple=True,
+            callback=_remember_region,
+        ),
+        _shared("--parameter", "NAME", "The policy's SSM parameter; by default the deployed one."),
+        _shared("--function", "NAME", "The deployed function, if it cannot be found by listing."),
+    )(command)
+
+
+def spread(command: Command) -> Command:
+    lists: dict[str, Any] = {"multiple": True, "callback": _remember_spread}
+    return _stack(
+        _shared("--accounts", "IDS|all", "These accounts, comma-separated, or all.", **lists),
+        _shared("--ou", "UNITS", "The accounts under these units, by id or name.", **lists),
+        _shared("--regions", "NAMES|all", "These Regions, comma-separated, or all.", **lists),
+        _shared(
+            "--role",
+            "NAME",
+            "The role in other accounts; by default OrganizationAccountAccessRole.",
+            callback=_remember_spread,
+        ),
+    )(command)
+
+
+def policy_file(command: Command) -> Command:
+    text = "Use this policy instead of the one in SSM."
+    return click.option("--policy", "file", metavar="FILE", help=text)(command)
+
+
+def cluster_access(command: Command) -> Command:
+    text = "EKS clusters whose API to read, comma-separated; by default the deployed function's."
+    return click.option("--cluster-access", metavar="NAMES", help=text)(command)
+
+
+def policy_choice(command: Command) -> Command:
+    return _stack(policy_file, cluster_access)(command)
+
+
+def from_export(command: Command) -> Command:
+    text = "Read this export, or folder of exports, instead of the account. Makes no call."
+    return click.option("--from", "export", metavar="PATH", help=text)(command)
+
+
+def selection(command: Command) -> Command:
+    def narrow(name: str, text: str, **more: Any) -> Callable[[Command], Command]:
+        return click.option(name, multiple=True, help=f"Only {text}. Repeatable.", **more)
+
+    return _stack(
+        click.argument("ids", nargs=-1, metavar="[ID]..."),
+        narrow("--kind", "this kind of resource", type=click.Choice(in_order()), metavar="KIND"),
+        narrow("--group", "what belongs to this Auto Scaling group", metavar="NAME"),
+        narrow("--cluster", "what belongs to this Kubernetes cluster", metavar="NAME"),
+    )(command)
+
+
+def yes(command: Command) -> Command:
+    text = "Do not ask. Needed where there is no terminal."
+    return click.option("--yes", "-y", is_flag=True, help=text)(command)
+
+
+def show_all(command: Command) -> Command:
+    text = "List every resource and value instead of examples."
+    return click.option("--all", "show_all", is_flag=True, help=text)(command)

@@ -1,0 +1,1 @@
+"""Why a resource will still lack a key after the plan, and the edit that would mend it."""

@@ -1,0 +1,39 @@
+"""Why a key is lacking, and whose it is to fix."""
+
+from tagheir.model import kinds, naming, owner_types
+from tagheir.planner import Action, Plan
+from tagheir.policy.keys import Lack
+from tagheir.tags import conventions
+
+NO_OWNER = "no owner"
+_OWN_OWNERS = (kinds.INSTANCE, kinds.LOAD_BALANCER, kinds.IMAGE, kinds.NAT_GATEWAY, kinds.ENDPOINT)
+
+
+def why_lacking(plan: Plan, key: str, lack: Lack) -> str:
+    decision = next((d for d in plan.decisions if d.key == key), None)
+    if lack is Lack.MISSING:
+        return plan.skipped or (decision.reason if decision else "nothing supplies it")
+    what = "a placeholder" if lack is Lack.PLACEHOLDER else "not one of its `values`"
+    # With a default in place, the source that came up empty is the thing to fix.
+    lacks = list(dict.fromkeys(blank.reason for blank in plan.came_up_empty(key)))
+    is_held = decision and decision.action is Action.HOLD
+    causes = [decision.reason] if decision and is_held else lacks
+    return "; ".join([f"{plan.tags_after[key]!r} is {what}", *causes])
+
+
+def owner_to_fix(plan: Plan) -> str:
+    """The one owner that somebody would go and fix."""
+    line = [up.resource for up in plan.lineage.upwards()]
+    top = line[-1]
+    cluster = owner_types.nearest_cluster(plan.lineage)
+    candidates = {
+        "nodepool": naming.nodepool_name(top),
+        owner_types.NODEGROUP: top.tags.get(naming.NODEGROUP_TAG),
+        owner_types.ASG: top.tags.get(naming.GROUP_TAG),
+        owner_types.CLUSTER: cluster,
+        owner_types.LAUNCH_TEMPLATE: top.tags.get(naming.TEMPLATE_TAG),
+        top.kind: top.id if top.kind in _OWN_OWNERS else None,
+    }
+    if any(map(conventions.is_persistent_volume, line)):
+        candidates = {owner_types.CLUSTER: cluster}
+    return next((f"{kind} {name}" for kind, name in candidates.items() if name), NO_OWNER)

@@ -1,0 +1,1 @@
+"""Policies as files: loading, linting, comparing and publishing them."""

@@ -1,0 +1,46 @@
+"""What an edit of the policy changes, apart from all that either policy would do anyway."""
+
+from collections.abc import Iterator
+
+from tagheir.model import Origin
+from tagheir.planner import Action, Decision, Offer, Plan
+from tagheir.policy import Policy
+from tagheir.tags.marker import MARKER_KEY
+
+
+def difference(old: Plan, new: Plan) -> Plan:
+    """As a plan, to show and never to write, from the old policy's result to the new one's."""
+    before, after = old.tags_after, new.tags_after
+    keys = sorted(k for k in {*before, *after} - {MARKER_KEY} if before.get(k) != after.get(k))
+    written = {change.key: change for change in new.changes}
+    decisions = []
+    for key in keys:
+        if key not in after:
+            reason = written[key].reason if key in written else "only the old policy sets it"
+            decisions.append(Decision(key, Action.REMOVE, reason, before[key]))
+            continue
+        own = Offer(Origin.RULE, "the resource as it is", after[key], rank=0)
+        offer = written[key].offer if key in written else own
+        action = Action.CHANGE if key in before else Action.ADD
+        reason = "the policy has changed"
+        if key in before and before[key] != new.resource.tags.get(key):
+            reason += ", and the old one's value was never written"
+        decisions.append(Decision(key, action, reason, before.get(key), offer))
+    known = {(note.key, note.action, note.reason) for note in old.notes}
+    decisions += [n for n in new.notes if (n.key, n.action, n.reason) not in known]
+    return Plan(
+        new.lineage,
+        tuple(decisions),
+        skipped=None if old.skipped else new.skipped,
+        delete={key: before[key] for key in keys if key not in after},
+        put={key: after[key] for key in keys if key in after},
+        blanks=tuple(b for b in new.blanks if b.miss not in {each.miss for each in old.blanks}),
+    )
+
+
+def changed_settings(old: Policy, new: Policy) -> Iterator[str]:
+    """These decide whether the function writes, and leave no trace in a plan."""
+    for name in ("mode", "backfill", "max_rewrites", "track"):
+        before, after = (str(getattr(policy, name)).lower() for policy in (old, new))
+        if before != after:
+            yield f"`{name}` changes from {before} to {after}, which this comparison does not show."

@@ -1,0 +1,42 @@
+"""An allocation as one page, for somebody who has never heard of tags."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from tagheir_cli.cost.allocation import Allocation, Split
+from tagheir_cli.cost.standing import Standing
+from tagheir_cli.views import cost_wording as wording
+from tagheir_cli.views.cost import with_the_rest
+from tagheir_cli.views.documents import render_page
+
+_ROWS = 12
+
+
+def as_html(allocation: Allocation, warnings: Sequence[str]) -> str:
+    tables: dict[str, Sequence[Split[Any]]] = {
+        f"By {key}": splits for key, splits in allocation.by_value.items()
+    }
+    tables |= {"By kind of resource": allocation.by_kind, "By account": allocation.by_account}
+    tables |= {"By organizational unit": allocation.by_unit} if allocation.by_unit else {}
+    largest = allocation.largest(
+        _ROWS, lambda i: i.standing is Standing.TAGGABLE and i.unallocated > 0
+    )
+    return render_page(
+        "views/cost.html",
+        allocation=allocation,
+        whole=allocation.whole,
+        money=wording.money,
+        wording=wording,
+        standings=list(wording.standings(allocation)),
+        notes=list(wording.what_was_read(allocation)),
+        tables={title: with_the_rest(splits, _ROWS) for title, splits in tables.items()},
+        todo=allocation.todo[:_ROWS],
+        largest=[(item, split.unallocated) for item, split in largest],
+        warnings=warnings,
+        share=_share,
+    )
+
+
+def _share(cents: int, of: int) -> float:
+    """A bar's length in percent. Credits are negative, and have no bar."""
+    return round(min(100.0, max(0.0, 100 * cents / of)), 2) if of > 0 else 0.0

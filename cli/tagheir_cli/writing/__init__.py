@@ -1,0 +1,1 @@
+"""Writing tags from the command: what was approved, the run, its journal, and taking it back."""

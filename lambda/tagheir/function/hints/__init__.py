@@ -1,0 +1,1 @@
+"""Events about single resources: which need work, tagging them, and coming back for them."""

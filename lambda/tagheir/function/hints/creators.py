@@ -1,0 +1,33 @@
+"""Which resources the creator that an event names belongs to."""
+
+from collections.abc import Iterable, Mapping
+
+from tagheir.events.work import Hint
+from tagheir.model import Resource, kinds
+from tagheir.planner.plan import Creation
+
+# Two resources whose times are further apart than this were made by different calls.
+_SAME_CALL_SECONDS = 30
+
+
+def creations_among(hints: Iterable[Hint], found: Mapping[str, Resource]) -> dict[str, Creation]:
+    """By id: each created resource, and the volumes, interfaces or snapshots made with it."""
+    own, shared = dict[str, Creation](), dict[str, Creation]()
+    for hint in hints:
+        if hint.creator and (resource := found.get(hint.resource.id)):
+            own[resource.id] = creation = Creation(hint.creator, hint.wrote_creator)
+            children = filter(
+                None, (found.get(ref.id) for ref in resource.children if ref.id not in hint.reused)
+            )
+            shared |= {child.id: creation for child in children if _made_with(child, resource)}
+    return shared | own
+
+
+def _made_with(child: Resource, parent: Resource) -> bool:
+    """Whether the call that made the parent made the child too."""
+    seconds_later = (child.active_since or 0) - (parent.active_since or 0)
+    if parent.kind == kinds.IMAGE:
+        # An image can also be made of snapshots that were there before it.
+        return seconds_later >= -_SAME_CALL_SECONDS
+    is_prompt = seconds_later <= _SAME_CALL_SECONDS
+    return parent.kind == kinds.INSTANCE and child.came_with_launch and is_prompt

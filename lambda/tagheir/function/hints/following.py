@@ -1,0 +1,218 @@
+"""Tags the resources that a batch's events name, and comes back for those that are not ready."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from tagheir.aws import inventory
+from tagheir.aws.errors import AwsError, Fault
+from tagheir.aws.gateway import chunks
+from tagheir.aws.inventory import Failures
+from tagheir.aws.linking import linked
+from tagheir.aws.writer import Outcome, Result
+from tagheir.events.work import AWAITS_GROUP, Hint
+from tagheir.function.hints.creators import creations_among
+from tagheir.function.hints.retries import FEW_ATTEMPTS, MAX_ATTEMPTS, Retries, Wait
+from tagheir.function.hints.selection import merged, of_interest
+from tagheir.function.invocation import Invocation
+from tagheir.function.telemetry import Metric
+from tagheir.model import Lineage, Origin, Ref, Resource, kinds, naming
+from tagheir.planner import Plan
+from tagheir.planner.backfill import last_activity
+from tagheir.reconciler import STALLED, Backlog, Round, Task
+
+_HINTS_PER_PAGE = 500
+# After this long, what is left goes back on the queue, behind the events that came meanwhile.
+_MAX_SECONDS = 60
+# For this long after its launch, a resource is expected to have none of our tags.
+_NEW_SECONDS = 3600
+_NO_GROUP_YET = Wait("it does not carry its group's name yet", FEW_ATTEMPTS)
+
+
+def follow_hints(invocation: Invocation, hints: Sequence[Hint]) -> set[str]:
+    """Returns the ids whose messages have to be delivered again."""
+    return _Following(invocation, hints).run()
+
+
+class _Following(Task):
+    """One batch's hints."""
+
+    def __init__(self, invocation: Invocation, hints: Sequence[Hint]) -> None:
+        self._invocation, self._aws = invocation, invocation.container.aws
+        self._telemetry, self._wanted = invocation.telemetry, invocation.policy.resources
+        self._reconciler = invocation.reconciler(invocation.container.new_memory(), for_events=True)
+        self._links = invocation.policy.parent_links
+        self._hints = merged(of_interest(hints, invocation.policy))
+        self._retries = Retries(invocation, self._hints)
+        self._waits = self._retries.waits
+        # Each service has its own pages, so that one that is slow to answer holds up no other.
+        by_service = defaultdict(list)
+        for hint in self._hints.values():
+            by_service[kinds.KINDS[hint.resource.kind].service].append(hint)
+        self._pages = [p for some in by_service.values() for p in chunks(some, _HINTS_PER_PAGE)]
+        # For each child of an image, a NAT gateway or an endpoint, the id of that.
+        self._listed_by: dict[str, str] = {}
+        self._backlog = Backlog()
+        # For each resource in the backlog, the hints that it belongs to.
+        self._put_off: dict[Ref, list[Hint]] = {}
+        self._timed: set[str] = set()
+        self._has_written = False
+
+    def run(self) -> set[str]:
+        self.drain(lambda: self._invocation.deadline.has_used(_MAX_SECONDS))
+        unfinished = (*self._pages, *(self._put_off[ref] for ref in self.backlog.refs))
+        names = {hint.resource.id for hints in unfinished for hint in hints}
+        self._retries.send(names, self._has_written)
+        return self._retries.failed
+
+    @property
+    def backlog(self) -> Backlog:
+        return self._backlog
+
+    @property
+    def has_pages(self) -> bool:
+        return bool(self._pages)
+
+    def read_page(self) -> Round:
+        aws, read_at, hints = self._aws, self._aws.clock.now(), self._pages.pop(0)
+        failures: Failures = {}
+        named = inventory.by_ref(aws, (hint.resource for hint in hints), failures)
+        for kind, error in failures.items():
+            self._note_unread([hint for hint in hints if hint.resource.kind == kind], error)
+        hints = [hint for hint in hints if hint.resource.kind not in failures]
+        of_children: Failures = {}
+        family = inventory.with_children(aws, named, self._wanted, of_children)
+        for kind, error in of_children.items():
+            parents = [
+                hint for hint in hints if hint.resource.kind in kinds.EVERY_LINK.parents_of(kind)
+            ]
+            self._note_unread(parents, error, fails=False)
+        found, readable = {r.id: r for r in family}, set(self._wanted) - of_children.keys()
+        for hint in hints:
+            self._waits[hint.resource.id] += self._not_ready(hint, found, readable)
+        self._reconciler.creations |= creations_among(hints, found)
+        self._listed_by |= {
+            child.id: r.id
+            for r in named
+            if kinds.KINDS[r.kind].lists_children
+            for child in r.children
+        }
+
+        lineages = linked(aws, family, self._wanted, self._links, just_made=True)
+        lineages = [lineage for lineage in lineages if not self._is_old_child(lineage)]
+        if any(rule.skip for rule in self._invocation.policy.rules):
+            # The group that is still to be named might be one that a rule skips.
+            early = {
+                hint.resource.id
+                for hint in hints
+                if _NO_GROUP_YET in self._waits[hint.resource.id] and hint.attempt < FEW_ATTEMPTS
+            }
+            lineages = [x for x in lineages if not early & {x.resource.id, x.resource.parent_id}]
+        self._telemetry.count("resources", len(lineages))
+        return self._reconciler.plan(lineages, read_at)
+
+    def put_off(self, item: Plan | Lineage) -> None:
+        super().put_off(item)
+        self._put_off[item.resource.ref] = self._hints_about(item.resource)
+
+    def reread(self, refs: Sequence[Ref]) -> Round:
+        return self._reconciler.reread(refs)
+
+    def write(self, planned: Round) -> Iterator[Outcome]:
+        planned = self._invocation.without_fights(self._reconciler, planned, self._is_new)
+        return self._invocation.write(self._reconciler, planned, self._is_new)
+
+    def could_not_read(self, refs: Sequence[Ref], error: AwsError) -> bool:
+        self._note_unread([hint for ref in refs for hint in self._put_off[ref]], error, fails=False)
+        return False
+
+    def not_shown(self, ref: Ref) -> None:
+        # Reads are eventually consistent, so one that showed a moment ago may be hidden again.
+        for hint in self._put_off[ref]:
+            self._waits[hint.resource.id].append(Wait(f"AWS does not show {ref.id}"))
+
+    def give_up(self, refs: Sequence[Ref]) -> None:
+        for hint in (hint for ref in refs for hint in self._put_off[ref]):
+            self._waits[hint.resource.id].append(Wait(STALLED, FEW_ATTEMPTS))
+
+    def _is_old_child(self, lineage: Lineage) -> bool:
+        """A new image can be made of old snapshots, which still have to wait for `backfill`."""
+        name = lineage.resource.id
+        if name not in self._listed_by or name in self._hints or self._is_new(lineage):
+            return False
+        return not self._invocation.is_due(lineage)
+
+    def _is_new(self, lineage: Lineage) -> bool:
+        active = last_activity(lineage)
+        return active is None or active > self._aws.clock.now() - _NEW_SECONDS
+
+    def _hints_about(self, resource: Resource) -> list[Hint]:
+        lister = self._listed_by.get(resource.id)
+        related = dict.fromkeys((resource.id, resource.parent_id, lister, *resource.attached_to))
+        return [self._hints[name] for name in related if name in self._hints]
+
+    def _note_unread(self, hints: Sequence[Hint], error: AwsError, fails: bool = True) -> None:
+        """Without `fails`, a lasting error is left to the sweep, and the hints' messages pass."""
+        ids = sorted({hint.resource.id for hint in hints})
+        if error.retryable:
+            for resource_id in ids:
+                self._waits[resource_id].append(Wait(str(error)))
+            return
+        self._retries.failed.update(ids if fails else ())
+        self._telemetry.failure("Read failed", resource_ids=ids, error=str(error))
+
+    def _not_ready(
+        self, hint: Hint, found: dict[str, Resource], wanted: set[str]
+    ) -> Iterator[Wait]:
+        resource = found.get(hint.resource.id)
+        if resource is None:
+            yield Wait("AWS does not show it")
+            return
+        if resource.ended:
+            return
+        if resource.awaits_volumes and kinds.VOLUME in wanted:
+            yield Wait("it has no volumes yet")
+        # Another event follows once an image is ready, but only this one knows its creator.
+        is_awaited = hint.creator if resource.kind == kinds.IMAGE else self._is_parent(resource)
+        if resource.awaits_children and is_awaited:
+            yield Wait("it is still pending")
+        # An image can be made from another account's snapshots, which never show.
+        for child in resource.children if resource.kind != kinds.IMAGE else ():
+            if child.id not in found and child.kind in wanted:
+                yield Wait(f"AWS does not show its {child.id} yet")
+        if hint.awaits == AWAITS_GROUP:
+            if naming.GROUP_TAG not in resource.tags:
+                yield _NO_GROUP_YET
+        elif hint.awaits and hint.awaits not in resource.attached_to:
+            yield Wait(f"AWS does not show it attached to {hint.awaits}", FEW_ATTEMPTS)
+
+    def _is_parent(self, resource: Resource) -> bool:
+        return any(link.parent == resource.kind for link in self._links)
+
+    def settle(self, outcome: Outcome, planned: Round) -> bool:
+        hints, policy = self._hints_about(outcome.plan.resource), self._invocation.policy
+        self._has_written |= outcome.result is Result.WRITTEN
+        self._telemetry.record(outcome, hints[0].event_id if hints else "", policy)
+        waits = [
+            Wait(gap.reason, MAX_ATTEMPTS if gap.retryable else FEW_ATTEMPTS)
+            for gap in outcome.plan.waits
+        ]
+        if outcome.result is Result.LATER:
+            waits.append(Wait(str(outcome.error)))
+        # Delivering the message again would only be denied again. The denial has its own alarm,
+        # and the next sweep catches up. Only a creator is beyond a sweep.
+        is_denied = outcome.error is not None and outcome.error.fault is Fault.DENIED
+        for hint in hints:
+            self._waits[hint.resource.id] += waits
+            if outcome.result is Result.FAILED and (hint.creator or not is_denied):
+                self._retries.failed.add(hint.resource.id)
+            elif outcome.result is Result.WRITTEN:
+                self._time(hint)
+                if any(change.origin is Origin.CREATOR for change in outcome.plan.changes):
+                    self._retries.to_confirm.add(hint.resource.id)
+        return True
+
+    def _time(self, hint: Hint) -> None:
+        if hint.event_time is not None and hint.resource.id not in self._timed:
+            self._timed.add(hint.resource.id)
+            seconds = self._aws.clock.now() - hint.event_time
+            self._telemetry.measure(Metric.SECONDS_TO_TAG, "Seconds", round(max(0, seconds), 1))

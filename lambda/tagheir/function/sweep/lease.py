@@ -1,0 +1,118 @@
+"""Keeps to one whole sweep at a time. Requests that come meanwhile become one more.
+
+The lease is one document in the state table. Without the table, every request is granted. A whole
+sweep reads it at each invocation, so it also carries word of owners' changes to that sweep.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from tagheir.aws.lazy import lazy
+from tagheir.aws.state_table import Document, Unavailable
+from tagheir.events.work import Cause
+from tagheir.function.invocation import Invocation
+from tagheir.function.sweep.state import Sweep
+
+# Renewed at each invocation. It outlasts an invocation and the usual wait for the next.
+LEASE_SECONDS = 300
+_ID = "sweep"
+
+
+class Answer(Enum):
+    GO = auto()
+    # Another sweep is running, and will start one more. Look again later, in case it crashes.
+    WATCH = auto()
+    # Another sweep, or another request that is waiting, covers this one.
+    DROP = auto()
+
+
+@dataclass
+class SweepLease:
+    """One sweep's hold on the lease, during one invocation."""
+
+    invocation: Invocation
+    sweep: Sweep
+    # The lease as `take` found it. Empty for a sweep that needs none, or without the table.
+    as_taken: Document = field(default_factory=dict)
+    # Set by `take`: no whole sweep has ended since the policy was last edited.
+    is_first_under_policy: bool = False
+
+    @property
+    def owner_changes(self) -> int:
+        """Goes up whenever an owner changes while a whole sweep is running."""
+        return int(self.as_taken.get("owner_changes", 0))
+
+    def take(self, cause: Cause, from_the_start: bool) -> Answer:
+        def change(lease: Document) -> Document:
+            answer = self._answer(lease, cause)
+            if answer is Answer.GO:
+                return self._held(from_the_start)
+            # The request may come from an owner's change, such as a subnet's, that needs a whole
+            # sweep. The running one must not go on spreading that owner's old tags meanwhile.
+            may_be_change = cause is Cause.OTHER and not self._is_ours(lease)
+            news = _owner_change(lease) if may_be_change else {}
+            return news | ({"again": True} if answer is Answer.WATCH else {})
+
+        if (before := self.note(change)) is None:
+            return Answer.GO
+        identity, self.as_taken = self.invocation.policy_identity, before
+        self.is_first_under_policy = not identity.has_same_fields_as(before.get("swept_policy"))
+        return self._answer(before, cause)
+
+    def note_owner_change(self) -> None:
+        # Even if the lease has lapsed: its sweep may only be waiting, with all that it remembers.
+        self.note(lambda lease: _owner_change(lease) if lease.get("until") else {})
+
+    def release(self, more: Callable[[Document], Document]) -> bool:
+        """Returns whether another sweep was asked for meanwhile. `more` gives other changes."""
+        swept = self.invocation.policy_identity.fields
+        free = {"until": 0, "owner_changes": 0, "swept_policy": swept}
+        before = self.note(lambda lease: free | more(lease) if self._is_ours(lease) else {}) or {}
+        return self._is_ours(before) and bool(before.get("again"))
+
+    def note(self, changes: Callable[[Document], Document]) -> Document | None:
+        """Sets the fields that `changes` gives. Returns the lease as it was, if it can be had."""
+
+        def changed(lease: Document) -> Document | None:
+            new = lease | changes(lease)
+            return None if new == lease else new
+
+        try:
+            return self.invocation.container.state.update(_ID, changed)
+        except Unavailable:
+            return None
+
+    @lazy
+    def _now(self) -> float:
+        """One reading, so that the lease is judged alike before it is stored and after."""
+        return self.invocation.container.aws.clock.now()
+
+    def _is_ours(self, lease: Document) -> bool:
+        return lease.get("holder") == self.sweep.id
+
+    def _answer(self, lease: Document, cause: Cause) -> Answer:
+        if cause is Cause.WATCHING and not lease.get("again"):
+            return Answer.DROP
+        if lease.get("until", 0) <= self._now:
+            return Answer.GO
+        if self._is_ours(lease):
+            # SQS can deliver a message twice, and the second copy must not fork the sweep.
+            return Answer.GO if self.sweep.hops > lease.get("hops", 0) else Answer.DROP
+        if cause is Cause.POLICY:
+            # A new version always watches: `mode: off` may have dropped the earlier messages.
+            is_covered = lease.get("policy_version") == self.invocation.policy_version
+            return Answer.DROP if is_covered else Answer.WATCH
+        return Answer.DROP if lease.get("again") and cause is not Cause.WATCHING else Answer.WATCH
+
+    def _held(self, from_the_start: bool) -> Document:
+        until = int(self._now) + LEASE_SECONDS
+        held: Document = {"holder": self.sweep.id, "hops": self.sweep.hops, "until": until}
+        if from_the_start:
+            # A sweep that starts now covers every request made so far.
+            held |= {"again": False, "policy_version": self.invocation.policy_version}
+        return held
+
+
+def _owner_change(lease: Document) -> Document:
+    return {"owner_changes": lease.get("owner_changes", 0) + 1}

@@ -1,0 +1,87 @@
+"""All that a sweep knows. It travels in the sweep's message, so a sweep can stop after any step."""
+
+import uuid
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from tagheir.aws.walk import Position
+from tagheir.model.selection import Scope
+from tagheir.policy.keys import Lack
+from tagheir.reconciler import Backlog
+
+
+class Phase(Enum):
+    # Adds what is missing, and counts the resources whose values it would change or remove.
+    ADDING = auto()
+    # Changes and removes values too. It follows only if that count is within `max_rewrites`.
+    REWRITING = auto()
+
+
+@dataclass
+class Tally:
+    """A sweep's statistics, which are counts of resources unless they say otherwise."""
+
+    seen: int = 0
+    left_for_backfill: int = 0
+    # Each that is planned ends in one of the next four counts, or is still in the backlog.
+    planned: int = 0
+    tagged: int = 0
+    would_tag: int = 0
+    no_longer_needed: int = 0
+    unwritten: int = 0
+    unread_pages: int = 0
+    # Those with copies of withheld tags.
+    strays: int = 0
+    # Those with every required key, and for each reason and key those without it.
+    covered: int = 0
+    lacking: Counter[tuple[Lack, str]] = field(default_factory=Counter)
+
+    def see(self, lacks: Mapping[str, Lack]) -> None:
+        self.seen += 1
+        self.covered += not lacks
+        self.lacking.update((lack, key) for key, lack in lacks.items())
+
+
+@dataclass
+class Rewrites:
+    """The counts that `max_rewrites` is held against in this phase."""
+
+    wanted: int = 0
+    made: int = 0
+    # Left alone in the second phase, because more had changed since the count.
+    held_back: int = 0
+
+
+def new_id() -> str:
+    return uuid.uuid4().hex[:12]
+
+
+@dataclass
+class Sweep:
+    """A sweep that is under way."""
+
+    scope: Scope | None = None
+    event_id: str = ""
+    id: str = field(default_factory=new_id)
+    # Identifies the policy under which it has run so far. None until it has begun.
+    policy: str | None = None
+    phase: Phase = Phase.ADDING
+    # None once this phase has read its last page.
+    position: Position | None = field(default_factory=Position)
+    # Resources from pages that are behind it, which are still to be written.
+    backlog: Backlog = field(default_factory=Backlog)
+    rewrites: Rewrites = field(default_factory=Rewrites)
+    tally: Tally = field(default_factory=Tally)
+    # How many invocations it has been through.
+    hops: int = 0
+    # How many steps in a row have met trouble, and how often a page token has expired.
+    page_failures: int = 0
+    restarts: int = 0
+
+    def start_phase(self, phase: Phase) -> None:
+        """Every resource is looked at, and counted, again. What was written stays written."""
+        self.phase, self.position, self.backlog = phase, Position(), Backlog()
+        self.rewrites, self.page_failures = Rewrites(), 0
+        self.tally = Tally(planned=self.tally.tagged, tagged=self.tally.tagged)

@@ -1,0 +1,139 @@
+"""Starts and ends sweeps, and hands each back to the queue when its time is up.
+
+    ADDING ──(nothing to rewrite, or too much)──> finished
+       └────(some, within max_rewrites)──> REWRITING ──> finished
+
+Each phase goes through every page, in the steps of `steps.py`. `brake.py` decides whether the
+second follows. A change of policy starts the sweep again.
+"""
+
+from dataclasses import replace
+
+from tagheir.aws.memory import Memory
+from tagheir.aws.owners import asg
+from tagheir.aws.owners.cache import OwnerCache
+from tagheir.events.work import Cause
+from tagheir.function.invocation import Invocation, retry_delay
+from tagheir.function.sweep.brake import Brake
+from tagheir.function.sweep.lease import LEASE_SECONDS, Answer, SweepLease
+from tagheir.function.sweep.message import backlog_fits, can_be_sent, request_message, sweep_message
+from tagheir.function.sweep.state import Phase, Sweep
+from tagheir.function.sweep.steps import Steps
+from tagheir.function.sweep.summary import summarise
+from tagheir.function.telemetry import Metric
+from tagheir.model import kinds, naming
+from tagheir.model.owner_types import ASG, CLUSTER, NETWORK
+from tagheir.model.selection import Scope
+
+# A sweep gives up its slot this often, so that fresh events are not kept waiting.
+SLICE_SECONDS = 30
+# Each sweep in a batch gets at least one step, unless the invocation has already run this long.
+_LAST_START_SECONDS = 80
+# Lambda's own loop detection is off for this function, so every chain needs a bound.
+MAX_HOPS = 2000
+
+
+class Sweeper:
+    """Moves sweeps on, for one invocation."""
+
+    def __init__(self, invocation: Invocation) -> None:
+        self._invocation, self._container = invocation, invocation.container
+        self._telemetry, self._policy = invocation.telemetry, invocation.policy
+        self._has_stepped = False
+
+    def advance(self, sweep: Sweep, cause: Cause = Cause.OTHER) -> bool:
+        """Finishes the sweep or hands the rest back. False if it gave way to another sweep."""
+        if sweep.hops >= MAX_HOPS:
+            self._abandon(sweep)
+            return True
+        identity, is_new = self._invocation.policy_identity, sweep.policy is None
+        # A count made under one policy says nothing about another.
+        if from_the_start := not identity.is_same_as(sweep.policy):
+            sweep.scope = self._widened(sweep.scope)
+            sweep.start_phase(Phase.ADDING)
+            self._container.sweep_memories.pop(sweep.id, None)
+        sweep.policy = identity.replacing(sweep.policy)
+        lease = SweepLease(self._invocation, sweep)
+        if sweep.scope is None and (answer := lease.take(cause, from_the_start)) is not Answer.GO:
+            self._telemetry.count("sweeps_merged")
+            if answer is Answer.WATCH:
+                self._invocation.queue.send(request_message(Cause.WATCHING), LEASE_SECONDS)
+            return False
+        # Other tools tag instances all day, and a sweep cannot afford to forget each time.
+        if is_new and sweep.scope and sweep.scope.owner != kinds.INSTANCE:
+            lease.note_owner_change()
+        brake = Brake(self._invocation, lease)
+        steps = Steps(self._invocation, lease, brake, self._memory(lease))
+        if not self._run(sweep, steps, brake):
+            self._hand_back(sweep, steps)
+            return True
+        self._container.sweep_memories.pop(sweep.id, None)
+        summarise(self._telemetry, self._policy, sweep)
+        if sweep.scope is None and lease.release(brake.on_release):
+            self._invocation.queue.send(request_message(Cause.WATCHING))
+        return True
+
+    def _abandon(self, sweep: Sweep) -> None:
+        self._telemetry.count(Metric.LEFT_UNDONE, 1 + sweep.tally.unwritten + len(sweep.backlog))
+        self._telemetry.failure(
+            f"Sweep abandoned after {MAX_HOPS} invocations; the next one starts afresh",
+            stage=sweep.position and sweep.position.stage,
+            unwritten=sweep.tally.unwritten + len(sweep.backlog),
+        )
+
+    def _memory(self, lease: SweepLease) -> Memory:
+        """A whole sweep keeps what it has read until an owner changes, and then forgets it all.
+
+        Otherwise it would go on copying a tag that the owner has dropped, and without `prune` those
+        copies would stay. A sweep of a few owners' resources reads them anew in each invocation.
+        """
+        memories, sweep = self._container.sweep_memories, lease.sweep
+        if sweep.scope:
+            return replace(self._container.new_memory(), allows_lagging_reads=False)
+        if sweep.id not in memories or memories[sweep.id][0] != lease.owner_changes:
+            memories[sweep.id] = (lease.owner_changes, self._container.new_memory())
+        return memories[sweep.id][1]
+
+    def _run(self, sweep: Sweep, steps: Steps, brake: Brake) -> bool:
+        """Returns whether the sweep has finished."""
+        deadline = self._invocation.deadline
+        if self._has_stepped and deadline.has_used(_LAST_START_SECONDS):
+            return False
+        self._has_stepped = True
+
+        def must_stop() -> bool:
+            is_due = deadline.has_used(SLICE_SECONDS) or steps.met_trouble
+            # A backlog that no message can carry has to be worked down first.
+            return is_due and (backlog_fits(sweep.backlog) or deadline.is_near())
+
+        while steps.drain(must_stop):
+            if not brake.allows_second_pass():
+                return True
+            sweep.start_phase(Phase.REWRITING)
+            if must_stop():
+                break
+        return False
+
+    def _hand_back(self, sweep: Sweep, steps: Steps) -> None:
+        sweep.hops += 1
+        while sweep.backlog and not can_be_sent(sweep):
+            steps.leave(sweep.backlog.take().refs, "the sweep's message has no room for more ids")
+        delay = retry_delay(sweep.page_failures) if sweep.page_failures else 0
+        self._invocation.queue.send(sweep_message(sweep), delay)
+
+    def _widened(self, scope: Scope | None) -> Scope | None:
+        """A kOps cluster's tags are made of its groups' tags, so they change together.
+
+        A subnet or a VPC holds resources of every kind, and only a whole sweep finds them all.
+        """
+        if scope and scope.owner == NETWORK:
+            return None
+        if not scope or scope.owner != ASG or CLUSTER not in self._policy.inherit_from:
+            return scope
+        groups = asg.by_name(OwnerCache(self._container.aws), scope.names)
+        offered = (self._policy.tags_offered_by(groups[name]) for name in scope.names)
+        clusters = {tags.get(naming.KOPS_CLUSTER_TAG) for tags in offered}
+        names = sorted(filter(None, clusters))
+        if not names:
+            return scope
+        return Scope(CLUSTER, tuple(names)) if len(names) == len(clusters) else None

@@ -1,0 +1,79 @@
+"""How a resource is named.
+
+    kind              its id                              the end of its ARN
+    ----------------  ----------------------------------  ----------------------
+    one of EC2's      vol-0abc1234                        volume/vol-0abc1234
+    a load balancer   loadbalancer/app/web/1              loadbalancer/app/web/1
+    any other         its whole ARN                       as its row says
+
+A balancer's id is all that its interfaces know of it.
+"""
+
+import re
+from typing import NamedTuple
+
+from tagheir.model.arn import Arn
+from tagheir.model.kinds import KINDS, LOAD_BALANCER
+
+
+def is_named_by_arn(kind: str) -> bool:
+    return KINDS[kind].service != "ec2" and kind != LOAD_BALANCER
+
+
+def _id_pattern(kind: str) -> str:
+    row = KINDS[kind]
+    prefix = "" if row.service == "ec2" else re.escape(row.arn_prefix)
+    if is_named_by_arn(kind):
+        prefix = f"arn:aws[a-z-]*:{row.service}:[a-z0-9-]+:[0-9]{{12}}:{prefix}"
+    return f"{prefix}(?:{row.name_pattern})"
+
+
+# A group for each kind, so that the one which matches says which kind it is.
+_KIND_NAMES = list(KINDS)
+_ANY_ID = re.compile("|".join(f"({_id_pattern(kind)})" for kind in _KIND_NAMES), re.ASCII)
+
+
+class Ref(NamedTuple):
+    """Names a resource that may not have been read yet."""
+
+    kind: str
+    id: str
+
+    @classmethod
+    def parse(cls, text: str) -> "Ref | None":
+        """The resource that an id or an ARN names. Only here is a kind worked out from an id.
+
+        An id that passes holds no character that an EC2 filter would take for a wildcard. An ARN
+        may be of any account and Region: see `Arn.is_in`.
+        """
+        if (ref := cls._of_id(text)) or (arn := Arn.parse(text)) is None:
+            return ref
+        ref = cls._of_id(arn.resource) or cls._of_id(arn.resource.partition("/")[2])
+        return ref if ref and ref._service_and_path == (arn.service, arn.resource) else None
+
+    @classmethod
+    def checked(cls, kind: str, text: str | None) -> "Ref | None":
+        """For an id from a tag or a description, which anybody may have written."""
+        ref = cls._of_id(text or "")
+        return ref if ref and ref.kind == kind else None
+
+    @classmethod
+    def _of_id(cls, text: str) -> "Ref | None":
+        found = _ANY_ID.fullmatch(text)
+        return cls(_KIND_NAMES[(found.lastindex or 0) - 1], text) if found else None
+
+    @property
+    def _service_and_path(self) -> tuple[str, str]:
+        row = KINDS[self.kind]
+        return row.service, row.arn_prefix + self.id if row.service == "ec2" else self.id
+
+    def arn(self, partition: str, region: str, account: str) -> str:
+        if is_named_by_arn(self.kind):
+            return self.id
+        service, path = self._service_and_path
+        account = account if KINDS[self.kind].account_in_arn else ""
+        return f"arn:{partition}:{service}:{region}:{account}:{path}"
+
+    def may_be_in(self, account: str, region: str) -> bool:
+        arn = Arn.parse(self.id)
+        return arn is None or arn.is_in(account, region)

@@ -1,0 +1,164 @@
+"""The fault test's own record of which values tagheir wrote, and where each came from.
+
+It watches the writes, and knows what each source has offered. Under faults tagheir acts on part of
+the truth, so if two sources have offered one value, either may be its origin. Both then stay
+possible until a sweep without faults. The marker is checked against this record. All that it
+ever tells the record is which values two overlapping writes have lost.
+"""
+
+import base64
+import hashlib
+import itertools
+from collections import defaultdict
+
+from tests.runtime.faults import model
+from tests.runtime.faults.model import ALIAS, ALIASED, GROUP, MARKER, Model, kind_of
+
+_ORIGINS = (*model.FROM_POLICY, "owner", "group", "image", "named-instance", "network", "account")
+
+
+def marker_claims(name, tags):
+    """What the marker says, decoded as docs/formats.md describes it."""
+    body = tags.get(MARKER, "1:")[2:]
+    prints = {body[start : start + 5] for start in range(0, len(body), 5)}
+
+    def is_listed(origin, key, value):
+        digest = hashlib.sha256(f"{origin}:{len(key)}:{key}:{value}".encode()).digest()
+        return base64.urlsafe_b64encode(digest)[:5].decode() in prints
+
+    return {
+        key: _as_it_matters(name, origin)
+        for key, value in (tags | {MARKER: ""}).items()
+        for origin in _ORIGINS
+        if is_listed(origin, key, value)
+    }
+
+
+def _as_it_matters(name, origin):
+    return "owner" if origin == "group" and kind_of(name) != "instance" else origin
+
+
+class Provenance:
+    def __init__(self, world):
+        self._world, self._resources = world, world.account.resources
+        # By id and key: the value that tagheir put in place, and each origin that it may have.
+        self.written = defaultdict(dict)
+        # By key and value: the origins of the sources that have ever offered it.
+        self._offered = defaultdict(set)
+        self.creators = {}
+
+    def ours(self, name):
+        """Each key's possible origins. Under the marker's key, None stands for no trace."""
+        tags = self._resources[name].tags
+        return {
+            key: origins
+            for key, (value, origins) in self.written[name].items()
+            if (MARKER in tags if key == MARKER else tags.get(key) == value)
+        }
+
+    def models(self, name):
+        """One for each way that the origins on the resource and its parents could be."""
+        chain = model.chain_of(self._world, name)
+        entries = {(up, key): origins for up in chain for key, origins in self.ours(up).items()}
+        for choice in itertools.product(*(sorted(o, key=str) for o in entries.values())):
+            ours = defaultdict(dict)
+            for (up, key), origin in zip(entries, choice, strict=True):
+                ours[up] |= {key: origin} if origin else {}
+            yield Model(self._world, ours)
+
+    def note_what_is_offered(self):
+        world, account, policy = self._world, self._world.account, self._world.policy
+        templates = account.templates.values()
+        sources = {
+            "rule": [
+                *(rule.get("tags") for rule in policy["rules"]),
+                *({model.LOOKED_UP: cell} for cell in (world.sheet or {}).values()),
+                world.labels,
+            ],
+            "default": [
+                *(rule["tags"] for rule in policy.get("fallbacks", ())),
+                policy["defaults"] | {model.LOOKED_UP: model.PLACEHOLDER},
+            ],
+            "group": account.groups.values(),
+            "owner": [
+                *(tags for each in templates for tags in (each.tags, *each.versions[1].values())),
+                *account.nodegroups.values(),
+                *account.clusters.values(),
+                world.node_class,
+            ],
+            "network": account.networks.values(),
+            "account": [world.account_tags],
+            "parent": map(self._could_pass_on, self._resources),
+        }
+        for origin, offers in sources.items():
+            for key, value in (pair for tags in offers for pair in (tags or {}).items()):
+                self._offered[ALIASED if key == ALIAS else key, value and value.lower()].add(origin)
+
+    def _could_pass_on(self, name):
+        ours, tags = self.ours(name), self._resources[name].tags
+        return {k: v for k, v in tags.items() if k not in ours or ours[k] - {*model.FROM_POLICY}}
+
+    def note_write(self, name, tags, is_racing):
+        """Returns the tags for which no source accounts."""
+        before, present = self.ours(name), self._resources[name].tags
+        for key, value in tags.items():
+            old = present.get(key)
+            if key == MARKER or (old == value and key not in before):
+                continue
+            if old is not None and key not in before and old != value == old.lower():
+                # A corrected spelling stays its author's.
+                self.written[name].pop(key, None)
+                continue
+            earlier = before[key] if old == value else set()
+            self.written[name][key] = (value, earlier | self._origins(name, key, value))
+        if MARKER in tags and kind_of(name) == "instance" and GROUP not in present:
+            self._note_trace(name, before, tags, is_racing)
+        return [key for key, (_, origins) in self.written[name].items() if not origins]
+
+    def _origins(self, name, key, value):
+        origins = {_as_it_matters(name, origin) for origin in self._offered[key, value.lower()]}
+        if "parent" in origins:
+            origins ^= {"parent"}
+            origins |= {"owner"} if kind_of(name) in model.WITH_PARENTS else set()
+        if key == ALIASED and "parent" in self._offered[key, value]:
+            origins |= {"rule"} if ALIAS in self._resources[name].tags else set()
+        if kind_of(name) == "snapshot" and "owner" in origins:
+            origins |= {"image", "named-instance"} if self._world.policy.get("version") else set()
+        return origins | ({"creator"} if self.creators.get(name) == value else set())
+
+    def _note_trace(self, name, before, tags, is_racing):
+        """It records a lost group, once none of that group's values is left to show it."""
+        after = [self.written[name][key][1] for key in tags.keys() & self.written[name] - {MARKER}]
+        may_have = any("group" in each for each in before.values()) and {"group"} not in after
+        must_have = {"group"} in before.values() and not any("group" in each for each in after)
+        possible = {"group"} if must_have else {"group", None} if may_have else {None}
+        self.written[name][MARKER] = ("", {"group", None} if is_racing else possible)
+
+    def note_removal(self, name, keys):
+        for key in keys:
+            self.written[name].pop(key, None)
+
+    def note_race(self, name):
+        """A value that overlapping writes leave out of the marker becomes somebody else's."""
+        lost = self.written[name].keys() - marker_claims(name, self._resources[name].tags).keys()
+        self.note_removal(name, lost)
+
+    def assert_marker_agrees(self, name):
+        claims, ours = marker_claims(name, self._resources[name].tags), self.ours(name)
+        for key in {*claims, *ours}:
+            assert claims.get(key) in ours.get(key, {None}), (name, key, claims, ours)
+
+    def outcomes(self, name):
+        """Each set of tags and origins that a sweep without faults could rightly leave."""
+        return [(m.expected_tags(name), m.expected_origins(name)) for m in self.models(name)]
+
+    def assert_is_among(self, name, outcomes):
+        """After such a sweep. From then on, only the origins that fit its result are possible."""
+        tags = {k: v for k, v in self._resources[name].tags.items() if k != MARKER}
+        fitting = [origins for expected, origins in outcomes if expected == tags]
+        assert fitting, (name, tags, outcomes[0][0])
+        self.written[name] = {
+            key: (tags.get(key, ""), {origins.get(key) for origins in fitting})
+            for key in set().union(*fitting)
+        }
+        self.assert_marker_agrees(name)
