@@ -1,5 +1,6 @@
 import functools
 import os
+from urllib.parse import urlsplit
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -25,6 +26,23 @@ def _one_loader():
     with pytest.MonkeyPatch.context() as patch:
         shared = functools.cache(botocore.session.create_loader)
         patch.setattr(botocore.session, "create_loader", shared)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _only_loopback():
+    """A test that has no emulator must fail here, and not send its call to AWS."""
+    from botocore.httpsession import URLLib3Session
+
+    send = URLLib3Session.send
+
+    def guarded(session, request):
+        if urlsplit(request.url).hostname not in ("127.0.0.1", "localhost"):
+            pytest.fail(f"a call was about to go to {request.url}")
+        return send(session, request)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(URLLib3Session, "send", guarded)
         yield
 
 

@@ -30,8 +30,8 @@ MUTANTS = {
     "fingerprints the key without the value": ("tags/marker.py", ":{key}:{value}", ":{key}"),
     "copies protected keys": ("tags/protected.py", '    "karpenter.sh/",\n', ""),
     "passes on a value that it is replacing": (
-        "planner/planner.py",
-        "is_replaced or ",
+        "planner/parents.py",
+        "_is_replaced(decision) or ",
         "",
     ),
     "forgets the write that follows a deletion": (
@@ -47,8 +47,8 @@ MUTANTS = {
     ),
     "fights for ever": ("function/put_backs.py", "MAX_PER_DAY = 2", "MAX_PER_DAY = 99"),
     "keeps the fingerprint of an edited value": (
-        "planner/planner.py",
-        "unchanged and (not stale or (braked and not after))",
+        "planner/marking.py",
+        "unchanged and (not stale or (held_back and not after))",
         "unchanged",
     ),
     "tags other accounts' resources": ("aws/linking.py", " and r.account == aws.account", ""),
@@ -56,6 +56,16 @@ MUTANTS = {
         "planner/offers.py",
         "sorted([volume, *offers],",
         "sorted(offers,",
+    ),
+    "tells a running sweep of no owner's change": (
+        "function/sweep/sweeper.py",
+        "lease.note_owner_change()",
+        "pass",
+    ),
+    "takes an unreadable table for a change of policy": (
+        "function/policy_identity.py",
+        "old if new == _UNREADABLE else new",
+        "new",
     ),
 }
 

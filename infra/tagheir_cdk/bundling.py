@@ -17,13 +17,14 @@ from packaging.requirements import Requirement
 
 import tagheir
 from tagheir.aws.catalog import all_calls
+from tagheir.model.kinds import KINDS
 
 PYTHON_VERSION = "3.14"
 
 # With all that they require. The runtime's own boto3 may not know IncludeManagedResources.
 _LIBRARIES = ("aws-lambda-powertools", "boto3", "cachetools", "fastjsonschema", "pyyaml", "urllib3")
 # The publisher of an organization runs from the same asset.
-_SERVICES = {"organizations", *(call.client for call in all_calls())}
+_SERVICES = {"organizations", *(call.client for call in all_calls(KINDS))}
 # PyYAML falls back to Python where its C extension, built for this machine, is missing.
 _LEFT_OUT = ("*.pyc", "*.so", "*.pyd", "*.pth", "examples-*.json")
 

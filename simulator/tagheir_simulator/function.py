@@ -31,7 +31,7 @@ class _Client:
     name: str
 
     def __getattr__(self, method: str) -> Callable[..., dict[str, Any]]:
-        operation = method.title().replace("_", "")
+        operation = method.title().replace("_Db_", "DB").replace("_", "")
         return lambda **request: self.backend(self.name, operation, request)
 
 

@@ -17,7 +17,7 @@ AUTHORED = {
     "tags": {
         "costcenter": {
             "tag_key": {"@@assign": "CostCenter", "@@operators_allowed_for_child_policies": []},
-            "tag_value": {"@@append": ["0042", "R and D", "yes"]},
+            "tag_value": {"@@assign": ["0042", "R and D", "yes"]},
             "enforced_for": {"@@assign": ["ec2:volume"]},
             "report_required_tag_for": {"@@assign": ["ec2:ALL_SUPPORTED"]},
         },

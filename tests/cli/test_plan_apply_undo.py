@@ -67,7 +67,10 @@ def test_plan_narrows_by_id_kind_group_and_cluster(moto, cli, web):
     moto.set_policy("defaults: {a: b}")
     node, loose = moto.karpenter_node(named="c"), moto.volume()
     assert planned(cli) == {*web, *node, loose}
-    assert planned(cli, web[0], f"arn:aws:ec2:eu-west-1:1:volume/{loose}") == {*web, loose}
+    assert planned(cli, web[0], f"arn:aws:ec2:eu-west-1:123456789012:volume/{loose}") == {
+        *web,
+        loose,
+    }
     assert planned(cli, "--kind", "volume") == {web[1], node[1], loose}
     assert planned(cli, "--group", "web", "--kind", "volume") == {web[1]}
     assert planned(cli, "--cluster", "prod") == set(node)

@@ -1,7 +1,6 @@
 """The synthesized role, judged by a policy simulator."""
 
 import json
-import subprocess
 
 import pytest
 
@@ -11,7 +10,8 @@ from tagheir.model.owner_types import DEFAULT_SOURCES
 from tagheir.tags.protected import PROTECTED_KEYS, PROTECTED_PREFIXES
 from tagheir_simulator import events
 from tests.support.drivers import SWEEP
-from tests.support.offline import ACCOUNT, REGION, ROOT, require
+from tests.support.iam import verdicts
+from tests.support.offline import ACCOUNT, REGION
 from tests.support.stacks import EVERY_OPTION, QUEUE_ARN, TABLE_ARN, synthesized
 from tests.support.strict_aws import WRITES
 
@@ -33,16 +33,6 @@ def arn(service, resource, account=ACCOUNT, region=REGION):
 
 
 INSTANCE, BALANCER = arn("ec2", "instance/i-1"), arn("elasticloadbalancing", "loadbalancer/web")
-
-
-def verdicts(stack, requests):
-    require(ROOT / "tests/iam/node_modules", "the IAM simulator; run `make test`")
-    listed = [dict(zip(("action", "resource", "context"), r, strict=True)) for r in requests]
-    given = json.dumps({"policy": stack.role_policy, "requests": listed})
-    command = ["node", ROOT / "tests/iam/simulate.mjs"]
-    return json.loads(
-        subprocess.run(command, input=given, capture_output=True, text=True, check=True).stdout
-    )
 
 
 def as_iam_sees_it(moto, client, operation, request):

@@ -84,14 +84,14 @@ def test_a_sweep_ends_although_only_one_of_its_containers_ever_read_the_table(si
 def test_a_table_that_comes_and_goes_starts_a_sweep_again_only_once(simulation, slowly):
     simulation.set_policy(BY_TABLE)
     instances = simulation.fleet(4, groups=1)
-    message, starts = SWEEP, 0
+    message, positions = SWEEP, []
     for turn in range(40):
         simulation.account.objects[SHEET] = b"Team,Centre\nteam-0,7" if turn % 2 else None
         if simulation.run(message).logged("sweep"):
             break
         (message,) = simulation.take_queued()
-        starts += (message["stage"], message["token"]) == ("instance", "0")
-    assert starts == 2
+        positions.append((message["stage"], message["token"]))
+    assert len(positions) == len(set(positions)) + 1 < 39
     assert all(simulation.tags(name)["Team"] == "team-0" for name in instances)
 
 

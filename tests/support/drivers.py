@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass, field
 
 from tagheir.aws.catalog import all_calls
+from tagheir.model.kinds import KINDS
 from tagheir.tags.marker import MARKER_KEY
 from tagheir_simulator.account import Account, VirtualClock
 from tagheir_simulator.api import Api
@@ -12,7 +13,7 @@ from tests.support.invariants import assert_sweeps_add_up, bounded_calls
 from tests.support.strict_aws import StrictAws
 
 SWEEP = {"action": "sweep"}
-LISTED_CALLS = {(call.client, call.operation) for call in all_calls()}
+LISTED_CALLS = {(call.client, call.operation) for call in all_calls(KINDS)}
 
 
 @dataclass

@@ -22,6 +22,9 @@ from tagheir_cli.commands.opening import open_live_fleet
 
 
 def run(common: Common, choice: PolicyChoice, path: str) -> int:
+    if not common.spread:
+        # A slip in the name is reported before any call is made.
+        _check_replaceable(Path(path))
     fleet = open_live_fleet(common, choice)
     if fleet.is_of_many:
         _make_folder(path)
@@ -63,8 +66,8 @@ def _make_folder(path: str) -> None:
 
 def _export(account: LiveAccount, file: str, more: dict[str, Any]) -> tuple[int, list[str]]:
     """Returns the number of resources, and what the file lacks. `more` goes into its header."""
+    _check_replaceable(Path(file))
     try:
-        _check_replaceable(Path(file))
         header, lineages = read_account(account, cautions.make_every_read)
         header = replace(header, **more)
         # An earlier export stays whole until this one is.
@@ -108,7 +111,14 @@ def _check_replaceable(path: Path) -> None:
     """`tagheir export policy.yaml` is an easy slip, and must not cost the policy."""
     if str(path) == "-":
         raise Failure("an export cannot go to standard output. Name a file.")
-    if path.exists() and (not path.is_file() or path.stat().st_size):
+    if path.exists() and not path.is_file():
+        raise Failure(f"{path} exists and is not a file. Choose another name.")
+    try:
         with path.open("rb") as existing:
-            if not path.is_file() or FORMAT.encode() not in existing.read(100):
-                raise Failure(f"{path} exists and is not an export. Choose another name.")
+            start = existing.read(100)
+    except FileNotFoundError:
+        return
+    except OSError as error:
+        raise Failure(f"cannot write {path} ({error.strerror}). Choose another name.") from error
+    if start and FORMAT.encode() not in start:
+        raise Failure(f"{path} exists and is not an export. Choose another name.")

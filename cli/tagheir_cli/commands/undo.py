@@ -41,14 +41,17 @@ class What:
 def run(common: Common, choice: PolicyChoice, only: Narrowing, what: What, how: Writing) -> int:
     if what.journal and (what.keys or what.withheld or only != Narrowing()):
         raise click.UsageError("--journal takes back a whole run. Drop the ids and filters.")
+    # A bad file is reported before any call is made.
+    single = _read(Path(what.journal)) if what.journal and not common.spread else None
     fleet = open_live_fleet(common, choice, only)
     if what.journal and fleet.is_of_many:
         _keep_to_journals(fleet, Path(what.journal))
 
     def journal_in(place: Place) -> Journal | None:
-        return (
-            _journal(journal_of(fleet, place, Path(what.journal)), place) if what.journal else None
-        )
+        if not what.journal:
+            return None
+        file = journal_of(fleet, place, Path(what.journal))
+        return _checked(single or _read(file), file, place)
 
     command = WritingCommand(
         "undo",
@@ -121,12 +124,15 @@ def _chooser(account: LiveAccount, what: What) -> Chooser | None:
     return is_chosen if what.keys or what.withheld else None
 
 
-def _journal(file: Path, place: Place) -> Journal:
+def _read(file: Path) -> Journal:
     if file.is_dir():
         raise Failure(
             f"{file} is a folder. Give one of its files, or the run's --accounts and --regions."
         )
-    journal = read_journal(str(file))
+    return read_journal(str(file))
+
+
+def _checked(journal: Journal, file: Path, place: Place) -> Journal:
     if (journal.account, journal.region) != (place.account, place.region):
         raise Failure(
             f"{file} is about account {journal.account} in {journal.region}, and this is "

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from tagheir.model.kinds import in_order
+from tagheir.model.kinds import in_order, standard_and
 from tagheir.model.owner_types import ASG
 from tagheir.planner import Plan
 from tagheir.policy import Policy
@@ -48,9 +48,8 @@ def outlook_of(account: Account, billed: Mapping[str, str], measured: Sequence[s
     """`billed` has the kind of each id on the bill."""
     policy = account.policy
     # Kinds that the policy leaves out are read too: listing one may be the thing to do.
-    kinds = in_order(
-        [*policy.resources, *account.readable({*billed.values()} - {*policy.resources})]
-    )
+    others = {*billed.values()}.intersection(standard_and()).difference(policy.resources)
+    kinds = in_order([*policy.resources, *account.readable(others)])
     plans = [p for p in plans_in(account, Narrowing(kind=tuple(kinds))) if p.resource.id in billed]
     needs = needs_of(policy)
     fates = {plan.resource.id: _fate(plan, policy, measured, needs) for plan in plans}

@@ -1,6 +1,6 @@
 """Where each resource's unallocated cost stands: whether tagheir can reach it, and if not, why."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from enum import StrEnum
@@ -38,16 +38,17 @@ class Item:
     fate: Fate | None
 
 
-def ref_of(billed_id: str) -> Ref | None:
-    """Instances and volumes are billed by their bare ids, and the other kinds by their ARNs."""
-    arn = Arn.parse(billed_id)
-    if arn and arn.service not in ("ec2", "elasticloadbalancing"):
-        return None
-    return Ref.parse(billed_id)
+def ref_of(billed_id: str, listed: Collection[str]) -> Ref | None:
+    """Instances and volumes are billed by their bare ids, and the other kinds by their ARNs.
+
+    An opt-in kind is another service's to tagheir, unless it is among the `listed` kinds.
+    """
+    ref = Ref.parse(billed_id)
+    return ref if ref and (ref.kind in listed or not kinds.KINDS[ref.kind].is_opt_in) else None
 
 
 def billed_kinds(bill: Bill) -> dict[str, str]:
-    refs = (ref_of(resource) for _, resource in bill.content.charges)
+    refs = (Ref.parse(resource) for _, resource in bill.content.charges)
     return {ref.id: ref.kind for ref in refs if ref}
 
 
@@ -59,9 +60,10 @@ def items_of(bill: Bill, outlooks: Sequence[Outlook] | None) -> Iterator[Item]:
     by_account: dict[str, list[Outlook]] = {}
     for outlook in outlooks or ():
         by_account.setdefault(outlook.account, []).append(outlook)
+    listed = {kind for outlook in outlooks or () for kind in outlook.kinds}
 
     for charges in every:
-        ref, arn, fate = ref_of(charges.resource), Arn.parse(charges.resource), None
+        ref, arn, fate = ref_of(charges.resource, listed), Arn.parse(charges.resource), None
         region = (arn.region if arn else "") or charges.region
         if ref is None:
             standing = Standing.OTHER_SERVICES if charges.resource else Standing.NO_RESOURCE

@@ -6,7 +6,6 @@ from tagheir.policy.keys import Lack
 from tagheir.tags import conventions
 
 NO_OWNER = "no owner"
-_OWN_OWNERS = (kinds.INSTANCE, kinds.LOAD_BALANCER, kinds.IMAGE, kinds.NAT_GATEWAY, kinds.ENDPOINT)
 
 
 def why_lacking(plan: Plan, key: str, lack: Lack) -> str:
@@ -21,6 +20,13 @@ def why_lacking(plan: Plan, key: str, lack: Lack) -> str:
     return "; ".join([f"{plan.tags_after[key]!r} is {what}", *causes])
 
 
+def _is_its_own_owner(kind: str) -> bool:
+    """Whether somebody would tag it directly, as they would an instance and not a loose volume."""
+    row = kinds.KINDS[kind]
+    has_heirs = any(link.parent == kind for link in kinds.EVERY_LINK)
+    return row.lists_children or row.is_opt_in or (has_heirs and not row.needs_parent)
+
+
 def owner_to_fix(plan: Plan) -> str:
     """The one owner that somebody would go and fix."""
     line = [up.resource for up in plan.lineage.upwards()]
@@ -32,7 +38,7 @@ def owner_to_fix(plan: Plan) -> str:
         owner_types.ASG: top.tags.get(naming.GROUP_TAG),
         owner_types.CLUSTER: cluster,
         owner_types.LAUNCH_TEMPLATE: top.tags.get(naming.TEMPLATE_TAG),
-        top.kind: top.id if top.kind in _OWN_OWNERS else None,
+        top.kind: top.id if _is_its_own_owner(top.kind) else None,
     }
     if any(map(conventions.is_persistent_volume, line)):
         candidates = {owner_types.CLUSTER: cluster}

@@ -16,6 +16,7 @@ from tagheir.aws.errors import AwsError, Fault
 from tagheir.aws.gateway import Aws
 from tagheir.aws.kubernetes import READER_GROUP
 from tagheir.aws.lazy import lazy
+from tagheir.aws.memory import Memory
 from tagheir.aws.state_table import WITHOUT_IT
 from tagheir.aws.walk import Walk
 from tagheir.events.triggers import IMAGE_RULE, SWEEP_RULE, event_patterns, rule_description
@@ -192,7 +193,7 @@ class DeploymentChecks:
             if newest := max((line.fields.get("newest_event") or 0 for line in batches), default=0):
                 break
         watching_since = max(newest + 60, float(self._queue["CreatedTimestamp"]) + 600, now - _DAY)
-        for page in Walk(self.aws, [kinds.INSTANCE]):
+        for page in Walk(self.aws, [kinds.INSTANCE], None, Memory(), kinds.FIRST_LINKS):
             for instance in (lineage.resource for lineage in page):
                 if watching_since < (started := instance.active_since or 0) < now - 600:
                     detail = (

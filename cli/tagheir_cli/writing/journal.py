@@ -48,7 +48,10 @@ def check_is_new(given: str | None) -> None:
     if given is None or not (path := Path(given)).exists():
         return
     if any(path.iterdir()) if path.is_dir() else path.stat().st_size:
-        raise Failure(f"{path} exists, and may be the only record of another run. Name a new one.")
+        raise Failure(
+            f"{path} exists, and may be the only record of another run. "
+            f"Name a new {'folder' if path.is_dir() else 'file'}."
+        )
 
 
 def new_path(given: str | None, command: str, is_folder: bool) -> Path:

@@ -3,7 +3,7 @@
 import atexit
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -67,15 +67,16 @@ def member_stack(
     topic = sns.Topic.from_topic_arn(stack, "Topic", hub.topic_arn)
     Tagheir(stack, "Tagheir", topic=topic, dashboard=False, _hub=hub, **options)
     if reader_region:
-        _add_reader(stack, hub, reader_region, options.get("parameter_name", DEFAULT_PARAMETER))
+        parameter = options.get("parameter_name", DEFAULT_PARAMETER)
+        _add_reader(stack, hub, reader_region, parameter, options.get("resources") or ())
     return stack
 
 
-def _add_reader(stack: Stack, hub: Hub, region: str, parameter: str) -> None:
+def _add_reader(stack: Stack, hub: Hub, region: str, parameter: str, kinds: Sequence[str]) -> None:
     role = iam.Role(
         stack, "Reader", role_name=READER_ROLE, assumed_by=iam.AccountPrincipal(hub.administrator)
     )
-    reads = {call.action for call in all_calls() if call.target is Target.READ}
+    reads = {call.action for call in all_calls(kinds) if call.target is Target.READ}
     role.add_to_policy(
         iam.PolicyStatement(actions=sorted({*reads, *_COMMAND_READS.split()}), resources=["*"])
     )

@@ -340,7 +340,10 @@ class AccountUnderFaults(ChangingAccount):
             is_table_missing = self.world.policy.get("version") and self.world.sheet is None
             assert code == 0 or faults or is_table_missing
             for name in outcomes if code == 0 else ():
-                self.record.assert_is_among(name, outcomes[name])
+                # After a failed read, a value that was shown may come from a weaker source.
+                assert self.record.fitting(name, outcomes[name]), name
+                if not faults:
+                    self.record.assert_is_among(name, outcomes[name])
             if take_back and Path(folder, "run").exists():
                 # That puts back what other people had set, which nothing else may do.
                 self.is_audited = False

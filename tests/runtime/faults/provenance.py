@@ -103,13 +103,15 @@ class Provenance:
         before, present = self.ours(name), self._resources[name].tags
         for key, value in tags.items():
             old = present.get(key)
-            if key == MARKER or (old == value and key not in before):
+            # A creator that overlapping writes dropped from the marker may be claimed again.
+            is_somebodys = old == value != self.creators.get(name) and key not in before
+            if key == MARKER or is_somebodys:
                 continue
             if old is not None and key not in before and old != value == old.lower():
                 # A corrected spelling stays its author's.
                 self.written[name].pop(key, None)
                 continue
-            earlier = before[key] if old == value else set()
+            earlier = before.get(key, set()) if old == value else set()
             self.written[name][key] = (value, earlier | self._origins(name, key, value))
         if MARKER in tags and kind_of(name) == "instance" and GROUP not in present:
             self._note_trace(name, before, tags, is_racing)
@@ -128,7 +130,8 @@ class Provenance:
 
     def _note_trace(self, name, before, tags, is_racing):
         """It records a lost group, once none of that group's values is left to show it."""
-        after = [self.written[name][key][1] for key in tags.keys() & self.written[name] - {MARKER}]
+        written = self.written[name]
+        after = [written[key][1] for key in tags if key in written and key != MARKER]
         may_have = any("group" in each for each in before.values()) and {"group"} not in after
         must_have = {"group"} in before.values() and not any("group" in each for each in after)
         possible = {"group"} if must_have else {"group", None} if may_have else {None}
@@ -152,10 +155,14 @@ class Provenance:
         """Each set of tags and origins that a sweep without faults could rightly leave."""
         return [(m.expected_tags(name), m.expected_origins(name)) for m in self.models(name)]
 
+    def fitting(self, name, outcomes):
+        """The origins of each outcome that has the resource's present tags."""
+        tags = {k: v for k, v in self._resources[name].tags.items() if k != MARKER}
+        return [origins for expected, origins in outcomes if expected == tags]
+
     def assert_is_among(self, name, outcomes):
         """After such a sweep. From then on, only the origins that fit its result are possible."""
-        tags = {k: v for k, v in self._resources[name].tags.items() if k != MARKER}
-        fitting = [origins for expected, origins in outcomes if expected == tags]
+        tags, fitting = self._resources[name].tags, self.fitting(name, outcomes)
         assert fitting, (name, tags, outcomes[0][0])
         self.written[name] = {
             key: (tags.get(key, ""), {origins.get(key) for origins in fitting})

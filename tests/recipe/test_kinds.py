@@ -1,0 +1,37 @@
+"""Holds each row of the table of kinds to the contract. A new row needs an example here."""
+
+import pytest
+
+from tagheir.model.kinds import KINDS
+from tagheir_simulator.account import ACCOUNT_ID, REGION
+from tests.recipe.contract import Example, KindContract
+
+_OURS, _NOBODYS = f"arn:aws:ec2:{REGION}:{ACCOUNT_ID}:", f"arn:aws:ec2:{REGION}::"
+# How to make one, and what comes before its id in its ARN.
+EXAMPLES = {
+    "instance": (lambda a: a.launch(), f"{_OURS}instance/"),
+    "volume": (lambda a: a.create_volume(), f"{_OURS}volume/"),
+    "network-interface": (lambda a: a.create_interface("x"), f"{_OURS}network-interface/"),
+    "snapshot": (lambda a: a.create_snapshot(a.create_volume()), f"{_NOBODYS}snapshot/"),
+    "elastic-ip": (lambda a: a.create_address(), f"{_OURS}elastic-ip/"),
+    "security-group": (lambda a: a.create_security_group(), f"{_OURS}security-group/"),
+    "load-balancer": (
+        lambda a: a.create_balancer("net/web/1"),
+        f"arn:aws:elasticloadbalancing:{REGION}:{ACCOUNT_ID}:",
+    ),
+    "image": (lambda a: a.create_image(a.launch()), f"{_NOBODYS}image/"),
+    "nat-gateway": (lambda a: a.create_nat_gateway(), f"{_OURS}natgateway/"),
+    "vpc-endpoint": (lambda a: a.create_endpoint(), f"{_OURS}vpc-endpoint/"),
+}
+
+
+class TestEveryKind(KindContract):
+    @pytest.fixture(params=KINDS)
+    def example(self, request, in_memory):
+        kind = request.param
+        make, start = EXAMPLES[kind]
+        arn = start + (name := make(in_memory.account))
+        # Unlike IAM, a bill names the account of a snapshot.
+        billed_as = name if kind in ("instance", "volume") else arn.replace(_NOBODYS, _OURS)
+        action = "elasticloadbalancing:AddTags" if kind == "load-balancer" else "ec2:CreateTags"
+        return Example(kind, name, arn, billed_as, action)
