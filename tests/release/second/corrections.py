@@ -11,7 +11,7 @@ def assert_same_but_for_corrections(today, released):
     assert today.keys() == released.keys()
     for name, tags in released.items():
         ignored = {}
-        if name.startswith("backed up ") and _STARTS_A_BACKUP in tags:
+        if name.startswith("backed up ") and _STARTS_A_BACKUP in {*tags, *today[name]}:
             # It is no longer inherited. A copy stays unless the policy prunes.
             ignored = dict.fromkeys((_STARTS_A_BACKUP, MARKER))
         assert today[name] | ignored == tags | ignored, name

@@ -94,7 +94,7 @@ class AccountUnderFaults(ChangingAccount):
         names = [n for n in request.get("Resources", balancers) if n in self.account.resources]
         sent = request.get("Tags") or [{"Key": key} for key in request["TagKeys"]]
         sent, deleting = {t["Key"]: t.get("Value") for t in sent}, operation[:3] in ("Del", "Rem")
-        self.record.note_what_is_offered()
+        self.record.note_what_is_offered(self.overlapped)
         for name in names if self.is_audited else ():
             self.harm += (f"{operation} on {name} {h}" for h in self.harms(name, sent, deleting))
         for name in names:

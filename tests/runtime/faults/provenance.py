@@ -66,7 +66,8 @@ class Provenance:
                 ours[up] |= {key: origin} if origin else {}
             yield Model(self._world, ours)
 
-    def note_what_is_offered(self):
+    def note_what_is_offered(self, overlapped=()):
+        """Any tag of an `overlapped` resource may look like somebody's own, and so be inherited."""
         world, account, policy = self._world, self._world.account, self._world.policy
         templates = account.templates.values()
         sources = {
@@ -88,7 +89,10 @@ class Provenance:
             ],
             "network": account.networks.values(),
             "account": [world.account_tags],
-            "parent": map(self._could_pass_on, self._resources),
+            "parent": [
+                resource.tags if name in overlapped else self._could_pass_on(name)
+                for name, resource in self._resources.items()
+            ],
         }
         for origin, offers in sources.items():
             for key, value in (pair for tags in offers for pair in (tags or {}).items()):

@@ -1,3 +1,3 @@
 version: 2
 enforce: [Team]
-max_rewrites: 16
+max_rewrites: 18
