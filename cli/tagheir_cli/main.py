@@ -184,11 +184,18 @@ def report(
 )
 @click.option("--month", metavar="YYYY-MM", help="The month to read; by default the latest.")
 @click.option(
+    "--months",
+    type=click.IntRange(1, 60),
+    default=1,
+    metavar="N",
+    help="Show the trend over this many months, ending with that one.",
+)
+@click.option(
     "--basis",
-    type=click.Choice(("amortized", "billed")),
+    type=click.Choice(("amortized", "billed", "net")),
     default="amortized",
     show_default=True,
-    help="Amortized cost spreads commitments over the hours that used them.",
+    help="Amortized spreads commitments over their use. Net is that, after discounts.",
 )
 @click.option("--plan", is_flag=True, help="Read the account, and say what the plan would recover.")
 @click.option(

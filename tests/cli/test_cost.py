@@ -17,6 +17,7 @@ from tagheir_simulator.replies import aws_error
 from tests.support.bills import Charge, with_commitments, write_bill
 from tests.support.offline import ACCOUNT, REGION, captured
 
+PARTS = ("allocated", "unallocated", "credits")
 KEY = ("--key", "CostCenter")
 FORMS = [
     *(("legacy", ending) for ending in ("csv", "csv.gz")),
@@ -34,13 +35,12 @@ def cents(amount):
 
 
 def assert_adds_up(document):
-    names = [
-        name for name in ("total", "allocated", "unallocated", "recoverable") if name in document
-    ]
-    assert cents(document["allocated"]) + cents(document["unallocated"]) == cents(document["total"])
+    names = [name for name in ("total", *PARTS, "recoverable") if name in document]
+    assert sum(cents(document[name]) for name in PARTS) == cents(document["total"])
     assert sum(map(cents, document["unallocated_parts"].values())) == cents(document["unallocated"])
     for parts in (
         document["by_kind"],
+        document["by_service"],
         document["by_account"],
         document["by_day"],
         *document["by_value"].values(),
@@ -74,8 +74,8 @@ def test_every_format_gives_the_independent_sums(cli, tmp_path, monkeypatch, lay
 
     document = cli.json("cost", bill, *KEY)
     assert sum(charge.cost("amortized") for charge in charges) == Decimal("241.075")
-    assert (document["total"], document["allocated"]) == (241.08, 64.34)
-    parts = {"taggable": 47.268, "gone": 0.005, "other_services": 77.777, "no_resource": 51.686}
+    assert (document["total"], document["allocated"], document["credits"]) == (241.08, 64.34, -12.5)
+    parts = {"taggable": 47.268, "gone": 0.005, "other_services": 77.777, "no_resource": 64.186}
     assert document["unallocated_parts"] == pytest.approx(
         {"recoverable": 0, "not_planned": 0, **parts}, abs=0.0051
     )

@@ -1,5 +1,7 @@
 """Which of a bill's files `tagheir cost` reads, and what it refuses."""
 
+import gzip
+import io
 import json
 import re
 import shutil
@@ -8,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from tagheir_cli.cost import database, limits, tables
 from tagheir_cli.cost.database import open_database
 from tests.support.bills import Charge, with_commitments, write_bill
 from tests.support.moto_account import client
@@ -155,9 +158,9 @@ def test_a_csv_as_people_save_it(cli, tmp_path, encoding):
 
 
 def test_duckdb_may_fetch_no_extension(tmp_path):
-    with open_database(tmp_path) as database:
+    with open_database(tmp_path) as opened:
         settings = "SELECT value FROM duckdb_settings() WHERE name LIKE 'auto%known_extensions'"
-        assert list(database.rows(settings)) == [("false",)] * 2
+        assert list(opened.rows(settings)) == [("false",)] * 2
 
 
 def test_two_deliveries_under_other_names_are_refused(cli, tmp_path):
@@ -181,7 +184,133 @@ def test_a_month_with_no_manifest_and_a_gap_in_the_chunks_are_said(cli, export):
     assert ("no manifest" in no_manifest, "chunk 2" in gap) == (True, True)
 
 
-def test_an_upfront_fee_is_not_counted_twice_for_want_of_a_column(cli, tmp_path):
-    path = Path(write_bill(tmp_path / "b.csv", with_commitments(), "legacy"))
+def test_a_support_fee_is_read_from_a_bill_that_has_never_had_a_reservation(cli, tmp_path):
+    path = Path(
+        write_bill(tmp_path / "b.csv", [*charges(5), Charge("", "29", type="Fee")], "legacy")
+    )
     path.write_text(path.read_text().replace("ReservationARN", "Other"))
-    assert "lacks the column reservation_res" in cli("cost", str(path), *KEY, expect=1).stderr
+    assert cli.json("cost", str(path), *KEY)["unallocated_parts"]["no_resource"] == 29
+
+
+@pytest.fixture
+def payers(tmp_path):
+    """As AWS's dashboards collect them: every payer's files have the same names."""
+    for payer, amounts in (("111111111111", [100, 1]), ("222222222222", [900, 1])):
+        data_export(tmp_path / f"cur2/{payer}/cid-cur2", "2026-11", "r", amounts, account=payer)
+    return tmp_path / "cur2"
+
+
+@pytest.mark.parametrize("without_manifests", ["", "111111111111", "*"])
+def test_payers_whose_files_have_the_same_names_all_count(cli, payers, without_manifests):
+    for folder in payers.glob(f"{without_manifests}/*/metadata") if without_manifests else ():
+        shutil.rmtree(folder)
+    document = cli.json("cost", str(payers), *KEY)
+    assert (document["total"], document["warnings"]) == (1002, [])
+
+
+def test_a_payers_missing_file_is_not_taken_from_another_payer(cli, payers):
+    next(payers.glob("2*/**/x-00000.csv.gz")).unlink()
+    assert "would be incomplete" in cli("cost", str(payers), *KEY, expect=1).stderr
+
+
+def test_a_payer_that_lacks_the_month_is_named(cli, payers):
+    data_export(payers / "111111111111/cid-cur2", "2026-12", "r", [5], account="111111111111")
+    (warning,) = cli.json("cost", str(payers), *KEY)["warnings"]
+    assert "222222222222/cid-cur2 has no files for 2026-12" in warning
+
+
+def test_a_members_export_beside_its_payers_is_refused(cli, payers):
+    data_export(payers / "member/cid-cur2", "2026-11", "r", [7], account="111111111111")
+    refusal = cli("cost", str(payers), *KEY, expect=1).stderr
+    assert "account 111111111111, which would be counted twice" in refusal
+
+
+def test_a_loose_file_beside_an_export_is_read(cli, payers):
+    write_bill(payers / "third payer.csv", charges(5))
+    assert cli.json("cost", str(payers), *KEY)["total"] == 1007
+
+
+def test_a_legacy_report_made_for_athena(cli, tmp_path):
+    key = "r/r/year=2026/month=11/r-00001.snappy.parquet"
+    write_bill(tmp_path / key, charges(5), "athena")
+    status = tmp_path / "r/20261101-20261201/cost_and_usage_data_status/status.parquet"
+    status.parent.mkdir(parents=True)
+    status.write_text("READY")
+    (status.parents[1] / "r-Manifest.json").write_text(json.dumps({"reportKeys": [f"p/{key}"]}))
+    assert cli.json("cost", str(tmp_path), *KEY)["total"] == 5
+
+
+def test_files_that_were_unpacked_beside_their_manifest(cli, export, tmp_path):
+    for packed in export.rglob("*.gz"):
+        packed.with_suffix("").write_bytes(gzip.decompress(packed.read_bytes()))
+        packed.unlink()
+    assert cli.json("cost", str(export), *KEY)["total"] == 3
+    write_bill(tmp_path / "flat/x-00000.csv", charges(9))
+    manifest = {"dataFiles": ["s3://b/x/data/BILLING_PERIOD=2026-11/r/x-00000.csv.gz"]}
+    (tmp_path / "flat/x-Manifest.json").write_text(json.dumps(manifest))
+    assert cli.json("cost", str(tmp_path / "flat"), *KEY)["total"] == 9
+
+
+def test_athenas_parquet_files_have_no_extension(cli, tmp_path):
+    def part(name, amount):
+        Path(write_bill(tmp_path / "x.parquet", charges(amount), "athena")).rename(tmp_path / name)
+
+    part("20261201_101500_00007_abc12_0f3a-77b2", 5)
+    part("20261201_101500_00007_abc12_9c1d-e04f", 6)
+    (tmp_path / "README").write_text("An extract.")
+    assert cli.json("cost", str(tmp_path), *KEY)["total"] == 11
+    part("20261202_090000_00001_zzz99_5e5e-1111", 11)
+    assert "counted twice" in cli("cost", str(tmp_path), *KEY, expect=1).stderr
+
+
+def zipped(data):
+    with zipfile.ZipFile(archive := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as file:
+        file.writestr("b.csv", data)
+    return archive.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("layers", "cause"),
+    [
+        ([gzip.compress], "over 300 times its size"),
+        ([zipped], "over 300 times its size"),
+        ([gzip.compress] * 2, "over 300 times its size"),
+        ([gzip.compress, zipped], "over 300 times its size"),
+        ([gzip.compress] * 3, "packed more than twice"),
+    ],
+)
+def test_a_file_that_unpacks_enormously_is_refused(cli, tmp_path, monkeypatch, layers, cause):
+    monkeypatch.setattr(limits, "FREE_UNPACKED_BYTES", 100_000)
+    data = b"0" * 3_000_000
+    for pack in layers:
+        data = pack(data)
+    (path := tmp_path / "b.csv.gz").write_bytes(data)
+    refusal = cli("cost", str(path), *KEY, expect=1).stderr
+    assert (cause in refusal, path.name in refusal) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "limit"),
+    [
+        ("5.0", "1e308", "the limit is 1,000,000,000,000"),
+        ("5.0", "-1e999", "the limit is 1,000,000,000,000"),
+        ("2026-11-01T", "99999-11-01T", "from 2000 to 2100"),
+        ("2026-11-05T00", "99999-11-05T00", "from 2000 to 2100"),
+        ("2026-11-05T01", "99999-11-05T01", "from 2000 to 2100"),
+        ("2026-11-05T01", "0001-01-01T01", "from 2000 to 2100"),
+    ],
+)
+def test_an_absurd_cell_is_refused_with_the_limit(cli, tmp_path, old, new, limit):
+    path = Path(write_bill(tmp_path / "b.csv", charges(5)))
+    path.write_text(path.read_text().replace(old, new))
+    refusal = cli("cost", str(path), *KEY, expect=1).stderr
+    assert (limit in refusal, "b.csv" in refusal) == (True, True)
+
+
+def test_too_many_rows_and_too_little_memory_are_said_plainly(cli, tmp_path, monkeypatch):
+    bill = write_bill(tmp_path / "b.parquet", with_commitments())
+    with monkeypatch.context() as patch:
+        patch.setattr(tables, "MAX_ROWS", 3)
+        assert "b.parquet has over 3 rows" in cli("cost", bill, *KEY, expect=1).stderr
+    monkeypatch.setattr(database, "DATABASE_MEGABYTES", 1)
+    assert f"too little memory to read {bill}" in cli("cost", bill, *KEY, expect=1).stderr

@@ -39,6 +39,8 @@ class Charge:
     day: str = "2026-11-30"
     account: str = ACCOUNT
     currency: str = "USD"
+    service: tuple = ("AmazonEC2", "Amazon Elastic Compute Cloud")
+    account_tags: dict = field(default_factory=dict)
 
     def cost(self, basis):
         return Decimal(self.billed if basis == "billed" else self.amortized or self.billed)
@@ -67,9 +69,9 @@ def with_commitments():
 
 
 def snake(name):
-    return re.sub(
-        r"_+", "_", re.sub(r"[^a-z0-9]", "_", re.sub(r"([A-Z])", r"_\1", name).lower())
-    ).strip("_")
+    return re.sub(r"_+", "_", re.sub(r"\W", "_", re.sub(r"([A-Z])", r"_\1", name).lower())).strip(
+        "_"
+    )
 
 
 def legacy_row(charge):
@@ -82,6 +84,8 @@ def legacy_row(charge):
         "lineItem/ResourceId": charge.resource,
         "lineItem/CurrencyCode": charge.currency,
         "lineItem/UnblendedCost": float(charge.billed),
+        "lineItem/ProductCode": charge.service[0],
+        "product/ProductName": charge.service[1],
         "product/regionCode": REGION,
         "reservation/ReservationARN": "",
         **dict.fromkeys(COMMITMENT_COLUMNS),
@@ -101,6 +105,10 @@ def focus_row(charge):
         "EffectiveCost": float(charge.cost("amortized")),
         "BillingCurrency": charge.currency,
         "ProviderName": "AWS",
+        "ChargeCategory": charge.type if charge.type in ("Credit", "Tax") else "Usage",
+        "ChargeClass": "Correction" if charge.type == "Refund" else "",
+        "ServiceName": charge.service[1],
+        "SubAccountName": f"name of {charge.account}",
         "SubAccountId": charge.account,
         "RegionId": REGION,
         "ResourceId": PLAN_ARN if is_fee else charge.resource,
@@ -115,21 +123,26 @@ def rows(layout, charges):
         legacy, tags = legacy_row(charge), charge.tags
         columns = {f"resourceTags/user:{key}": tags.get(key, "") for key in keys}
         cur2 = {snake(name): value for name, value in legacy.items()}
-        prefixed = {f"resourceTags/{k}": v for k, v in tags.items()} | {
-            "accountTag/CostCenter": "no tag"
-        }
+        name = cur2.pop("product_product_name")
+        athena = cur2 | {"product_product_name": name}
+        cur2["product"] = json.dumps({"product_name": name})
+        cur2["line_item_usage_account_name"] = f"name of {charge.account}"
+        prefixed = {f"resourceTags/{k}": v for k, v in tags.items()}
+        prefixed |= {f"accountTag/{k}": v for k, v in charge.account_tags.items()}
+        prefixed["costCategory/CostCenter"] = "no tag"
+        plain = {"resource_tags": json.dumps({snake(f"user:{k}"): v for k, v in tags.items()})}
         yield {
             "legacy": legacy | columns,
-            "athena": cur2 | {snake(name): value for name, value in columns.items()},
-            "cur2": cur2
-            | {"resource_tags": json.dumps({snake(f"user:{k}"): v for k, v in tags.items()})},
+            "athena": athena | {snake(name): value for name, value in columns.items()},
+            "cur2": cur2 | plain,
+            "cur2-both": cur2 | plain | {"tags": json.dumps(prefixed)},
             "cur2-tags": cur2 | {"tags": json.dumps(prefixed)},
             "focus": focus_row(charge),
         }[layout]
 
 
 def typed(name):
-    if name.lower() in ("tags", "resource_tags"):
+    if name.lower() in ("tags", "resource_tags", "product"):
         return f'"{name}"::JSON::MAP(VARCHAR, VARCHAR) AS "{name}"'
     is_amount = name.lower().endswith(("cost", "fee", "commitment", "to_date", "period"))
     its_type = "TIMESTAMP" if name.endswith(("_date", "Start", "End")) else "VARCHAR"
@@ -139,7 +152,8 @@ def typed(name):
 def write_bill(path, charges, layout="cur2"):
     """The file's name says whether it is CSV, gzipped CSV or Parquet."""
     made, text = list(rows(layout, charges)), io.StringIO()
-    writer = csv.DictWriter(text, made[0])
+    headings = list(dict.fromkeys(name for row in made for name in row))
+    writer = csv.DictWriter(text, headings)
     writer.writeheader()
     writer.writerows(made)
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -148,6 +162,6 @@ def write_bill(path, charges, layout="cur2"):
     if path.suffix == ".parquet":
         with duckdb.connect() as database:
             table = database.read_csv(str(path), all_varchar=True, header=True, quotechar='"')
-            table.select(", ".join(map(typed, made[0]))).to_table("bill")
+            table.select(", ".join(map(typed, headings))).to_table("bill")
             database.table("bill").to_parquet(str(path))
     return str(path)

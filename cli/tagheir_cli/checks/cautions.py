@@ -77,7 +77,7 @@ def left_for_backfill(account: Account, plans: Sequence[Plan]) -> set[str]:
 
 
 def reverted_by_function(account: LiveAccount, plans: Sequence[Plan]) -> int:
-    """On how many resources the deployed policy would then change a key that the plans change."""
+    """Counts the resources on which the function would change a key again after these plans."""
     plans = [plan for plan in plans if plan.changes]
     if not plans or (deployed := account.stored.policy) is None or deployed.mode is not Mode.APPLY:
         return 0

@@ -20,7 +20,8 @@ from tagheir_cli.cost.allocation import Allocation
 from tagheir_cli.cost.bill import Bill
 from tagheir_cli.cost.outlook import Outlook, outlook_of
 from tagheir_cli.cost.standing import billed_kinds
-from tagheir_cli.views import cost as formats
+from tagheir_cli.views import cost_data
+from tagheir_cli.views.cost import as_text
 from tagheir_cli.views.cost_page import as_html
 from tagheir_cli.views.cost_wording import what_was_read
 
@@ -32,6 +33,7 @@ class Question:
     bills: Sequence[str]
     keys: Sequence[str]
     month: str | None
+    months: int
     basis: str
     plan: bool
     fail_under: float | None
@@ -42,7 +44,7 @@ def run(common: Common, choice: PolicyChoice, question: Question) -> int:
         raise click.UsageError("--month takes a year and a month, such as 2026-11.")
     if find_spec("duckdb") is None:
         raise Failure("`cost` needs DuckDB. In tagheir's folder, run: pip install '.[cost]'")
-    from tagheir_cli.cost.reading import read_bill
+    from tagheir_cli.cost.reading import Wanted, read_bill
 
     # A large bill becomes millions of objects that live to the end. By default Python would search
     # them for garbage again and again, which takes a tenth of the run.
@@ -59,14 +61,15 @@ def run(common: Common, choice: PolicyChoice, question: Question) -> int:
     def own_account() -> Aws:
         return Aws(new_session(common.profile, common.region))
 
-    bill = read_bill(question.bills, own_account, question.month, question.basis, keys, policy.keys)
+    wanted = Wanted(question.month, question.months, question.basis, keys, policy.keys)
+    bill = read_bill(question.bills, own_account, wanted)
     outlooks, partial = _outlooks(fleet, bill) if has_plan else (None, [])
-    allocation, warnings = Allocation(bill, outlooks), [*bill.warnings, *partial]
-    if outlooks and not {o.account for o in outlooks} & {
-        account for account, _ in bill.content.charges
-    }:
+    months = [Allocation(bill, month, policy, outlooks) for month in bill.months]
+    allocation, warnings = months[-1], [*bill.warnings, *partial]
+    billed_accounts = (split.name for split in allocation.by_account)
+    if outlooks and {outlook.account for outlook in outlooks}.isdisjoint(billed_accounts):
         warnings.append("the bill has no charges of the account that was planned. Check --profile.")
-    _show(common.output, allocation, warnings, fleet.as_json(bool(partial)))
+    _show(common.output, months, warnings, fleet.as_json(bool(partial)))
 
     if partial:
         return 1
@@ -84,7 +87,8 @@ def _outlooks(fleet: Fleet[Account], bill: Bill) -> tuple[list[Outlook], list[st
     for place, outlook in fleet.each(
         "Planning", lambda each, _: outlook_of(each, billed, bill.keys)
     ):
-        outlooks.append(replace(outlook, unit=place.unit if fleet.is_of_many else None))
+        unit = place.unit if fleet.is_of_many else None
+        outlooks.append(replace(outlook, name=place.name or outlook.name, unit=unit))
         partial += [fleet.prefix(place) + warning for warning in outlook.warnings]
     return outlooks, [*partial, *fleet.problems]
 
@@ -100,18 +104,18 @@ def _policy(account: Account, needs_none: bool) -> Policy:
 
 
 def _show(
-    output: str, allocation: Allocation, warnings: Sequence[str], more: dict[str, Any]
+    output: str, months: Sequence[Allocation], warnings: Sequence[str], more: dict[str, Any]
 ) -> None:
     match output:
         case "json":
-            terminal.show_json({**formats.as_json(allocation), "warnings": warnings, **more})
+            terminal.show_json({**cost_data.as_json(months), "warnings": warnings, **more})
         case "csv":
-            terminal.write_lines(formats.as_csv(allocation))
+            terminal.write_lines(cost_data.as_csv(months))
         case "html":
-            terminal.write_document(as_html(allocation, warnings))
+            terminal.write_document(as_html(months, warnings))
         case _:
-            terminal.show(*formats.as_text(allocation))
+            terminal.show(*as_text(months))
     if output != "text":
-        for line in what_was_read(allocation):
+        for line in what_was_read(months[-1]):
             terminal.note(line)
     terminal.warn(*warnings)

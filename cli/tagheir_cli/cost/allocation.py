@@ -1,4 +1,4 @@
-"""A bill's totals and breakdowns, in cents. Each breakdown adds up to its total."""
+"""A month's totals and breakdowns, in cents. Each breakdown adds up to its total."""
 
 import heapq
 import math
@@ -8,14 +8,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Generic, TypeVar
 
-from tagheir_cli.cost.bill import Bill
+from tagheir.policy import Policy
+from tagheir_cli.cost.attribution import keys_by_account
+from tagheir_cli.cost.bill import Bill, Label, Month, Part
 from tagheir_cli.cost.cents import apportion, in_cents
 from tagheir_cli.cost.outlook import Outlook
 from tagheir_cli.cost.standing import Item, Standing, items_of
 
 Name = TypeVar("Name", bound=Hashable)
-# Whether a cost is allocated, would be under the plan, or would not be.
-ALLOCATED, RECOVERABLE, REMAINING = range(3)
+# A `Split`'s amounts, in order. A plan divides the unallocated cost into the middle two.
+ALLOCATED, RECOVERABLE, REMAINING, CREDITS = range(4)
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,14 +26,24 @@ class Split(Generic[Name]):
     allocated: int
     recoverable: int
     remaining: int
+    credits: int
+
+    @property
+    def amounts(self) -> tuple[int, int, int, int]:
+        return self.allocated, self.recoverable, self.remaining, self.credits
 
     @property
     def unallocated(self) -> int:
         return self.recoverable + self.remaining
 
     @property
-    def total(self) -> int:
+    def charged(self) -> int:
+        """Before credits."""
         return self.allocated + self.unallocated
+
+    @property
+    def total(self) -> int:
+        return self.charged + self.credits
 
 
 @dataclass(frozen=True)
@@ -43,22 +55,29 @@ class Todo:
 
 
 class Allocation:
-    def __init__(self, bill: Bill, outlooks: Sequence[Outlook] | None) -> None:
-        self.bill, self.has_plan = bill, outlooks is not None
-        self.currency = next(iter(bill.content.currencies), "USD")
-        self._units = {each.account: each.unit for each in outlooks or () if each.unit}
-        self.items = list(items_of(bill, outlooks))
+    def __init__(
+        self, bill: Bill, month: Month, policy: Policy, outlooks: Sequence[Outlook] | None
+    ) -> None:
+        self.bill, self.month, self.has_plan = bill, month, outlooks is not None
+        self.currency = next(iter(month.currencies), "USD")
+        self._policy, self._outlooks = policy, {each.account: each for each in outlooks or ()}
+        self.items = list(items_of(month, outlooks))
         exact = {
-            True: math.fsum(item.allocated for item in self.items),
-            False: math.fsum(item.unallocated for item in self.items),
+            Part.ALLOCATED: math.fsum(item.allocated for item in self.items),
+            Part.UNALLOCATED: math.fsum(item.unallocated for item in self.items),
         }
-        cents = apportion(exact, in_cents(sum(exact.values())))
+        credits = math.fsum(item.credits for item in self.items)
+        # Rounded first and apart, so that a credit cannot move the other two by even a cent.
+        cents = apportion(exact, charged := in_cents(sum(exact.values())))
+        credited = in_cents(sum(exact.values()) + credits) - charged
         by_standing = dict.fromkeys(Standing, 0.0)
         for item in self.items:
             by_standing[item.standing] += item.unallocated
-        self.by_standing = apportion(by_standing, cents[False])
+        self.by_standing = apportion(by_standing, unallocated := cents[Part.UNALLOCATED])
         recoverable = self.by_standing[Standing.RECOVERABLE]
-        self.whole = Split("all", cents[True], recoverable, cents[False] - recoverable)
+        self.whole = Split(
+            month.name, cents[Part.ALLOCATED], recoverable, unallocated - recoverable, credited
+        )
 
     @property
     def percent_allocated(self) -> float:
@@ -75,50 +94,83 @@ class Allocation:
         return in_cents(math.fsum(tagged))
 
     @cached_property
+    def attributable(self) -> int:
+        """The part of the unallocated cost whose account supplies each key that it lacks."""
+        keys = self.bill.keys
+        supplied = {split.name: self._supplied_by(split.name) for split in self.by_account}
+        amounts = (
+            cost
+            for item in self.items
+            if (own := supplied[item.charges.account])
+            for label, cost in item.charges.costs.items()
+            if label.part is Part.UNALLOCATED
+            if all(value or key in own for key, value in zip(keys, label.values, strict=True))
+        )
+        return max(0, min(in_cents(math.fsum(amounts)), self.whole.unallocated))
+
+    def account_name(self, account: str) -> str:
+        """The organization's name for it, or else the bill's. Empty if neither has one."""
+        outlook, billed = self._outlooks.get(account), self.month.account_names.get(account)
+        return (outlook.name if outlook else "") or (billed[1] if billed else "")
+
+    def _supplied_by(self, account: str) -> set[str]:
+        outlook, name = self._outlooks.get(account), self.account_name(account)
+        policy, levels = (outlook.policy, outlook.levels) if outlook else (self._policy, ())
+        by_rules = keys_by_account(policy, self.bill.keys, account, name, levels)
+        return by_rules | self.month.account_keys.get(account, set())
+
+    @cached_property
     def by_kind(self) -> list[Split[str]]:
-        return self._by(lambda number: self.items[number].kind)
+        return self._by_item(lambda _, item: item.kind)
 
     @cached_property
     def by_account(self) -> list[Split[str]]:
-        return self._by(lambda number: self.items[number].charges.account)
+        return self._by_item(lambda _, item: item.charges.account)
 
     @cached_property
     def by_unit(self) -> list[Split[str]]:
         """Empty unless many accounts were planned."""
-        if not self._units:
+        units = {account: each.unit for account, each in self._outlooks.items() if each.unit}
+        if not units:
             return []
-        return self._by(
-            lambda number: self._units.get(self.items[number].charges.account, "(not planned)")
-        )
+        return self._by_item(lambda _, item: units.get(item.charges.account, "(not planned)"))
 
     @cached_property
     def by_resource(self) -> list[Split[int]]:
         """Each is named by its place in `items`."""
-        return self._by(lambda number: number)
+        return self._by_item(lambda number, _: number)
+
+    @cached_property
+    def by_service(self) -> list[Split[str]]:
+        return self._splits(
+            (self.month.service_of(label), place, cost)
+            for (label, place, _), cost in self._by_label.items()
+        )
+
+    @cached_property
+    def by_value(self) -> dict[str, list[Split[str | None]]]:
+        """For each key. What the plan would recover goes to the value that it would give."""
+        return {key: self._by_value(number) for number, key in enumerate(self.bill.keys)}
 
     def largest(self, most: int, among: Callable[[Item], object]) -> list[tuple[Item, Split[str]]]:
         """The resources with the most unallocated. This is much quicker than `by_resource`."""
         found = []
         for item in heapq.nlargest(most, filter(among, self.items), key=lambda i: i.unallocated):
-            cents = [in_cents(item.allocated), 0, 0]
-            cents[_part_of(item)] = in_cents(item.unallocated)
+            cents = [in_cents(item.allocated), 0, 0, in_cents(item.credits)]
+            cents[_place_of_unallocated(item)] = in_cents(item.unallocated)
             found.append((item, Split(item.id, *cents)))
         return found
 
     @cached_property
-    def by_value(self) -> dict[str, list[Split[str | None]]]:
-        """For each key. What the plan would recover goes to the value that it would give."""
-        return {key: self._by_value(place) for place, key in enumerate(self.bill.keys)}
-
-    @cached_property
     def by_day(self) -> list[Split[str]]:
-        days = self.bill.content.by_day
+        days, whole = self.month.by_day, self.whole
         names = sorted({day for day, _ in days})
-        allocated = apportion(
-            {day: days.get((day, True), 0) for day in names}, self.whole.allocated
+        totals = zip(Part, (whole.allocated, whole.unallocated, whole.credits), strict=True)
+        allocated, unallocated, credits = (
+            apportion({day: days.get((day, part), 0) for day in names}, total)
+            for part, total in totals
         )
-        rest = apportion({day: days.get((day, False), 0) for day in names}, self.whole.unallocated)
-        return [Split(day.isoformat(), allocated[day], 0, rest[day]) for day in names]
+        return [Split(d.isoformat(), allocated[d], 0, unallocated[d], credits[d]) for d in names]
 
     @cached_property
     def todo(self) -> list[Todo]:
@@ -135,41 +187,62 @@ class Allocation:
         return sorted((each for each in todo if each.cents > 0), key=lambda t: (-t.cents, t.action))
 
     @property
+    def hidden(self) -> int:
+        """Negative cost that the bill does not call a credit. It must not hide untagged cost."""
+        return -sum(min(0, cents) for cents in self.by_standing.values())
+
+    @property
     def measured_total(self) -> int:
-        """What shares are taken of. A credit has no tags, and must not hide cost that has none."""
-        return self.whole.total - min(0, self.by_standing[Standing.NO_RESOURCE])
+        """What shares are taken of."""
+        return max(0, self.whole.allocated) + self.whole.unallocated + self.hidden
 
     def _percent(self, cents: int) -> float:
         # Rounded down, so that 100 means all.
-        return 1000 * cents // self.measured_total / 10 if self.measured_total > 0 else 100.0
+        total = self.measured_total
+        return 1000 * max(0, cents) // total / 10 if total > 0 else 100.0
 
-    def _by(self, name_of: Callable[[int], Name]) -> list[Split[Name]]:
-        return self._splits(
-            (name_of(number), part, amount)
-            for number, item in enumerate(self.items)
-            for part, amount in ((ALLOCATED, item.allocated), (_part_of(item), item.unallocated))
-        )
+    def _by_item(self, name_of: Callable[[int, Item], Name]) -> list[Split[Name]]:
+        sums: list[dict[Name, float]] = [defaultdict(float) for _ in self.whole.amounts]
+        for number, item in enumerate(self.items):
+            name = name_of(number, item)
+            sums[ALLOCATED][name] += item.allocated
+            sums[_place_of_unallocated(item)][name] += item.unallocated
+            if item.credits:
+                sums[CREDITS][name] += item.credits
+        return self._in_cents(sums)
 
-    def _by_value(self, place: int) -> list[Split[str | None]]:
-        entries: list[tuple[str | None, int, float]] = []
+    @cached_property
+    def _by_label(self) -> Mapping[tuple[Label, int, tuple[str | None, ...]], float]:
+        """By label, place in a `Split` and values after the plan. There are few of these."""
+        sums: dict[tuple[Label, int, tuple[str | None, ...]], float] = defaultdict(float)
         for item in self.items:
-            for values, amount in item.charges.by_values.items():
-                part = ALLOCATED if all(values) else _part_of(item)
-                values = item.fate.values if item.fate and part == RECOVERABLE else values
-                entries.append((values[place], part, amount))
-        return sorted(self._splits(entries), key=lambda s: (s.name is None, -s.total, s.name))
+            for label, cost in item.charges.costs.items():
+                place = CREDITS if label.part is Part.CREDITS else ALLOCATED
+                if label.part is Part.UNALLOCATED:
+                    place = _place_of_unallocated(item)
+                values = item.fate.values if item.fate and place == RECOVERABLE else label.values
+                sums[label, place, values] += cost
+        return sums
+
+    def _by_value(self, number: int) -> list[Split[str | None]]:
+        splits = self._splits(
+            (values[number], place, cost) for (_, place, values), cost in self._by_label.items()
+        )
+        return sorted(splits, key=lambda s: (s.name is None, -s.charged, s.name))
 
     def _splits(self, entries: Iterable[tuple[Name, int, float]]) -> list[Split[Name]]:
+        sums: list[dict[Name, float]] = [defaultdict(float) for _ in self.whole.amounts]
+        for name, place, amount in entries:
+            sums[place][name] += amount
+        return self._in_cents(sums)
+
+    def _in_cents(self, sums: Sequence[Mapping[Name, float]]) -> list[Split[Name]]:
         """The most unallocated first."""
-        sums: list[dict[Name, float]] = [defaultdict(float) for _ in range(3)]
-        for name, part, amount in entries:
-            sums[part][name] += amount
-        totals = (self.whole.allocated, self.whole.recoverable, self.whole.remaining)
-        cents: list[Mapping[Name, int]] = list(map(apportion, sums, totals))
+        cents = list(map(apportion, sums, self.whole.amounts))
         names = dict.fromkeys(name for some in sums for name in some)
         splits = (Split(name, *(some.get(name, 0) for some in cents)) for name in names)
-        return sorted(splits, key=lambda split: (-split.unallocated, -split.total))
+        return sorted(splits, key=lambda split: (-split.unallocated, -split.charged))
 
 
-def _part_of(item: Item) -> int:
+def _place_of_unallocated(item: Item) -> int:
     return RECOVERABLE if item.standing is Standing.RECOVERABLE else REMAINING

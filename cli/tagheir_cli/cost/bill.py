@@ -1,10 +1,29 @@
-"""One month of a bill, added up by resource and by day."""
+"""A bill, added up by resource and by day."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import date
+from enum import IntEnum, auto
+from typing import NamedTuple
 
 from tagheir_cli.cost.values import Values
+
+
+class Part(IntEnum):
+    """Each row's cost goes to one of these."""
+
+    ALLOCATED = auto()
+    UNALLOCATED = auto()
+    CREDITS = auto()
+
+
+class Label(NamedTuple):
+    """What tells one resource's rows apart. Tags belong to the row, and change within a month."""
+
+    part: Part
+    values: Values
+    service_code: str
+    service_name: str
 
 
 @dataclass(slots=True)
@@ -18,8 +37,7 @@ class Charges:
     last_billed: date = date.min
     # The name of the first file that has it.
     first_file: str = ""
-    # Tags belong to the row, and a resource's can change within the month.
-    by_values: dict[Values, float] = field(default_factory=dict)
+    costs: dict[Label, float] = field(default_factory=dict)
 
 
 @dataclass
@@ -28,6 +46,8 @@ class FileSummary:
 
     name: str
     layout: str
+    # Files with the same delivery are known to be parts of one whole.
+    delivery: str | None = None
     rows: int = 0
     total: float = 0
     # The same for two files only if they have the same resources and days.
@@ -38,26 +58,43 @@ class FileSummary:
 
 @dataclass
 class Month:
+    name: str
     # By account and resource.
     charges: dict[tuple[str, str], Charges] = field(default_factory=dict)
-    # By day, and by whether every key had a value.
-    by_day: dict[tuple[date, bool], float] = field(default_factory=lambda: defaultdict(float))
+    by_day: dict[tuple[date, Part], float] = field(default_factory=lambda: defaultdict(float))
+    # What was to be paid, whatever the basis.
+    invoiced: float = 0
+    has_discounts: bool = False
+    has_net_costs: bool = False
     currencies: set[str] = field(default_factory=set)
     # The number of rows of each other cloud.
     left_out: dict[str, int] = field(default_factory=lambda: defaultdict(int))
+    # The number of rows that divide an instance's cost among its pods and tasks.
+    split_rows: int = 0
     files: list[FileSummary] = field(default_factory=list)
     files_sharing_resources: set[tuple[str, str]] = field(default_factory=set)
     # The measured keys that some file has, and the names of all of the files' tags.
     keys_found: set[str] = field(default_factory=set)
     tag_names: set[str] = field(default_factory=set)
     has_tag_map: bool = False
+    # The first day on which each measured key has a real value.
+    first_seen: dict[str, date] = field(default_factory=dict)
+    # By account: its latest name with that name's day, and the measured keys among its own tags.
+    account_names: dict[str, tuple[date, str]] = field(default_factory=dict)
+    account_keys: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    # Some rows of a service give only its code.
+    service_names: dict[str, str] = field(default_factory=dict)
+
+    def service_of(self, label: Label) -> str:
+        code = label.service_code
+        return label.service_name or self.service_names.get(code) or code or "(not given)"
 
 
 @dataclass(frozen=True)
 class Bill:
-    month: str
+    # Oldest first. The last is the headline's.
+    months: list[Month]
     other_months: list[str]
     basis: str
     keys: list[str]
-    content: Month
     warnings: list[str]

@@ -1,13 +1,15 @@
 """Finds the measured keys among a bill's tags, which each format spells in its own way."""
 
+import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from tagheir.policy.keys import Keys
 from tagheir_cli.cost.layouts import normalised
-from tagheir_cli.cost.tables import Column, Table, literal
+from tagheir_cli.cost.tables import Column, Table
 
+_OF_RESOURCES, _OF_ACCOUNTS = "resourceTags/", "accountTag/"
 Query = Callable[[str], list[tuple[Any, ...]]]
 
 
@@ -26,53 +28,62 @@ class BillTag:
         if key not in keys.declared:
             return self.is_exactly(key)
         # For a declared key the case does not matter, and a capital becomes an underscore.
-        spellings = {_normalised_key(n).replace("_", "") for n in (key, *keys.spec(key).aliases)}
+        names = (key, *keys.spec(key).aliases)
+        spellings = {each.replace("_", "") for n in names for each in _normalised_spellings(n)}
         return self.name.replace("_", "") in spellings
 
     def is_exactly(self, key: str) -> bool:
-        return self.name == (_normalised_key(key) if self.is_normalised else key)
+        return self.name in (_normalised_spellings(key) if self.is_normalised else (key,))
+
+    def as_account_tag(self) -> "BillTag | None":
+        """The same, under its plain key, if it is a tag of the row's account."""
+        name = self.name.removeprefix(_OF_ACCOUNTS)
+        return None if name == self.name else BillTag(_plain(name), self.sql, False)
 
 
-def _normalised_key(key: str) -> str:
-    return normalised(key if key.startswith("aws:") else f"user:{key}")
+def _normalised_spellings(key: str) -> set[str]:
+    """Accented letters are reported to survive. AWS's guide says that they become underscores."""
+    whole = unicodedata.normalize("NFC", key if key.startswith("aws:") else f"user:{key}")
+    return {normalised(whole), normalised(whole.encode("ascii", "replace").decode())}
 
 
 def tag_maps(table: Table) -> list[Column]:
+    """`tags` comes first."""
     return [
-        column for column in table.columns if column.heading.lower() in ("tags", "resource_tags")
+        c for name in ("tags", "resource_tags") for c in table.columns if c.heading.lower() == name
     ]
 
 
 def tags_in(table: Table, query: Query) -> Iterator[BillTag]:
     for column in table.columns:
-        if column.heading.startswith("resourceTags/"):
+        if column.heading.startswith(_OF_RESOURCES):
             yield BillTag(_plain(column.heading), f"{column.sql}::VARCHAR", False)
         elif column.heading.startswith("resource_tags_"):
-            yield BillTag(
-                column.heading.removeprefix("resource_tags_"), f"{column.sql}::VARCHAR", True
-            )
+            name = normalised(column.heading).removeprefix("resource_tags_")
+            yield BillTag(name, f"{column.sql}::VARCHAR", True)
     for column in tag_maps(table):
-        for name, sql in _entries(table, column, query):
+        names = _keys_of(table, column, query)
+        for name in names:
             # `tags` also holds accounts' tags and cost categories, whose prefixes stay on.
-            is_normalised = column.heading == "resource_tags" and name == normalised(name)
-            yield BillTag(_plain(name), sql, is_normalised and name.startswith(("user_", "aws_")))
+            is_normalised = column.heading == "resource_tags" and name.startswith(("user_", "aws_"))
+            plain = normalised(name) if is_normalised else _plain(name)
+            yield BillTag(plain, column.entry(name) or "NULL", is_normalised)
+        if any(name.startswith(_OF_RESOURCES) for name in names):
+            # `resource_tags` has the same tags, but cannot tell `Team` from `team`.
+            return
 
 
 def _plain(name: str) -> str:
-    return name.removeprefix("resourceTags/").removeprefix("user:")
+    return name.removeprefix(_OF_RESOURCES).removeprefix("user:")
 
 
-def _entries(table: Table, column: Column, query: Query) -> Iterator[tuple[str, str]]:
-    """Each key that the map has in any row, with the SQL that gives its value."""
-    if column.type in ("VARCHAR", "JSON"):
-        text = f"nullif({column.sql}::VARCHAR, '')"
-        maps = f"SELECT DISTINCT {text} AS tags FROM {table.sql}"
-        for (name,) in query(f"SELECT DISTINCT unnest(json_keys(tags)) FROM ({maps}) ORDER BY 1"):
-            pointer = "/" + name.replace("~", "~0").replace("/", "~1")
-            yield name, f"json_extract_string({text}, {literal(pointer)})"
-    elif column.type.startswith(("MAP", "STRUCT")):
-        tags = column.sql if column.type.startswith("MAP") else f"map_from_entries({column.sql})"
-        for (name,) in query(
-            f"SELECT DISTINCT unnest(map_keys({tags})) FROM {table.sql} ORDER BY 1"
-        ):
-            yield name, f"{tags}[{literal(name)}]::VARCHAR"
+def _keys_of(table: Table, column: Column, query: Query) -> list[str]:
+    """Each key that the map has in any row."""
+    if column.as_json:
+        maps = f"SELECT DISTINCT {column.as_json} AS tags FROM {table.sql}"
+        keys = f"unnest(json_keys(tags)) FROM ({maps})"
+    elif column.as_map:
+        keys = f"unnest(map_keys({column.as_map})) FROM {table.sql}"
+    else:
+        return []
+    return [name for (name,) in query(f"SELECT DISTINCT {keys} ORDER BY 1")]

@@ -9,9 +9,9 @@ from typing import Any
 
 import duckdb
 
-# Beyond this, DuckDB spills to the scratch folder.
-_MEMORY = "600MB"
-# Each thread needs buffers of its own, which have to fit in that memory.
+from tagheir_cli.cost.limits import DATABASE_MEGABYTES
+
+# Each thread needs buffers of its own, which have to fit in DuckDB's memory.
 _MAX_THREADS = 4
 
 
@@ -40,7 +40,7 @@ def open_database(scratch: Path) -> Iterator[Database]:
     settings: dict[str, Any] = {
         "autoinstall_known_extensions": False,
         "autoload_known_extensions": False,
-        "memory_limit": _MEMORY,
+        "memory_limit": f"{DATABASE_MEGABYTES}MB",
         "temp_directory": str(scratch / "spill"),
         "preserve_insertion_order": False,
         "threads": min(_MAX_THREADS, os.cpu_count() or 1),

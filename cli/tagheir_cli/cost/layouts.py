@@ -1,7 +1,9 @@
 """The columns of CUR and FOCUS, as SQL expressions with the same meaning for both."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
+from enum import IntEnum
 
 from tagheir_cli.cost.tables import Column, Table, literal
 
@@ -10,6 +12,8 @@ NO_RESOURCE_IDS = (
     'switch on "Include resource IDs" (INCLUDE_RESOURCES), and use the next delivery.'
 )
 _RESERVATION_ARN = "reservation_reservation_a_r_n"
+_GROSS, _NET = "line_item_unblended_cost", "line_item_net_unblended_cost"
+_PARENT = "split_line_item_parent_resource_id"
 LACKS_A_COLUMN = "has reservations or Savings Plans, and lacks the column"
 
 
@@ -19,7 +23,22 @@ class NotUsable(ValueError):
 
 def normalised(name: str) -> str:
     """AWS's way of turning a heading, or a tag's key, into a column's name. It cannot be undone."""
-    return re.sub(r"[^a-z0-9]+", "_", re.sub(r"[A-Z]", r"_\g<0>", name).lower()).strip("_")
+    words = re.sub(r"[A-Z]", r"_\g<0>", unicodedata.normalize("NFC", name))
+    return re.sub(r"[\W_]+", "_", words.lower()).strip("_")
+
+
+class Nature(IntEnum):
+    """What a row is. Its type says that, and never its sign or a missing id."""
+
+    CHARGE = 0
+    # A credit, a refund, or a discount in a file that has no net costs.
+    CREDIT = 1
+    # A discount that the net costs of the other rows may already take off.
+    DISCOUNT = 2
+    # On the billed basis: usage that a Savings Plan covers, and the row that cancels it.
+    CANCELLED = 3
+    # A pod's or a task's share of an instance, whose own rows have the whole cost.
+    SPLIT = 4
 
 
 @dataclass(frozen=True)
@@ -32,14 +51,23 @@ class Layout:
     ends: str
     account: str
     region: str
+    account_name: str
     resource: str
+    service_code: str
+    service_name: str
+    nature: str
+    # What was to be paid for the row.
+    invoiced: str
+    # Whether it has a net cost, and whether that differs from its gross cost.
+    is_net: str
+    is_discounted: str
     # NULL for AWS's rows, and otherwise the name of the other cloud.
     other_provider: str = "NULL::VARCHAR"
 
 
 def layout_of(table: Table, basis: str) -> Layout:
     columns = _Columns(table)
-    if columns.find("line_item_unblended_cost"):
+    if columns.find(_GROSS):
         return _cur(columns, basis)
     if columns.find("billed_cost") and columns.find("charge_period_start"):
         return _focus(columns, basis)
@@ -74,10 +102,21 @@ class _Columns:
         # AWS's days are UTC's. A tool that has rewritten the bill may have used local time.
         return f"{column.sql}{'::TIMESTAMPTZ' if column.type == 'VARCHAR' else ''}::DATE"
 
-    def amount(self, name: str) -> str:
-        column = self.need(name)
+    def number(self, name: str) -> str:
+        """NULL where the cell is empty, or the column is missing."""
+        if (column := self.find(name)) is None:
+            return "NULL::DOUBLE"
         value = f"nullif({column.sql}, '')" if column.type == "VARCHAR" else column.sql
-        return f"coalesce({value}::DOUBLE, 0)"
+        return f"{value}::DOUBLE"
+
+    def amount(self, name: str) -> str:
+        self.need(name)
+        return f"coalesce({self.number(name)}, 0)"
+
+    def entry(self, name: str, key: str) -> str:
+        """One value of a column that is a map."""
+        column = self.find(name)
+        return (column and column.entry(key)) or "NULL::VARCHAR"
 
     def amount_if_used(self, name: str) -> str:
         """For a column that AWS leaves out of a bill that has no row which needs it."""
@@ -90,39 +129,83 @@ def _letters(name: str) -> str:
 
 
 def _cur(columns: _Columns, basis: str) -> Layout:
-    billed = columns.amount("line_item_unblended_cost")
+    billed, net = columns.amount(_GROSS), columns.number(_NET)
+    row_type = columns.text("line_item_line_item_type", optional=basis == "billed")
+    is_split = _is_split(columns)
+    name = columns.text("product_product_name", optional=True)
+    is_cancelled = f"{row_type} IN ('SavingsPlanCoveredUsage', 'SavingsPlanNegation')"
     return Layout(
         name="CUR",
-        resource=columns.text("line_item_resource_id"),
-        cost=billed if basis == "billed" else _amortized(columns, billed),
+        resource=f"CASE WHEN {is_split} THEN NULL ELSE {columns.text('line_item_resource_id')} END",
+        cost=billed if basis == "billed" else _amortized(columns, row_type, basis == "net"),
+        # AWS's list of types is open, and each type of discount ends in that word.
+        nature=f"""CASE WHEN {is_split} THEN {Nature.SPLIT}
+            WHEN {row_type} = 'Usage' THEN {Nature.CHARGE}
+            WHEN {row_type} IN ('Credit', 'Refund') THEN {Nature.CREDIT}
+            WHEN ends_with({row_type}, 'Discount')
+                THEN {Nature.DISCOUNT if columns.find(_NET) else Nature.CREDIT}
+            WHEN {is_cancelled if basis == "billed" else "false"} THEN {Nature.CANCELLED}
+            ELSE {Nature.CHARGE} END""",
+        invoiced=f"coalesce({net}, {billed})",
+        is_net=f"{net} IS NOT NULL",
+        is_discounted=f"{net} <> {billed} OR (ends_with({row_type}, 'Discount') AND {billed} <> 0)",
+        service_code=columns.text("line_item_product_code", optional=True),
+        service_name=f"coalesce({name}, {columns.entry('product', 'product_name')})",
         currency=columns.text("line_item_currency_code", optional=True),
         period=columns.date("bill_billing_period_start_date", "line_item_usage_start_date"),
         day=columns.date("line_item_usage_start_date"),
         ends=columns.date("line_item_usage_end_date", "line_item_usage_start_date"),
         account=columns.text("line_item_usage_account_id"),
+        account_name=columns.text("line_item_usage_account_name", optional=True),
         region=columns.text("product_region_code", "product_region", optional=True),
     )
 
 
-def _amortized(columns: _Columns, billed: str) -> str:
+def _is_split(columns: _Columns) -> str:
+    """Fargate's pods and tasks have no parent, and are real cost."""
+    if columns.find(_PARENT):
+        return f"{columns.text(_PARENT)} IS NOT NULL"
+    return f"{columns.text('line_item_operation', optional=True)} IN ('EKSPod-EC2', 'ECSTask-EC2')"
+
+
+def _amortized(columns: _Columns, row_type: str, is_net: bool) -> str:
     """A commitment's fees move onto the hours that used it. Only the unused part stays a fee."""
-    amount = columns.amount_if_used
+
+    def amount(group: str, name: str) -> str:
+        gross = columns.amount_if_used(f"{group}_{name}")
+        # AWS leaves a net cell empty where there is no discount.
+        return f"coalesce({columns.number(f'{group}_net_{name}')}, {gross})" if is_net else gross
+
+    billed = amount("line_item", "unblended_cost")
+    committed = columns.amount_if_used("savings_plan_total_commitment_to_date")
+    unused = f"({committed} - {columns.amount_if_used('savings_plan_used_commitment')})"
+    if is_net:
+        # No net column has the used commitment, so the unused part gets the plan's own discount.
+        gross, net = (_whole_commitment(columns, prefix) for prefix in ("", "net_"))
+        of_the_fee = f"{columns.number(_NET)} / nullif({columns.amount(_GROSS)}, 0)"
+        unused += f" * coalesce(nullif({net}, 0) / nullif({gross}, 0), {of_the_fee}, 1)"
+    # Only the ARN tells a reservation's upfront fee, which is already spread, from other fees. AWS
+    # adds that column with the first reservation.
     reservation = columns.text(_RESERVATION_ARN, optional=True)
-    fee = f"CASE WHEN {reservation} IS NULL THEN {billed} ELSE 0 END"
-    if columns.find("reservation_effective_cost") and not columns.find(_RESERVATION_ARN):
-        # Only the ARN tells a reservation's upfront fee, which is already spread, from other fees.
-        fee = amount(_RESERVATION_ARN)
-    return f"""CASE {columns.text("line_item_line_item_type")}
-        WHEN 'SavingsPlanCoveredUsage' THEN {amount("savings_plan_savings_plan_effective_cost")}
-        WHEN 'SavingsPlanRecurringFee' THEN {amount("savings_plan_total_commitment_to_date")}
-            - {amount("savings_plan_used_commitment")}
+    return f"""CASE {row_type}
+        WHEN 'Usage' THEN {billed}
+        WHEN 'SavingsPlanCoveredUsage' THEN {amount("savings_plan", "savings_plan_effective_cost")}
+        WHEN 'SavingsPlanRecurringFee' THEN {unused}
         WHEN 'SavingsPlanNegation' THEN 0
         WHEN 'SavingsPlanUpfrontFee' THEN 0
-        WHEN 'DiscountedUsage' THEN {amount("reservation_effective_cost")}
-        WHEN 'RIFee' THEN {amount("reservation_unused_recurring_fee")}
-            + {amount("reservation_unused_amortized_upfront_fee_for_billing_period")}
-        WHEN 'Fee' THEN {fee}
+        WHEN 'DiscountedUsage' THEN {amount("reservation", "effective_cost")}
+        WHEN 'RIFee' THEN {amount("reservation", "unused_recurring_fee")}
+            + {amount("reservation", "unused_amortized_upfront_fee_for_billing_period")}
+        WHEN 'Fee' THEN CASE WHEN {reservation} IS NULL THEN {billed} ELSE 0 END
         ELSE {billed} END"""
+
+
+def _whole_commitment(columns: _Columns, prefix: str) -> str:
+    parts = (
+        columns.number(f"savings_plan_{prefix}{part}_commitment_for_billing_period")
+        for part in ("recurring", "amortized_upfront")
+    )
+    return "(" + " + ".join(f"coalesce({part}, 0)" for part in parts) + ")"
 
 
 def _focus(columns: _Columns, basis: str) -> Layout:
@@ -134,6 +217,16 @@ def _focus(columns: _Columns, basis: str) -> Layout:
         # FOCUS gives a commitment's own charges its id as their resource. CUR gives them none.
         resource=f"nullif({resource}, {commitment})",
         cost=columns.amount("billed_cost" if basis == "billed" else "effective_cost"),
+        nature=f"""CASE WHEN {columns.text("charge_category", optional=True)} = 'Credit'
+            OR {columns.text("charge_class", optional=True)} = 'Correction'
+            THEN {Nature.CREDIT} ELSE {Nature.CHARGE} END""",
+        # FOCUS gives every cost after its discounts.
+        invoiced=columns.amount("billed_cost"),
+        is_net="true",
+        is_discounted="false",
+        service_code=columns.text("x_service_code", optional=True),
+        service_name=columns.text("service_name", optional=True),
+        account_name=columns.text("sub_account_name", optional=True),
         currency=columns.text("billing_currency", optional=True),
         period=columns.date("billing_period_start", "charge_period_start"),
         day=columns.date("charge_period_start"),

@@ -1,7 +1,8 @@
-"""Chooses the files that hold one month once.
+"""Chooses the files that hold each wanted month once.
 
 Each refresh of an export repeats its whole month, and earlier refreshes may be kept beside it.
-Only the month's manifest says which files are current.
+Only the month's manifest says which files are current. One folder may hold the exports of several
+payers, whose files have the same names, so a manifest speaks only for its own export.
 """
 
 import json
@@ -21,12 +22,18 @@ _MONTH_FOLDER = re.compile(
     re.IGNORECASE,
 )
 _STARTS_WITH_A_TIME = re.compile(r"\d{4}-?\d\d-?\d\dT")
+# Athena starts the name of each file that it writes with its query's id, and adds no extension.
+_ATHENA_QUERY = re.compile(r"\d{8}_\d{6}_\d{5}_[a-z0-9]{5}")
 
 
 @dataclass(frozen=True)
 class BillFile:
     place: Place
     name: str
+    # The manifest that lists it, or the Athena query that wrote it.
+    delivery: str | None = None
+    # It was found in a folder and has no extension, so it is a bill only if it is Parquet.
+    is_doubtful: bool = False
 
 
 @dataclass(frozen=True)
@@ -37,23 +44,43 @@ class Chosen:
     warnings: list[str]
 
 
-def choose_files(places: Sequence[tuple[str, Place]], month: str | None) -> Chosen:
-    """Those of the month, by default the latest, and those whose path does not show a month."""
-    listed = [(place, _current(given, place)) for given, place in places]
-    months = sorted({found for _, names in listed for name in names if (found := _month(name))})
+def months_up_to(last: str, count: int) -> list[str]:
+    end = 12 * int(last[:4]) + int(last[5:])
+    return [f"{number // 12:04}-{number % 12 + 1:02}" for number in range(end - count, end)]
+
+
+def choose_files(places: Sequence[tuple[str, Place]], month: str | None, count: int) -> Chosen:
+    """Those of `count` months, by default the latest, and those whose path shows no month."""
+    found = [file for given, place in places for file in _current(given, place)]
+    months = sorted({its_month for file in found if (its_month := _month(file.name))})
     # A month's manifest comes last, so one that has none yet may still be arriving.
-    vouched = {_month(name) for _, names in listed for name in names if _is_manifest(name)}
-    wanted = month or max(filter(None, vouched or months), default=None)
+    vouched = {_month(file.name) for file in found if _is_manifest(file.name)}
+    last = month or max(filter(None, vouched), default=None) or max(months, default=None)
+    wanted = months_up_to(last, count) if last else []
     files = {
-        data: BillFile(place, data)
-        for place, names in listed
-        for name in names
-        if _month(name) in (None, wanted)
-        for data in (_listed_in(place, name) if _is_manifest(name) else [name])
+        data.name: data
+        for file in found
+        if _month(file.name) in (None, *wanted)
+        for data in (_listed_in(file) if _is_manifest(file.name) else [file])
     }
-    is_unvouched = vouched and wanted in months and wanted not in vouched
-    warnings = [f"{wanted} has no manifest yet, so it may be incomplete."] if is_unvouched else []
+    warnings = list(_about_exports([file.name for file in found], {*wanted} & {*months}))
     return Chosen(list(files.values()), months, warnings)
+
+
+def _about_exports(names: Sequence[str], wanted: set[str]) -> Iterator[str]:
+    """One payer's month that is missing would otherwise leave a total that looks whole."""
+    roots = {_export(name) for name in names if _is_manifest(name)}
+    months, vouched = defaultdict(set), defaultdict(set)
+    for name in filter(_month, names):
+        export = _owner_among(roots, name) or _export(name)
+        months[export].add(_month(name))
+        vouched[export].update([_month(name)] if _is_manifest(name) else [])
+    for export in sorted(months):
+        for month in sorted(wanted):
+            if month not in months[export]:
+                yield f"{export} has no files for {month}, so that month lacks its accounts."
+            elif vouched[export] and month not in vouched[export]:
+                yield f"{month} of {export} has no manifest yet, so it may be incomplete."
 
 
 def _month(name: str) -> str | None:
@@ -62,31 +89,58 @@ def _month(name: str) -> str | None:
     return f"{year}-{month:0>2}" if found else None
 
 
+def _export(name: str) -> str:
+    """The export's own folder, which is above its months."""
+    if (found := _MONTH_FOLDER.search(name)) is None:
+        return name.rpartition("/")[0]
+    return re.sub(r"/(data|metadata)$", "", name[: found.start()])
+
+
+def _owner_among(exports: set[str], name: str) -> str | None:
+    """A legacy report made for Athena keeps its data one folder down, under the report's name."""
+    own = _export(name)
+    above, _, folder = own.rpartition("/")
+    if own not in exports and above in exports and name.rpartition("/")[2].startswith(folder):
+        return above
+    return own if own in exports else None
+
+
 def _is_manifest(name: str) -> bool:
     # Beside a legacy report there may be one for Redshift and one for QuickSight.
     return name.lower().endswith("-manifest.json")
 
 
-def _current(given: str, place: Place) -> list[str]:
-    """Each month's manifest, or where there is none the data files."""
+def _is_data(name: str) -> bool:
+    own = name.rpartition("/")[2].lower()
+    # AWS keeps a table of an export's status beside it, and Athena a list of what a query wrote.
+    if "cost_and_usage_data_status" in name or own.endswith("-manifest.csv") or own[:1] in "._":
+        return False
+    return own.endswith(_DATA_ENDINGS) or "." not in own
+
+
+def _current(given: str, place: Place) -> list[BillFile]:
+    """Each export's manifest for each month, or where there is none the data files."""
     names = place.names()
     if len(names) == 1:
-        return names
-    # By export and month. A folder may hold the exports of several payers.
-    manifests: dict[tuple[str, str, str | None], list[str]] = defaultdict(list)
+        return [_loose(place, names[0], is_doubtful=False)]
+    manifests: dict[tuple[str, str | None, str], list[str]] = defaultdict(list)
     for name in filter(_is_manifest, names):
-        export = name[: found.start()] if (found := _MONTH_FOLDER.search(name)) else ""
-        manifests[export, PurePosixPath(name).name, _month(name)].append(name)
-    covered = {None, *(month for *_, month in manifests)} if manifests else set()
+        manifests[_export(name), _month(name), PurePosixPath(name).name].append(name)
+    covered = {(export, month) for export, month, _ in manifests}
+    exports = {export for export, _ in covered}
     data = [
-        name
-        for name in names
-        if name.lower().endswith(_DATA_ENDINGS) and _month(name) not in covered
-        if not PurePosixPath(name).name.startswith(".")
+        _loose(place, name, is_doubtful=not name.lower().endswith(_DATA_ENDINGS))
+        for name in filter(_is_data, names)
+        if (_owner_among(exports, name), _month(name)) not in covered
     ]
     if not (data or manifests):
         raise Failure(f"{given} holds no Parquet or CSV file. Give a bill, or its export's folder.")
-    return [*map(_latest, manifests.values()), *data]
+    return [*(BillFile(place, _latest(each)) for each in manifests.values()), *data]
+
+
+def _loose(place: Place, name: str, is_doubtful: bool) -> BillFile:
+    query = _ATHENA_QUERY.match(name.rpartition("/")[2])
+    return BillFile(place, name, query[0] if query else None, is_doubtful)
 
 
 def _latest(manifests: list[str]) -> str:
@@ -105,23 +159,30 @@ def _latest(manifests: list[str]) -> str:
     return max(highest)
 
 
-def _listed_in(place: Place, manifest: str) -> Iterator[str]:
+def _from_the_month_on(name: str) -> str:
+    """The export may have been copied anywhere, so only this part of a path can be compared."""
+    return name[found.start() :] if (found := _MONTH_FOLDER.search(name)) else ""
+
+
+def _listed_in(manifest: BillFile) -> Iterator[BillFile]:
+    place, export = manifest.place, _export(manifest.name)
     try:
-        fields = json.loads(place.fetch(manifest).read_bytes())
+        fields = json.loads(place.fetch(manifest.name).read_bytes())
         keys = fields["dataFiles"] if "dataFiles" in fields else fields["reportKeys"]
-        endings = [
-            key[found.start() :] if (found := _MONTH_FOLDER.search(key)) else "" for key in keys
-        ]
+        endings = list(map(_from_the_month_on, keys))
     except (ValueError, TypeError, LookupError, RecursionError) as error:
-        raise Failure(f"the manifest {manifest} is damaged. Download it again.") from error
-    names = place.names()
+        raise Failure(f"the manifest {manifest.name} is damaged. Download it again.") from error
+    own = [name for name in place.names() if _owner_among({export}, name)]
+    by_path = {_from_the_month_on(name) or name: name for name in own} | {
+        name: name for name in own
+    }
     for key, ending in zip(keys, endings, strict=True):
-        # The export may have been copied anywhere, so only the path from the month onwards counts.
-        beside = f"{manifest.rpartition('/')[0]}/{key.rpartition('/')[2]}"
-        matches = [name for name in names if ending and name.endswith(ending)]
-        if not (matches := matches or [name for name in names if name == beside]):
+        beside = f"{manifest.name.rpartition('/')[0]}/{key.rpartition('/')[2]}"
+        # Somebody may have unpacked the files where they lay.
+        unpacked = [re.sub(r"\.(gz|zip)$", "", path) for path in (ending, beside)]
+        if not (name := next(filter(None, map(by_path.get, (ending, beside, *unpacked))), None)):
             raise Failure(
-                f"{manifest} lists {key}, which is not there, so the month would be incomplete. "
-                "Give the export's whole folder, and download it again if need be."
+                f"{manifest.name} lists {key}, which is not there, so the month would be "
+                "incomplete. Give the export's whole folder, and download it again if need be."
             )
-        yield matches[0]
+        yield BillFile(place, name, manifest.name)

@@ -4,8 +4,9 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
+from tagheir.model import Owner
 from tagheir.model.kinds import in_order, standard_and
-from tagheir.model.owner_types import ASG
+from tagheir.model.owner_types import ACCOUNT, ASG
 from tagheir.planner import Plan
 from tagheir.policy import Policy
 from tagheir.policy.dependencies import needs_of
@@ -40,7 +41,11 @@ class Outlook:
     kinds: Collection[str]
     fates: Mapping[str, Fate]
     warnings: Sequence[str]
-    # The account's organizational unit, where many accounts were planned.
+    policy: Policy
+    # The account and its units, if the policy reads them.
+    levels: Sequence[Owner]
+    # The account's name and organizational unit, where many accounts were planned.
+    name: str = ""
     unit: str | None = None
 
 
@@ -50,10 +55,17 @@ def outlook_of(account: Account, billed: Mapping[str, str], measured: Sequence[s
     # Kinds that the policy leaves out are read too: listing one may be the thing to do.
     others = {*billed.values()}.intersection(standard_and()).difference(policy.resources)
     kinds = in_order([*policy.resources, *account.readable(others)])
-    plans = [p for p in plans_in(account, Narrowing(kind=tuple(kinds))) if p.resource.id in billed]
+    every_plan = plans_in(account, Narrowing(kind=tuple(kinds)))
+    plans = [plan for plan in every_plan if plan.resource.id in billed]
     needs = needs_of(policy)
     fates = {plan.resource.id: _fate(plan, policy, measured, needs) for plan in plans}
-    return Outlook(account.aws.account, account.aws.region, kinds, fates, unreadable(plans))
+    levels = next(filter(None, map(_account_levels, every_plan)), [])
+    aws, name = account.aws, levels[0].title if levels else ""
+    return Outlook(aws.account, aws.region, kinds, fates, unreadable(plans), policy, levels, name)
+
+
+def _account_levels(plan: Plan) -> list[Owner]:
+    return [owner for owner in plan.lineage.owners if owner.type == ACCOUNT and not owner.gap]
 
 
 def _fate(

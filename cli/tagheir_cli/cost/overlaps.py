@@ -17,10 +17,13 @@ _NUMBERED = re.compile(r"(.*\D)(?<!\d{4}-\d\d-)(\d{1,5})")
 
 def check_no_overlap(month: Month) -> None:
     for one, other in combinations(month.files, 2):
+        if one.delivery and one.delivery == other.delivery:
+            continue
         if one.accounts & other.accounts and _look_like_copies(one, other, month):
             raise Failure(
-                f"{one.name} and {other.name} look like copies of one month, and would be counted "
-                "twice. Give one of them, or the export's whole folder with its manifests."
+                f"{one.name} and {other.name} seem to hold the same usage of account "
+                f"{min(one.accounts & other.accounts)}, which would be counted twice. Give one "
+                "export for each account: its whole folder, with the manifests."
             )
 
 
@@ -38,7 +41,8 @@ def _look_like_copies(one: FileSummary, other: FileSummary, month: Month) -> boo
         for file in (one, other)
     ]
     have_a_resource_in_common = (one.name, other.name) in month.files_sharing_resources
-    return series[0] != series[1] and have_a_resource_in_common and bool(one.days & other.days)
+    is_apart = series[0] != series[1] or one.delivery != other.delivery
+    return is_apart and have_a_resource_in_common and bool(one.days & other.days)
 
 
 def missing_chunks(names: list[str]) -> Iterator[str]:

@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import date, timedelta
 from enum import StrEnum
 
 from tagheir.model import Arn, Ref, kinds
-from tagheir_cli.cost.bill import Bill, Charges
+from tagheir_cli.cost.bill import Bill, Charges, Month, Part
 from tagheir_cli.cost.outlook import Fate, Outlook
 
 OTHER_SERVICES, NO_RESOURCE = "other services", "no resource"
@@ -34,6 +34,7 @@ class Item:
     region: str
     allocated: float
     unallocated: float
+    credits: float
     standing: Standing
     fate: Fate | None
 
@@ -48,15 +49,16 @@ def ref_of(billed_id: str, listed: Collection[str]) -> Ref | None:
 
 
 def billed_kinds(bill: Bill) -> dict[str, str]:
-    refs = (Ref.parse(resource) for _, resource in bill.content.charges)
+    refs = (Ref.parse(resource) for month in bill.months for _, resource in month.charges)
     return {ref.id: ref.kind for ref in refs if ref}
 
 
-def items_of(bill: Bill, outlooks: Sequence[Outlook] | None) -> Iterator[Item]:
-    every = [bill.content.charges[key] for key in sorted(bill.content.charges)]
+def items_of(month: Month, outlooks: Sequence[Outlook] | None) -> Iterator[Item]:
+    every = [month.charges[key] for key in sorted(month.charges)]
     # Tax and fees are dated to the month's end from its first day, so they do not show how far
     # the bill has got.
-    quiet_since = max(charges.last_billed for charges in every if charges.resource) - _QUIET
+    latest = max((charges.last_billed for charges in every if charges.resource), default=date.min)
+    quiet_since = max(latest, date.min + _QUIET) - _QUIET
     by_account: dict[str, list[Outlook]] = {}
     for outlook in outlooks or ():
         by_account.setdefault(outlook.account, []).append(outlook)
@@ -71,13 +73,22 @@ def items_of(bill: Bill, outlooks: Sequence[Outlook] | None) -> Iterator[Item]:
             standing = Standing.GONE if charges.last_billed < quiet_since else Standing.TAGGABLE
         else:
             standing, fate = _under_plan(ref, region, by_account.get(charges.account, ()))
+        allocated = unallocated = credits = 0.0
+        for label, cost in charges.costs.items():
+            if label.part is Part.ALLOCATED:
+                allocated += cost
+            elif label.part is Part.UNALLOCATED:
+                unallocated += cost
+            else:
+                credits += cost
         yield Item(
             charges,
             ref.id if ref else charges.resource,
             ref.kind if ref else OTHER_SERVICES if charges.resource else NO_RESOURCE,
             region,
-            sum(cost for values, cost in charges.by_values.items() if all(values)),
-            sum(cost for values, cost in charges.by_values.items() if not all(values)),
+            allocated,
+            unallocated,
+            credits,
             standing,
             fate,
         )

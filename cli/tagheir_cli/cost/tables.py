@@ -2,18 +2,18 @@
 
 import csv
 import glob
-import gzip
 import io
 import json
-import shutil
-import zipfile
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import mkdtemp
 
 import duckdb
 
+from tagheir_cli.cost.limits import MAX_ROWS, TooLarge
+from tagheir_cli.cost.unpacking import unpacked
+
 _HEADER_BYTES = 1_000_000
+_PARQUET = b"PAR1"
 _DELIMITERS = ",;\t"
 
 
@@ -30,6 +30,24 @@ class Column:
     sql: str
     type: str
 
+    @property
+    def as_json(self) -> str | None:
+        """SQL for a map that the file holds as text."""
+        return f"nullif({self.sql}::VARCHAR, '')" if self.type in ("VARCHAR", "JSON") else None
+
+    @property
+    def as_map(self) -> str | None:
+        if self.type.startswith("STRUCT"):
+            return f"map_from_entries({self.sql})"
+        return self.sql if self.type.startswith("MAP") else None
+
+    def entry(self, key: str) -> str | None:
+        """SQL for one key's value, if the column is a map."""
+        if self.as_json:
+            pointer = "/" + key.replace("~", "~0").replace("/", "~1")
+            return f"json_extract_string({self.as_json}, {literal(pointer)})"
+        return self.as_map and f"{self.as_map}[{literal(key)}]::VARCHAR"
+
 
 @dataclass(frozen=True)
 class Table:
@@ -39,36 +57,24 @@ class Table:
 
 def open_table(database: duckdb.DuckDBPyConnection, path: Path, scratch: Path) -> Table | None:
     """None for an empty file: AWS empties the chunks that a refresh no longer needs."""
-    with path.open("rb") as file:
+    with (path := unpacked(path, scratch)).open("rb") as file:
         start = file.read(_HEADER_BYTES)
-    if start.startswith(b"PK\x03\x04"):
-        return open_table(database, _unzipped(path, scratch), scratch)
-    if start.startswith(b"\x1f\x8b"):
-        # DuckDB would read a file that has been cut short as far as it goes, and say nothing.
-        with gzip.open(path) as packed, (target := _new_file(scratch)).open("wb") as unpacked:
-            shutil.copyfileobj(packed, unpacked)
-        return open_table(database, target, scratch)
     if not start:
         return None
     name = literal(glob.escape(str(path)))
-    return _parquet(database, name) if start.startswith(b"PAR1") else _csv(name, start)
+    return _parquet(database, name) if start.startswith(_PARQUET) else _csv(name, start)
 
 
-def _new_file(scratch: Path) -> Path:
-    return Path(mkdtemp(dir=scratch), "unpacked")
-
-
-def _unzipped(path: Path, scratch: Path) -> Path:
-    with zipfile.ZipFile(path) as archive:
-        if len(members := [n for n in archive.namelist() if n.lower().endswith(".csv")]) != 1:
-            raise ValueError("it is a workbook, or an archive that does not hold one CSV file")
-        with archive.open(members[0]) as packed, (target := _new_file(scratch)).open("wb") as file:
-            shutil.copyfileobj(packed, file)
-    return target
+def is_parquet(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(_PARQUET)) == _PARQUET
 
 
 def _parquet(database: duckdb.DuckDBPyConnection, name: str) -> Table:
     source = f"read_parquet({name}, hive_partitioning = false)"
+    # A small Parquet file can stand for any number of rows. Its footer has the count.
+    if database.execute(f"SELECT count(*) FROM {source}").fetchall()[0][0] > MAX_ROWS:
+        raise TooLarge(f"has over {MAX_ROWS:,} rows, which is the limit for one file. Split it.")
     described = database.execute(f"DESCRIBE FROM {source}").fetchall()
     columns = [Column(row[0], f"c{number}", row[1]) for number, row in enumerate(described)]
     return Table(f"{source} AS bill({', '.join(column.sql for column in columns)})", columns)

@@ -4,19 +4,23 @@ from collections.abc import Sequence
 from typing import Any
 
 from tagheir_cli.cost.allocation import Allocation, Split
+from tagheir_cli.cost.services import advice_by_service
 from tagheir_cli.cost.standing import Standing
 from tagheir_cli.views import cost_wording as wording
-from tagheir_cli.views.cost import with_the_rest
 from tagheir_cli.views.documents import render_page
 
 _ROWS = 12
 
 
-def as_html(allocation: Allocation, warnings: Sequence[str]) -> str:
+def as_html(months: Sequence[Allocation], warnings: Sequence[str]) -> str:
+    allocation = months[-1]
     tables: dict[str, Sequence[Split[Any]]] = {
         f"By {key}": splits for key, splits in allocation.by_value.items()
     }
-    tables |= {"By kind of resource": allocation.by_kind, "By account": allocation.by_account}
+    tables |= {
+        "By kind of resource": allocation.by_kind,
+        "By account": wording.accounts_by_name(allocation),
+    }
     tables |= {"By organizational unit": allocation.by_unit} if allocation.by_unit else {}
     largest = allocation.largest(
         _ROWS, lambda i: i.standing is Standing.TAGGABLE and i.unallocated > 0
@@ -29,7 +33,10 @@ def as_html(allocation: Allocation, warnings: Sequence[str]) -> str:
         wording=wording,
         standings=list(wording.standings(allocation)),
         notes=list(wording.what_was_read(allocation)),
-        tables={title: with_the_rest(splits, _ROWS) for title, splits in tables.items()},
+        tables={title: wording.with_the_rest(splits, _ROWS) for title, splits in tables.items()},
+        services=wording.with_the_rest(allocation.by_service, _ROWS),
+        advice=advice_by_service(allocation),
+        months=months,
         todo=allocation.todo[:_ROWS],
         largest=[(item, split.unallocated) for item, split in largest],
         warnings=warnings,

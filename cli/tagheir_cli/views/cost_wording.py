@@ -1,14 +1,19 @@
 """The words that the text and the page share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
 
-from tagheir_cli.cost.allocation import Allocation
+from tagheir_cli.cost.allocation import Allocation, Split
+from tagheir_cli.cost.bill import Part
+from tagheir_cli.cost.cents import in_cents
 from tagheir_cli.cost.standing import Standing
 
 PAST_BILLS = (
     "Tags never change a past bill. This is what would have been allocated, had these resources "
     "carried the plan's tags all month."
 )
+ATTRIBUTABLE = "has an owner through its account"
 NOT_SET = "(not set)"
 OUT_OF_REACH = (Standing.GONE, Standing.OTHER_SERVICES, Standing.NO_RESOURCE)
 _MEANINGS = {
@@ -17,7 +22,7 @@ _MEANINGS = {
     Standing.NOT_PLANNED: "In an account, Region or kind that was not planned",
     Standing.GONE: "Resources that are gone",
     Standing.OTHER_SERVICES: "Other services",
-    Standing.NO_RESOURCE: "Charges with no resource: tax, credits, fees",
+    Standing.NO_RESOURCE: "Charges with no resource: tax, support, fees",
 }
 _WITHOUT_A_PLAN = {
     Standing.TAGGABLE: "Resources that tagheir can tag",
@@ -37,19 +42,72 @@ def standings(allocation: Allocation) -> Iterator[tuple[Standing, str, int]]:
             yield standing, meanings[standing], cents
 
 
+def with_the_rest(splits: Sequence[Split[Any]], most: int) -> list[Split[Any]]:
+    """The first few, and one for all the others, so that the table still adds up."""
+    splits = [split for split in splits if any(split.amounts)]
+    shown = [split for n, split in enumerate(splits) if n < most or split.name is None]
+    if not (rest := [split.amounts for split in splits[most:] if split.name is not None]):
+        return shown
+    return [*shown, Split(f"{len(rest):,} more", *map(sum, zip(*rest, strict=True)))]
+
+
+def accounts_by_name(allocation: Allocation) -> list[Split[str]]:
+    return [replace(s, name=account_label(allocation, s.name)) for s in allocation.by_account]
+
+
+def account_label(allocation: Allocation, account: str) -> str:
+    return f"{account} ({name})" if (name := allocation.account_name(account)) else account
+
+
 def what_was_read(allocation: Allocation) -> Iterator[str]:
-    bill, days = allocation.bill, allocation.by_day
+    bill, month, days = allocation.bill, allocation.month, allocation.by_day
     yield (
-        f"{bill.basis.capitalize()} cost of {bill.month} ({days[0].name} to {days[-1].name}), in "
+        f"{bill.basis.capitalize()} cost of {month.name} ({days[0].name} to {days[-1].name}), in "
         f"{allocation.currency}. Cost is allocated when it has all of: {', '.join(bill.keys)}."
     )
-    if (net := allocation.by_standing[Standing.NO_RESOURCE]) < 0:
+    yield from _about_discounts(allocation)
+    if (invoiced := in_cents(month.invoiced)) != allocation.whole.total:
+        yield f"As invoiced, after discounts and with no fee spread, it comes to {money(invoiced)}."
+    if allocation.hidden:
         yield (
-            f"Credits and discounts with no resource take the unallocated down by {money(-net)}. "
-            "Percentages leave them out."
+            f"Negative rows that the bill does not call credits take the unallocated down by "
+            f"{money(allocation.hidden)}. Percentages leave them out."
         )
+    yield from _about_late_keys(allocation)
     if bill.other_months:
-        yield f"The bill also holds {', '.join(bill.other_months)}; choose with --month."
-    if left_out := bill.content.left_out:
-        clouds = ", ".join(f"{name} ({rows:,})" for name, rows in sorted(left_out.items()))
+        yield f"The bill also holds {', '.join(bill.other_months)}; see --month and --months."
+    if month.left_out:
+        clouds = ", ".join(f"{name} ({rows:,})" for name, rows in sorted(month.left_out.items()))
         yield f"Rows of other clouds are left out: {clouds}."
+    if month.split_rows:
+        yield f"Rows for pods ({month.split_rows:,}) are left out: their hosts have the cost."
+
+
+def _about_discounts(allocation: Allocation) -> Iterator[str]:
+    month, is_net = allocation.month, allocation.bill.basis == "net"
+    if is_net and not month.has_net_costs:
+        yield "The bill has no net costs, so this is the amortized cost."
+    elif month.has_discounts and month.has_net_costs and not is_net:
+        yield "The bill has discounts, and these costs are before them. For after, use --basis net."
+    elif month.has_discounts and not is_net:
+        yield (
+            "The bill's discounts are among the credits. --basis net takes them off each resource, "
+            "once the export includes the net columns."
+        )
+
+
+def _about_late_keys(allocation: Allocation) -> Iterator[str]:
+    month, months = allocation.month, allocation.bill.months
+    days = [day for (day, part), cost in month.by_day.items() if cost and part is not Part.CREDITS]
+    late = [
+        f"{key} before {day}"
+        for key in allocation.bill.keys
+        if days and (day := month.first_seen.get(key)) and day > min(days)
+        if not any(key in earlier.first_seen for earlier in months[:-1])
+    ]
+    if late:
+        yield (
+            f"No row has {', or '.join(late)}. If that key was activated late, AWS can backfill up "
+            "to 12 months: see Cost allocation tags, in the Billing console. That cannot help "
+            "where the resources were tagged late."
+        )

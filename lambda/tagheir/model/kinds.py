@@ -34,7 +34,7 @@ class TagLimits:
 class Kind:
     """One kind of resource."""
 
-    # Its place in a sweep and in output. A queued sweep relies on this order staying as it is.
+    # The order of sweeps and of output. Never reorder existing kinds: queued sweeps depend on it.
     position: int
     # Its ARN ends in this prefix and a name that fits this pattern. `ref.py` makes ids of them.
     arn_prefix: str
@@ -50,8 +50,8 @@ class Kind:
     further_parents: tuple[str, ...] = ()
     # Having no parent is normal for it. Otherwise that means that it has lost one.
     parent_is_optional: bool = False
-    # It knows its parent by a name that can be used again. So a resource of that name which is
-    # younger than it is not its parent.
+    # The parent is known by a name that can be used again. A resource of that name which was
+    # created after the child is not its parent.
     is_younger_than_parent: bool = False
     # Its description lists what inherits from it, so its children are read by their ids.
     lists_children: bool = False

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from tagheir.model import Absence, Gap, Lineage, Origin, Owner, Resource, kinds, naming
-from tagheir.model.owner_types import CLUSTER, DEFAULT_SOURCES, OWNER_TYPES, PARENT
+from tagheir.model.owner_types import DEFAULT_SOURCES, OWNER_TYPES, PARENT, nearest_cluster
 from tagheir.planner.stand_ins import StandIn
 from tagheir.policy import Policy
 from tagheir.tags import conventions, marker
@@ -33,7 +33,7 @@ class Ancestry:
                 self._beyond_chain = self._beyond_chain or _UNATTACHED
                 break
         self.stand_in = StandIn.in_line(self.line)
-        self.cluster = next(iter(OWNER_TYPES[CLUSTER].names_in(lineage)), None)
+        self.cluster = nearest_cluster(lineage)
 
     @property
     def instance(self) -> Resource | None:

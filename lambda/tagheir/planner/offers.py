@@ -85,7 +85,10 @@ class Offers:
         return self._by_key[key]
 
     def for_key(self, key: str) -> list[Offer]:
-        """With the unknown sources that may have given its present value, the strongest first."""
+        """Every offer, the strongest first, those of unknown sources too.
+
+        A source that is gone is left out if it cannot have given the key's present value.
+        """
         origin, known = self._ours.get(key), self.known_for(key)
         unknown = [o for o in self._unknown if not _is_gone(o) or may_have_given(o.origin, origin)]
         offers = sorted([*known, *unknown], key=lambda offer: offer.rank)

@@ -25,8 +25,8 @@ from tagheir.tags import marker
 def as_owner(parent: Lineage, policy: Policy, plan_of: Callable[[Lineage], Plan]) -> Owner:
     ours = marker.written_by_us(parent.resource.tags)
     tags, unsettled = marker.others(parent.resource.tags, ours), dict[str, Gap]()
-    lost = _lost_owner(parent, policy) if any(o.inherited for o in ours.values()) else None
-    # Otherwise the parent's plan cannot change what it offers, and planning it would be wasted.
+    lost = _gap_of_lost_owner(parent, policy) if any(o.inherited for o in ours.values()) else None
+    # The parent is planned only where its plan can change what it offers.
     if policy.enforce or not policy.track or lost:
         plan = plan_of(parent)
         if plan.skipped and plan.waits:
@@ -47,7 +47,7 @@ def as_owner(parent: Lineage, policy: Policy, plan_of: Callable[[Lineage], Plan]
     return Owner(owner_types.PARENT, parent.resource.id, tags, unsettled=unsettled)
 
 
-def _lost_owner(lineage: Lineage, policy: Policy) -> Gap | None:
+def _gap_of_lost_owner(lineage: Lineage, policy: Policy) -> Gap | None:
     """Set if the resource is detached, or one of its owners is gone for good."""
     ancestry = Ancestry(lineage, policy)
     owners = (owner for name in policy.owners_to_read for owner in ancestry.owners(name))

@@ -44,7 +44,7 @@ class KeyResolver:
     keeps_beaten: bool = False
 
     def decide_stray(self, acts: str) -> Decision:
-        """For our copy of a withheld tag. No owner can offer it now, so no unknown protects it."""
+        """For a withheld tag that we once copied. No owner may offer it, unknown ones included."""
         known = [offer for offer in self.offers if not (offer.origin.inherited and offer.gap)]
         decision = replace(self, offers=known).decide()
         if decision.new != self.old or decision.origin is not self.origin:

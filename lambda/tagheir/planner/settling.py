@@ -7,7 +7,7 @@ A rule can read the value that another key ends up with. It must see what will r
     add or change                          the new value
     a write that is skipped or held back   the value that stays
     remove                                 nothing
-    a removal that is only held back       nothing, or what it works out might stay for good
+    a removal that is only held back       nothing, so that no value derived from it outlasts it
 """
 
 from collections.abc import Mapping

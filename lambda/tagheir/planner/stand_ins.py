@@ -11,12 +11,14 @@ In this table the resource is such a snapshot, and its image offers Team=b.
     the snapshot's Team             may the volume have given it?     so
     ------------------------------  --------------------------------  ---------------------------
     none                            there is nothing to protect       add b, as the image's
-    a, inherited while it had one   yes                               keep a, for good
-    a, somebody else's              yes                               keep a, even if enforced
+    a, inherited while it had one   yes                               hold a
+    a, somebody else's              yes                               hold a, even if enforced
     b, inherited while it had one   yes, but the image agrees         keep b, now as the image's
     a, the image's                  no                                change to b
     a, from a rule or a default     no                                as for any other resource
     a, from the network or account  no                                as for any other resource
+
+"Hold" means that the image cannot replace the value. A rule outranks the volume, so it still can.
 """
 
 from dataclasses import dataclass
@@ -27,9 +29,9 @@ from tagheir.model import Gap, Lineage, Origin, kinds
 _WITHOUT_PARENTS = (Origin.NETWORK, Origin.ACCOUNT)
 
 
-def may_have_given(source: Origin, value: Origin | None) -> bool:
-    """Whether a lost owner with the first origin may have given a value that has the second."""
-    return value is source or value not in _WITHOUT_PARENTS
+def may_have_given(lost_owner: Origin, value_origin: Origin | None) -> bool:
+    """Whether an owner that is gone may have given a value which the marker lists like this."""
+    return value_origin is lost_owner or value_origin not in _WITHOUT_PARENTS
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,7 @@ class _Following(Task):
         for hint in self._hints.values():
             by_service[kinds.KINDS[hint.resource.kind].service].append(hint)
         self._pages = [p for some in by_service.values() for p in chunks(some, _HINTS_PER_PAGE)]
-        # For each child of an image, a NAT gateway or an endpoint, the id of that.
+        # Maps a child's id to the id of the image, NAT gateway or endpoint that lists it.
         self._listed_by: dict[str, str] = {}
         self._backlog = Backlog()
         # For each resource in the backlog, the hints that it belongs to.
@@ -151,7 +151,7 @@ class _Following(Task):
         return [self._hints[name] for name in related if name in self._hints]
 
     def _note_unread(self, hints: Sequence[Hint], error: AwsError, fails: bool = True) -> None:
-        """Without `fails`, a lasting error is left to the sweep, and the hints' messages pass."""
+        """A retryable error makes the hints wait. Any other fails their messages, if `fails`."""
         ids = sorted({hint.resource.id for hint in hints})
         if error.retryable:
             for resource_id in ids:
@@ -199,7 +199,7 @@ class _Following(Task):
         if outcome.result is Result.LATER:
             waits.append(Wait(str(outcome.error)))
         # Delivering the message again would only be denied again. The denial has its own alarm,
-        # and the next sweep catches up. Only a creator is beyond a sweep.
+        # and the next sweep catches up. But a sweep cannot know a creator, so those hints fail.
         is_denied = outcome.error is not None and outcome.error.fault is Fault.DENIED
         for hint in hints:
             self._waits[hint.resource.id] += waits

@@ -25,7 +25,7 @@ def of_interest(hints: Sequence[Hint], policy: Policy) -> list[Hint]:
 
 
 def merged(hints: Sequence[Hint]) -> dict[str, Hint]:
-    """One hint for each resource: the first event, the latest expectation, the lowest count."""
+    """One hint for each resource: the earliest event, the latest `awaits`, the lowest `attempt`."""
     by_id: dict[str, Hint] = {}
     for hint in sorted(hints, key=lambda hint: hint.event_time or 0):
         first = by_id.setdefault(hint.resource.id, hint)

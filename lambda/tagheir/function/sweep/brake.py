@@ -2,11 +2,11 @@
 
 A rewrite is a change or a removal of a value. Only those that would really be sent count.
 
-    when                                   what is held against the limit
-    -------------------------------------  -----------------------------------------------------
-    a whole sweep's first pass has ended   its count, and what a braked change had written before
-    the same, following owners' changes    the counts of all such changes in the last 15 minutes
-    each round of the second pass          this pass's count so far, as more may have changed
+    when                               what is held against the limit
+    ---------------------------------  ---------------------------------------------------------
+    after a whole sweep's first pass   its rewrites, plus those made before the brake last engaged
+    after a scoped sweep's first pass  all that owners' changes asked for within `WINDOW_MINUTES`
+    in each round of the second pass   that pass's rewrites so far, as more may have changed
 """
 
 from typing import NamedTuple
@@ -103,7 +103,7 @@ class Brake:
         )
 
     def _remember_written(self, count: int) -> None:
-        """The next whole sweep sees only the rest of the change, which may be within the limit."""
+        """Records the rewrites made, so that the next whole sweep counts them with the rest."""
         braked = {"braked": {"policy": self._identity.fields, "rewritten": count}}
         if count:
             self._lease.note(lambda lease: braked if count > self._written(lease) else {})

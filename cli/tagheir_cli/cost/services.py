@@ -1,0 +1,44 @@
+"""What would allocate the cost of a service that tagheir cannot reach."""
+
+from collections import defaultdict
+
+from tagheir.model import Arn
+from tagheir_cli.cost.allocation import Allocation
+from tagheir_cli.cost.bill import Part
+from tagheir_cli.cost.standing import Standing
+
+_NO_RESOURCE = (
+    "These charges name no resource, so no resource's tag can reach them. Give their accounts "
+    "{keys} in Organizations and activate those account tags; they then count as attributable."
+)
+_ANY_RESOURCE = "Give its resources {keys} where they are made."
+# By the service in the billed ARN, where what is billed is not simply what somebody made.
+_RESOURCES_OF = {
+    "ecs": "Its tasks are billed. Give each ECS service {keys}, set its propagateTags to SERVICE, "
+    "and start new tasks.",
+    "rds": "Give its database instances {keys}, and also their clusters and snapshots, which are "
+    "billed apart.",
+    "logs": "Give its log groups {keys}, those that AWS makes for you too.",
+}
+
+
+def advice_by_service(allocation: Allocation) -> dict[str, str]:
+    """For each service that has most of its unallocated cost out of reach."""
+    costs: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+    for item in allocation.items:
+        if item.standing is Standing.OTHER_SERVICES:
+            arn = Arn.parse(item.charges.resource)
+            advice = _RESOURCES_OF.get(arn.service if arn else "", _ANY_RESOURCE)
+        elif item.standing is Standing.NO_RESOURCE:
+            advice = _NO_RESOURCE
+        else:
+            continue
+        for label, cost in item.charges.costs.items():
+            if label.part is Part.UNALLOCATED:
+                costs[allocation.month.service_of(label)][advice] += cost
+    keys = ", ".join(allocation.bill.keys)
+    return {
+        split.name: max(own, key=own.__getitem__).format(keys=keys)
+        for split in allocation.by_service
+        if (own := costs.get(split.name)) and 2 * 100 * sum(own.values()) > split.unallocated > 0
+    }

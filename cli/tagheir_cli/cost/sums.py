@@ -1,0 +1,238 @@
+"""Adds a file's rows to their months. DuckDB does the summing, in one pass."""
+
+import math
+from collections.abc import Sequence
+from datetime import date
+from functools import cache
+from sys import intern
+from typing import NamedTuple
+
+from tagheir.model import Ref
+from tagheir.policy.keys import Keys
+from tagheir_cli.cost.bill import Charges, FileSummary, Label, Month, Part
+from tagheir_cli.cost.bill_tags import BillTag, tag_maps, tags_in
+from tagheir_cli.cost.database import Database
+from tagheir_cli.cost.layouts import Layout, Nature, layout_of
+from tagheir_cli.cost.limits import MAX_ROW_COST, YEARS, TooLarge
+from tagheir_cli.cost.manifests import BillFile
+from tagheir_cli.cost.tables import Table
+from tagheir_cli.cost.values import Values, real_value
+
+
+class _Sum(NamedTuple):
+    """The start of a row of `_query`. It is about an account's day, or else about a resource."""
+
+    is_by_day: bool
+    period: date
+    currency: str | None
+    other_provider: str | None
+    nature: int
+    account: str | None
+    # These two are set for a day.
+    day: date
+    account_name: str | None
+    # These three are set for a resource.
+    resource: str | None
+    service_code: str | None
+    service_name: str | None
+    region: str | None
+    ends: date | None
+    rows: int
+    cost: float
+    invoiced: float
+    largest_cost: float
+    is_net: bool
+    is_discounted: bool | None
+
+
+_FIELDS = len(_Sum._fields)
+
+
+def _query(table: Table, layout: Layout, tags: Sequence[BillTag]) -> str:
+    """Two sums in one pass. One by resource and day together could be as large as the bill."""
+    fields = {name: sql for name, sql in vars(layout).items() if name != "name"}
+    fields |= {f"tag{number}": tag.sql for number, tag in enumerate(tags)}
+    values = "".join(f", tag{number}" for number in range(len(tags)))
+    return f"""
+        SELECT grouping(day) = 0, period, currency, other_provider, nature, account,
+            day, account_name, resource, service_code, service_name, max(region), max(ends),
+            count(*), sum(cost), sum(invoiced), max(greatest(abs(cost), abs(invoiced))),
+            bool_or(is_net), bool_or(is_discounted) {values}
+        FROM (SELECT {", ".join(f"{sql} AS {name}" for name, sql in fields.items())}
+            FROM {table.sql})
+        GROUP BY period, currency, other_provider, nature, account {values},
+            GROUPING SETS ((day, account_name), (resource, service_code, service_name))"""
+
+
+class Sums:
+    def __init__(self, basis: str, measured: Sequence[str], keys: Keys) -> None:
+        self._basis, self._measured, self._keys = basis, measured, keys
+        self._months: dict[str, Month] = {}
+        # These wait for the last file, which may be the first to have a net cost.
+        self._discounts: list[tuple[Month, FileSummary, _Sum, Label]] = []
+
+    def add(self, database: Database, file: BillFile, table: Table) -> None:
+        layout, keys = layout_of(table, self._basis), self._keys
+        every_tag = list(tags_in(table, lambda sql: list(database.rows(sql))))
+        tags = list(filter(self._is_measured, every_tag))
+        of_accounts = filter(None, (tag.as_account_tag() for tag in every_tag))
+        account_tags = list(filter(self._is_measured, of_accounts))
+
+        @cache
+        def label_of(nature: int, code: str | None, name: str | None, texts: Values) -> Label:
+            return _label(nature, self._values(tags, texts), code or "", name or "")
+
+        summaries: dict[str, FileSummary] = {}
+        account_texts_start = _FIELDS + len(tags)
+        for fields in database.rows(_query(table, layout, [*tags, *account_tags])):
+            row = _checked(_Sum(*fields[:_FIELDS]))
+            name = _month_of(row.period)
+            month = self._months.get(name) or self._months.setdefault(name, Month(name))
+            if row.other_provider or row.nature == Nature.SPLIT:
+                _leave_out(month, row)
+                continue
+            if name not in summaries:
+                summaries[name] = FileSummary(file.name, layout.name, file.delivery)
+            texts = fields[_FIELDS:account_texts_start]
+            label = label_of(row.nature, row.service_code, row.service_name, texts)
+            summaries[name].contents += hash((row.day, row.account, row.resource))
+            if row.is_by_day:
+                of_account = self._values(account_tags, fields[account_texts_start:])
+                self._note_day(month, summaries[name], row, label, of_account)
+            if row.nature == Nature.DISCOUNT:
+                self._discounts.append((month, summaries[name], row, label))
+            else:
+                _add(month, summaries[name], row, label)
+
+        for name, summary in summaries.items():
+            month = self._months[name]
+            month.files.append(summary)
+            month.keys_found |= {k for k in self._measured if any(t.means(k, keys) for t in tags)}
+            month.tag_names |= {tag.name for tag in every_tag}
+            month.has_tag_map |= bool(tag_maps(table))
+
+    def finish(self) -> dict[str, Month]:
+        """The months that have any of AWS's rows."""
+        for month, file, row, label in self._discounts:
+            if month.has_net_costs:
+                # They already take this off.
+                row = row._replace(invoiced=0, cost=0 if self._basis == "net" else row.cost)
+            _add(month, file, row, label)
+        return {name: month for name, month in self._months.items() if month.charges}
+
+    def _is_measured(self, tag: BillTag) -> bool:
+        return any(tag.means(key, self._keys) for key in self._measured)
+
+    def _values(self, tags: Sequence[BillTag], texts: Values) -> Values:
+        found = [(tag, text) for tag, text in zip(tags, texts, strict=True) if text]
+
+        def value(key: str) -> str | None:
+            own = next((text for tag, text in found if tag.is_exactly(key)), None)
+            alike = [text for tag, text in found if tag.means(key, self._keys)]
+            return real_value(self._keys, key, own, alike)
+
+        return tuple(map(value, self._measured)) if found else (None,) * len(self._measured)
+
+    def _note_day(
+        self, month: Month, file: FileSummary, row: _Sum, label: Label, of_account: Values
+    ) -> None:
+        """All that a day's sum says beside its cost."""
+        day, account = _day_of(row), _account_of(row.account)
+        month.currencies.update([row.currency] if row.currency else ())
+        month.has_discounts |= bool(row.is_discounted)
+        month.has_net_costs |= row.is_net and row.nature in (Nature.CHARGE, Nature.CANCELLED)
+        if row.account_name:
+            named = (day, row.account_name)
+            month.account_names[account] = max(month.account_names.get(account, named), named)
+        for key, value, accounts_value in zip(
+            self._measured, label.values, of_account, strict=True
+        ):
+            if value:
+                month.first_seen[key] = min(month.first_seen.get(key, day), day)
+            if accounts_value:
+                month.account_keys[account].add(key)
+        file.rows += row.rows
+        file.total += row.cost
+        file.days.add(day)
+        file.accounts.add(account)
+
+
+def _label(nature: int, values: Values, service_code: str, service_name: str) -> Label:
+    part = Part.ALLOCATED if all(values) else Part.UNALLOCATED
+    if nature in (Nature.CREDIT, Nature.DISCOUNT):
+        part = Part.CREDITS
+    elif nature == Nature.CANCELLED:
+        # The row that cancels has no tags, so the two only add up to nothing if neither has any.
+        part, values = Part.UNALLOCATED, (None,) * len(values)
+    return Label(part, values, service_code, service_name)
+
+
+def _checked(row: _Sum) -> _Sum:
+    if row.period is None or (row.is_by_day and row.day is None):
+        raise ValueError("a row has no date")
+    if math.isnan(row.largest_cost):
+        raise ValueError("a row has a cost that is not a number")
+    if row.largest_cost > MAX_ROW_COST:
+        raise TooLarge(
+            f"has a row that costs {row.largest_cost:g}, and the limit is {MAX_ROW_COST:,.0f}. "
+            "Download it again."
+        )
+    return row
+
+
+@cache
+def _month_of(day: date | str) -> str:
+    """DuckDB gives a date as text if Python has no such year."""
+    if isinstance(day, str) or day.year not in YEARS:
+        raise TooLarge(
+            f"has the date {day}, and years must be from {YEARS[0]} to {YEARS[-1]}. "
+            "Download it again."
+        )
+    return f"{day:%Y-%m}"
+
+
+def _day_of(row: _Sum) -> date:
+    # A fee can be dated long before or after the month that it is billed in.
+    return row.day if _month_of(row.day) == _month_of(row.period) else row.period
+
+
+@cache
+def _account_of(text: str | None) -> str:
+    # A spreadsheet, and one published sample, drop an account's leading zeros.
+    return text.zfill(12) if text else ""
+
+
+def _leave_out(month: Month, row: _Sum) -> None:
+    if row.is_by_day and row.other_provider:
+        month.left_out[row.other_provider] += row.rows
+    elif row.is_by_day:
+        month.split_rows += row.rows
+
+
+def _add(month: Month, file: FileSummary, row: _Sum, label: Label) -> None:
+    if row.is_by_day:
+        month.by_day[_day_of(row), label.part] += row.cost
+        month.invoiced += row.invoiced
+        return
+    charges = _charges_of(month, file, _account_of(row.account), row.resource or "")
+    charges.region = charges.region or intern(row.region or "")
+    if label.part is not Part.CREDITS:
+        _month_of(ends := row.ends or row.period)
+        charges.last_billed = max(charges.last_billed, ends)
+    if row.nature == Nature.CANCELLED:
+        charges = _charges_of(month, file, charges.account, "")
+    charges.costs[label] = charges.costs.get(label, 0) + row.cost
+    if label.service_name and label.service_code:
+        month.service_names.setdefault(label.service_code, label.service_name)
+
+
+def _charges_of(month: Month, file: FileSummary, account: str, resource: str) -> Charges:
+    # EC2 bills an instance by its id, and the Marketplace bills the same one by its ARN.
+    ref = Ref.parse(resource) if ":ec2:" in resource else None
+    key = (account, ref.id if ref else resource)
+    if (charges := month.charges.get(key)) is None:
+        charges = month.charges[key] = Charges(account, resource, first_file=file.name)
+    elif resource:
+        month.files_sharing_resources.add((charges.first_file, file.name))
+        charges.resource = min(charges.resource, resource, key=lambda text: (len(text), text))
+    return charges
