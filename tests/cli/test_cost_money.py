@@ -214,10 +214,19 @@ def test_following_a_services_advice_gives_its_cost_an_owner(cost):
 
     database, support = cost(bill({}, {}))["by_service"]
     assert (database["unallocated"], support["name"]) == (9, "AWSSupportBusiness")
-    assert "database instances Team" in database["advice"]
-    assert "Give their accounts Team" in support["advice"]
+    assert "database instances the tag Team" in database["advice"]
+    assert "Give their accounts the tag Team" in support["advice"]
     after = cost(bill(WEB, WEB))
     assert (after["allocated"], after["attributable"], after["unallocated"]) == (8, 4, 4)
+
+
+def test_nobody_is_told_to_tag_what_the_bill_shows_as_tagged_by_its_end(cost):
+    charges = [Charge("i-0000000b", "1")]
+    for name, more in ((DATABASE, {"service": RDS}), ("i-0000000a", {})):
+        charges += [Charge(name, "8", day="2026-11-01", **more), Charge(name, "1", WEB, **more)]
+    assert "by the end of the bill" in cost(charges)["by_service"][1]["advice"]
+    page = cost(charges, "--output", "html")
+    assert ("i-0000000a" in page, "i-0000000b" in page) == (False, True)
 
 
 @pytest.mark.parametrize(

@@ -35,9 +35,15 @@ class Charges:
     resource: str
     region: str = ""
     last_billed: date = date.min
+    last_unallocated: date = date.min
     # The name of the first file that has it.
     first_file: str = ""
     costs: dict[Label, float] = field(default_factory=dict)
+
+    @property
+    def is_tagged_by_the_end(self) -> bool:
+        """Whether its latest charges had every key, so that there is nothing left to tag."""
+        return self.last_unallocated < self.last_billed
 
 
 @dataclass

@@ -11,6 +11,7 @@ _NO_RESOURCE = (
     "These charges name no resource, so no resource's tag can reach them. Give their accounts "
     "{keys} in Organizations and activate those account tags; they then count as attributable."
 )
+_TAGGED_LATE = "Its resources had {keys} by the end of the bill. Most of this is from before."
 _ANY_RESOURCE = "Give its resources {keys} where they are made."
 # By the service in the billed ARN, where what is billed is not simply what somebody made.
 _RESOURCES_OF = {
@@ -26,7 +27,9 @@ def advice_by_service(allocation: Allocation) -> dict[str, str]:
     """For each service that has most of its unallocated cost out of reach."""
     costs: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
     for item in allocation.items:
-        if item.standing is Standing.OTHER_SERVICES:
+        if item.standing is Standing.OTHER_SERVICES and item.charges.is_tagged_by_the_end:
+            advice = _TAGGED_LATE
+        elif item.standing is Standing.OTHER_SERVICES:
             arn = Arn.parse(item.charges.resource)
             advice = _RESOURCES_OF.get(arn.service if arn else "", _ANY_RESOURCE)
         elif item.standing is Standing.NO_RESOURCE:
@@ -36,7 +39,8 @@ def advice_by_service(allocation: Allocation) -> dict[str, str]:
         for label, cost in item.charges.costs.items():
             if label.part is Part.UNALLOCATED:
                 costs[allocation.month.service_of(label)][advice] += cost
-    keys = ", ".join(allocation.bill.keys)
+    names = allocation.bill.keys
+    keys = f"{'the tags' if len(names) > 1 else 'the tag'} {', '.join(names)}"
     return {
         split.name: max(own, key=own.__getitem__).format(keys=keys)
         for split in allocation.by_service

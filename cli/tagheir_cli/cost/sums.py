@@ -219,6 +219,8 @@ def _add(month: Month, file: FileSummary, row: _Sum, label: Label) -> None:
     if label.part is not Part.CREDITS:
         _month_of(ends := row.ends or row.period)
         charges.last_billed = max(charges.last_billed, ends)
+        if label.part is Part.UNALLOCATED:
+            charges.last_unallocated = max(charges.last_unallocated, ends)
     if row.nature == Nature.CANCELLED:
         charges = _charges_of(month, file, charges.account, "")
     charges.costs[label] = charges.costs.get(label, 0) + row.cost

@@ -5,7 +5,7 @@ from typing import Any
 
 from tagheir_cli.cost.allocation import Allocation, Split
 from tagheir_cli.cost.services import advice_by_service
-from tagheir_cli.cost.standing import Standing
+from tagheir_cli.cost.standing import Item, Standing
 from tagheir_cli.views import cost_wording as wording
 from tagheir_cli.views.documents import render_page
 
@@ -22,9 +22,7 @@ def as_html(months: Sequence[Allocation], warnings: Sequence[str]) -> str:
         "By account": wording.accounts_by_name(allocation),
     }
     tables |= {"By organizational unit": allocation.by_unit} if allocation.by_unit else {}
-    largest = allocation.largest(
-        _ROWS, lambda i: i.standing is Standing.TAGGABLE and i.unallocated > 0
-    )
+    largest = allocation.largest(_ROWS, _needs_a_tag)
     return render_page(
         "views/cost.html",
         allocation=allocation,
@@ -42,6 +40,11 @@ def as_html(months: Sequence[Allocation], warnings: Sequence[str]) -> str:
         warnings=warnings,
         share=_share,
     )
+
+
+def _needs_a_tag(item: Item) -> bool:
+    is_open = item.unallocated > 0 and not item.charges.is_tagged_by_the_end
+    return is_open and item.standing is Standing.TAGGABLE
 
 
 def _share(cents: int, of: int) -> float:
