@@ -19,8 +19,8 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-# Installs from a wheel and from git, and a real cdk deploy against emulators.
-test-deploy: .venv/.dev node_modules/.package-lock.json .tools/ministack/.ready
+# Installs from a wheel and from git, a real cdk deploy, and OpenTofu's state, against emulators.
+test-deploy: .venv/.dev node_modules/.package-lock.json .tools/ministack/.ready .tools/tofu/bin/tofu
 	$(BIN)/pytest -m deployment tests/deployment
 
 test-lambda-python: .tools/lambda-python/.ready
@@ -73,6 +73,9 @@ tests/iam/node_modules/.package-lock.json: tests/iam/package-lock.json
 
 .tools/kubernetes/bin/kube-apiserver:
 	$(CONDA) $(CURDIR)/.tools/kubernetes kubernetes-server=1.34 etcd
+
+.tools/tofu/bin/tofu:
+	$(CONDA) $(CURDIR)/.tools/tofu opentofu=1.11.5 terraform-provider-aws=6.46.0
 
 .tools/lambda-python/.ready: pyproject.toml requirements-dev.txt
 	$(CONDA) $(CURDIR)/$(@D) python=$(LAMBDA_PYTHON) pip

@@ -1,4 +1,4 @@
-"""Run in a process of its own: `python -m benchmarks.measured sweep|plan|cost BILL`.
+"""Run in a process of its own: `python -m benchmarks.measured sweep|plan|report|cost BILL`.
 
 It runs the real handler or command with real boto3 clients against `wire.py`, and prints its own
 CPU time and peak memory on standard error. boto3 parses EC2's replies from XML. The other
@@ -56,6 +56,13 @@ def _plan() -> None:
     main(["plan", "--output", "json"], standalone_mode=False)
 
 
+def _report() -> None:
+    from tagheir_cli.main import main
+
+    # Nothing supplies the second key, so every resource needs a diagnosis.
+    main(["report", "--key", "Team", "--key", "Owner", "--output", "json"], standalone_mode=False)
+
+
 def _cost() -> None:
     from tagheir_cli.main import main
 
@@ -80,6 +87,6 @@ if __name__ == "__main__":
     Clock.now = lambda clock: time.time() + waited[0]
     Clock.sleep = lambda clock, seconds: waited.append(waited.pop() + seconds)
     try:
-        {"sweep": _sweep, "plan": _plan, "cost": _cost}[sys.argv[1]]()
+        {"sweep": _sweep, "plan": _plan, "report": _report, "cost": _cost}[sys.argv[1]]()
     finally:
         print(json.dumps({"cpu": time.process_time(), "mb": _peak_megabytes()}), file=sys.stderr)

@@ -34,6 +34,9 @@ def run() -> Iterator[Figure]:
             yield Figure("  CPU time, s", used["cpu"])
             unlisted = len(simulation.account.resources) - len(json.loads(output)["resources"])
             yield Figure("  resources not listed", unlisted, 0)
+            used, _ = _measured("report", simulation, addresses=1)
+            yield Figure("report --output json, 100,000 resources: peak MB", used["mb"])
+            yield Figure("  CPU time, s", used["cpu"])
         figures, cpu = _swept(f"{size:,} resources in 10 groups", simulation, 200)
         seconds.append(cpu)
         yield from figures

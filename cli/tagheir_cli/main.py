@@ -22,8 +22,8 @@ from tagheir_cli.commands.policy_group import policy
 def main() -> None:
     """Give EC2 resources their owners' tags: see before you write, ask why, take it back.
 
-    Exit codes: 0 done, 1 an error or a partial failure, 2 usage, 3 --check found changes, or
-    --fail-under too little coverage.
+    Exit codes: 0 done, 1 an error or a partial failure, 2 usage, 3 a gate failed, such as
+    --check or --fail-under.
     """
 
 
@@ -37,6 +37,13 @@ def main() -> None:
 @options.from_export
 @click.option("--against", metavar="FILE", help="Show only what differs from this older policy.")
 @click.option("--check", is_flag=True, help="Exit with 3 if there are changes.")
+@click.option(
+    "--max-rewrites",
+    type=click.IntRange(0),
+    metavar="N",
+    help="Exit with 3 if more than N values are changed or removed.",
+)
+@options.terraform_state
 @options.show_all
 @options.spread
 @options.account
@@ -47,14 +54,17 @@ def plan(
     export: str | None,
     against: str | None,
     check: bool,
+    max_rewrites: int | None,
+    states: tuple[str, ...],
     show_all: bool,
     **only: Any,
 ) -> None:
     """Show what would change, old resources included. Writes nothing."""
-    from tagheir_cli.commands.plan import run
+    from tagheir_cli.commands.plan import Question, run
 
-    choice = PolicyChoice(file, cluster_access, export)
-    sys.exit(run(options.common("markdown"), choice, Narrowing(**only), check, show_all, against))
+    choice = PolicyChoice(file, cluster_access, export, states)
+    question = Question(against, show_all, check, max_rewrites)
+    sys.exit(run(options.common("markdown"), choice, Narrowing(**only), question))
 
 
 @main.command(epilog=examples("apply --group web --journal change.jsonl"))
@@ -65,6 +75,7 @@ def plan(
 @click.option(
     "--journal", metavar="FILE", help="Keep this run's journal here; for many accounts, a folder."
 )
+@options.terraform_state
 @options.spread
 @options.account
 @options.output()
@@ -74,12 +85,13 @@ def apply(
     yes: bool,
     show_all: bool,
     journal: str | None,
+    states: tuple[str, ...],
     **only: Any,
 ) -> None:
     """Show the plan, ask, and write it against fresh tags."""
     from tagheir_cli.commands.apply import run
 
-    choice, how = PolicyChoice(file, cluster_access), Writing(yes, show_all, journal)
+    choice, how = PolicyChoice(file, cluster_access, None, states), Writing(yes, show_all, journal)
     sys.exit(run(options.common(), choice, Narrowing(**only), how))
 
 
@@ -87,15 +99,25 @@ def apply(
 @click.argument("resource_id", metavar="ID")
 @options.policy_choice
 @options.from_export
+@options.terraform_state
+@click.option(
+    "--all", "show_all", is_flag=True, help="Also say why each other rule does not match."
+)
 @options.account
 @options.output()
 def explain(
-    resource_id: str, file: str | None, cluster_access: str | None, export: str | None
+    resource_id: str,
+    file: str | None,
+    cluster_access: str | None,
+    export: str | None,
+    states: tuple[str, ...],
+    show_all: bool,
 ) -> None:
     """Show a resource's owners, and why each key has its value."""
     from tagheir_cli.commands.explain import run
 
-    sys.exit(run(options.common(), PolicyChoice(file, cluster_access, export), resource_id))
+    choice = PolicyChoice(file, cluster_access, export, states)
+    sys.exit(run(options.common(), choice, resource_id, show_all))
 
 
 @main.command(epilog=examples("export account.jsonl"))
@@ -146,31 +168,40 @@ def undo(
 @click.option(
     "--key", "keys", multiple=True, metavar="KEY", help="Measure this key, not `required`."
 )
-@click.option("--by", metavar="KEY", help="Also group by this tag's value.")
+@click.option("--by", metavar="KEY", help="Group by this tag's value, which names each fix's team.")
+@click.option("--all", "show_all", is_flag=True, help="Show every breakdown, and more fixes.")
 @click.option(
     "--fail-under",
     type=click.FloatRange(0, 100),
     metavar="PERCENT",
     help="Exit with 3 if coverage is lower now.",
 )
+@click.option(
+    "--no-worse-than", metavar="FILE", help="Exit with 3 if this older policy would cover more."
+)
+@options.terraform_state
 @options.from_export
 @options.spread
 @options.account
-@options.output("csv", "html")
+@options.output("csv", "html", "markdown")
 def report(
     keys: tuple[str, ...],
     by: str | None,
+    show_all: bool,
     fail_under: float | None,
+    no_worse_than: str | None,
+    states: tuple[str, ...],
     file: str | None,
     cluster_access: str | None,
     export: str | None,
     **only: Any,
 ) -> None:
-    """Show coverage of the required keys, now and after the plan."""
-    from tagheir_cli.commands.report import run
+    """Show coverage of the required keys, and what to fix for the rest."""
+    from tagheir_cli.commands.report import Question, run
 
-    choice = PolicyChoice(file, cluster_access, export)
-    sys.exit(run(options.common("csv", "html"), choice, Narrowing(**only), keys, by, fail_under))
+    choice = PolicyChoice(file, cluster_access, export, states)
+    question = Question(keys, by, show_all, fail_under, no_worse_than)
+    sys.exit(run(options.common("csv", "html", "markdown"), choice, Narrowing(**only), question))
 
 
 @main.command(
@@ -204,20 +235,28 @@ def report(
     metavar="PERCENT",
     help="Exit with 3 if less of the cost is allocated.",
 )
+@click.option("--by", metavar="KEY", help="With a plan: this tag's value names each fix's team.")
 @options.policy_choice
+@options.terraform_state
 @options.from_export
 @options.spread
 @options.account
-@options.output("csv", "html")
-def cost(file: str | None, cluster_access: str | None, export: str | None, **question: Any) -> None:
+@options.output("csv", "html", "markdown")
+def cost(
+    states: tuple[str, ...],
+    file: str | None,
+    cluster_access: str | None,
+    export: str | None,
+    **question: Any,
+) -> None:
     """Show a bill's unallocated cost, and what the plan would recover.
 
     BILL is a CUR or FOCUS export: files, its folder, or an s3:// prefix.
     """
     from tagheir_cli.commands.cost import Question, run
 
-    choice = PolicyChoice(file, cluster_access, export)
-    sys.exit(run(options.common("csv", "html"), choice, Question(**question)))
+    choice = PolicyChoice(file, cluster_access, export, states)
+    sys.exit(run(options.common("csv", "html", "markdown"), choice, Question(**question)))
 
 
 @main.command(epilog=examples("doctor --region eu-west-1"))

@@ -294,7 +294,9 @@ def test_months_give_a_trend_and_the_headline_stays_the_latest(cli, tmp_path):
     assert len(cli(*command, "--output", "csv").stdout.splitlines()) == 1 + 3
     # The key was new in February, and not in March.
     assert "backfill" not in cli(*command).stdout
-    assert "No row has Team before 2026-02-15" in cli(*command, "--month", "2026-02").stdout
+    assert (
+        "No row has Team before 2026-02-15" in cli(*command[:-1], "3", "--month", "2026-02").stdout
+    )
 
 
 CHARGES = st.builds(

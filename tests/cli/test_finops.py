@@ -70,7 +70,7 @@ def test_show_writes_nothing_outside_the_folder(moto, cli, tmp_path):
 def test_values_with_no_row_are_listed_commonest_first(untidy, cli, command):
     listed = cli.json(command, "--policy", SPREADSHEET)["without_row"]
     assert [(e["values"], e["resources"]) for e in listed] == [(["new"], 2), (["other"], 1)]
-    assert '"new"  2 resources' in cli(command, "--policy", SPREADSHEET).stdout
+    assert '"new"  2 resources' in cli(command, "--policy", SPREADSHEET, "--all").stdout
 
 
 def test_placeholders_and_strange_values_are_uncovered_and_shown_apart(untidy, cli):

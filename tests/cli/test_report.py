@@ -31,7 +31,7 @@ def test_coverage_is_counted_now_and_after_by_kind_key_and_owner(moto, cli, acco
     assert shares("by_owner") == {"asg web": (1, 3, 3), "asg legacy": (0, 0, 4)}
     worst = document["worst"][0]
     assert (worst["name"], worst["gib_uncovered_after"]) == ("asg legacy", 508)
-    text = cli("report").stdout
+    text = cli("report", "--all").stdout
     assert "14.2% now, 42.8% after the plan" in text
     assert text.split("Worst offenders")[1].split("Uncovered")[0].split()[-12:-6] == [
         "asg",
@@ -64,6 +64,8 @@ def test_csv_has_a_row_for_each_resource(cli, account):
         "name": "",
         "placeholder_after": "",
         "outside_values_after": "",
+        "cause": "no_source",
+        "fix": "Tag the Auto Scaling group legacy with Cost",
     }
 
 
@@ -83,7 +85,12 @@ def test_an_empty_account_is_no_error(moto, cli, output):
 def test_other_peoples_text_stays_text_everywhere(moto, cli):
     moto.set_policy("required: [Team]")
     instance, volume, _ = moto.launch(tags={"Team": HOSTILE, "karpenter.sh/nodepool": HOSTILE})
-    for arguments in (["plan"], ["explain", volume], ["report"], ["report", "--output", "csv"]):
+    for arguments in (
+        ["plan"],
+        ["explain", volume],
+        ["report", "--all"],
+        ["report", "--output", "csv"],
+    ):
         output = cli(*arguments).stdout
         assert "[bold red]x[/] :smile:" in output
         assert "\\x9b2J\\u202e\\nnext" in output

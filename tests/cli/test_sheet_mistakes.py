@@ -26,7 +26,7 @@ def test_a_misspelt_key_to_look_up_by(cli):
     explained = cli("explain", "vol-00000000000000002", *FROM).stdout
     assert "rule 1 gives nothing: there is nothing to look for in the table finance" in explained
     explained = cli("explain", "vol-000000000000000be", *FROM).stdout
-    assert "Required, and it has only a placeholder: CostCenter" in explained
+    assert "will lack Team, CostCenter" in explained and "with Taem" not in explained
     assert "${tag:Taem} has no value" in cli("report", *FROM).stdout
 
 

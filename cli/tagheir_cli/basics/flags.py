@@ -47,6 +47,7 @@ class PolicyChoice:
     cluster_access: str | None = None
     # An export, or a folder of them, to plan from in place of the account.
     export: str | None = None
+    terraform_states: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

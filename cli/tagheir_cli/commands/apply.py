@@ -7,16 +7,18 @@ from tagheir_cli.basics.errors import Failure
 from tagheir_cli.basics.flags import Common, Narrowing, PolicyChoice, Writing
 from tagheir_cli.basics.terminal import counted
 from tagheir_cli.checks import cautions
+from tagheir_cli.checks.terraform import TerraformState, read_states
 from tagheir_cli.commands.confirming import WritingCommand, confirm_and_write
 from tagheir_cli.commands.opening import open_live_fleet
 from tagheir_cli.views.all_plans import Proposal
 
 
 def run(common: Common, choice: PolicyChoice, only: Narrowing, how: Writing) -> int:
+    state = read_states(choice.terraform_states)
     command = WritingCommand(
         "apply",
         only,
-        lambda account, _: _propose(account, choice.file, only),
+        lambda account, _: _propose(account, choice.file, only, state),
         lambda account, _: Reconciler(
             account.aws, account.policy, Writer(account.aws), account.clusters
         ),
@@ -24,7 +26,9 @@ def run(common: Common, choice: PolicyChoice, only: Narrowing, how: Writing) -> 
     return confirm_and_write(open_live_fleet(common, choice, only), command, how)
 
 
-def _propose(account: LiveAccount, file: str | None, only: Narrowing) -> Proposal:
+def _propose(
+    account: LiveAccount, file: str | None, only: Narrowing, state: TerraformState
+) -> Proposal:
     if account.choices.common.spread and not (file or account.policy_holder.stored.exists):
         # The organization's may say `mode: off`, and only its administrator account would know.
         raise Failure(
@@ -39,7 +43,7 @@ def _propose(account: LiveAccount, file: str | None, only: Narrowing) -> Proposa
         )
     plans = plans_in(account, only)
     unread = unreadable(plans)
-    warnings = [*unread, *cautions.about_plans(account, plans)]
+    warnings = [*unread, *cautions.about_plans(account, plans), *state.drift(plans)]
     if not policy.track and any(plan.changes for plan in plans):
         warnings.append("with `track: false`, only `tagheir undo --journal` can take this back.")
     if file and (reverted := cautions.reverted_by_function(account, plans)):

@@ -15,6 +15,7 @@ from tagheir_cli.accounts.fleet import Fleet
 from tagheir_cli.basics import terminal
 from tagheir_cli.basics.errors import Failure
 from tagheir_cli.basics.flags import Common, PolicyChoice
+from tagheir_cli.checks.terraform import TerraformState, read_states
 from tagheir_cli.commands.opening import open_fleet
 from tagheir_cli.cost.allocation import Allocation
 from tagheir_cli.cost.bill import Bill
@@ -23,7 +24,8 @@ from tagheir_cli.cost.standing import billed_kinds
 from tagheir_cli.views import cost_data
 from tagheir_cli.views.cost import as_text
 from tagheir_cli.views.cost_page import as_html
-from tagheir_cli.views.cost_wording import what_was_read
+from tagheir_cli.views.cost_wording import by_money, what_was_read
+from tagheir_cli.views.fixes import as_tickets
 
 _NO_KEYS = "which keys allocate cost? Pass --key KEY, or --policy with a file that has `required`."
 
@@ -36,6 +38,7 @@ class Question:
     months: int
     basis: str
     plan: bool
+    by: str | None
     fail_under: float | None
 
 
@@ -52,7 +55,9 @@ def run(common: Common, choice: PolicyChoice, question: Question) -> int:
     has_plan = question.plan or bool(choice.export)
     if common.spread and not has_plan:
         raise click.UsageError("--accounts, --ou and --regions say where to plan. Add --plan.")
-    fleet = open_fleet(common, choice)
+    if not has_plan and (question.by or choice.terraform_states or common.output == "markdown"):
+        raise click.UsageError("--by, --terraform-state and Markdown are about fixes. Add --plan.")
+    fleet, state = open_fleet(common, choice), read_states(choice.terraform_states)
     policy = _policy(fleet.home, needs_none=bool(question.keys) and not has_plan)
     keys = list(dict.fromkeys(map(policy.keys.meant_by, question.keys or policy.required)))
     if not keys:
@@ -63,13 +68,13 @@ def run(common: Common, choice: PolicyChoice, question: Question) -> int:
 
     wanted = Wanted(question.month, question.months, question.basis, keys, policy.keys)
     bill = read_bill(question.bills, own_account, wanted)
-    outlooks, partial = _outlooks(fleet, bill) if has_plan else (None, [])
+    outlooks, partial = _outlooks(fleet, bill, question.by, state) if has_plan else (None, [])
     months = [Allocation(bill, month, policy, outlooks) for month in bill.months]
     allocation, warnings = months[-1], [*bill.warnings, *partial]
     billed_accounts = (split.name for split in allocation.by_account)
     if outlooks and {outlook.account for outlook in outlooks}.isdisjoint(billed_accounts):
         warnings.append("the bill has no charges of the account that was planned. Check --profile.")
-    _show(common.output, months, warnings, fleet.as_json(bool(partial)))
+    _show(common.output, months, question.by, warnings, fleet.as_json(bool(partial)))
 
     if partial:
         return 1
@@ -80,12 +85,14 @@ def run(common: Common, choice: PolicyChoice, question: Question) -> int:
     return 0
 
 
-def _outlooks(fleet: Fleet[Account], bill: Bill) -> tuple[list[Outlook], list[str]]:
+def _outlooks(
+    fleet: Fleet[Account], bill: Bill, by: str | None, state: TerraformState
+) -> tuple[list[Outlook], list[str]]:
     """With whatever has left them partial."""
     billed = billed_kinds(bill)
     outlooks, partial = [], list[str]()
     for place, outlook in fleet.each(
-        "Planning", lambda each, _: outlook_of(each, billed, bill.keys)
+        "Planning", lambda each, _: outlook_of(each, billed, bill.keys, by, state)
     ):
         unit = place.unit if fleet.is_of_many else None
         outlooks.append(replace(outlook, name=place.name or outlook.name, unit=unit))
@@ -104,7 +111,11 @@ def _policy(account: Account, needs_none: bool) -> Policy:
 
 
 def _show(
-    output: str, months: Sequence[Allocation], warnings: Sequence[str], more: dict[str, Any]
+    output: str,
+    months: Sequence[Allocation],
+    by: str | None,
+    warnings: Sequence[str],
+    more: dict[str, Any],
 ) -> None:
     match output:
         case "json":
@@ -113,6 +124,8 @@ def _show(
             terminal.write_lines(cost_data.as_csv(months))
         case "html":
             terminal.write_document(as_html(months, warnings))
+        case "markdown":
+            terminal.write_document(as_tickets(by_money(months[-1]), by, warnings))
         case _:
             terminal.show(*as_text(months))
     if output != "text":

@@ -15,8 +15,10 @@ def common(*more_formats: str) -> Common:
     """The shared flags, once they have all been given."""
     given = click.get_current_context().find_root().ensure_object(Common)
     if given.output not in ("text", "json", *more_formats):
-        commands = "`plan` has" if given.output == "markdown" else "`report` and `cost` have"
-        raise click.UsageError(f"only {commands} --output {given.output}. Use text or json.")
+        commands = "`plan`, `report`" if given.output == "markdown" else "`report`"
+        raise click.UsageError(
+            f"only {commands} and `cost` have --output {given.output}. Use text or json."
+        )
     if given.spread.role and not given.spread:
         raise click.UsageError("--role goes with --accounts or --ou.")
     return given
@@ -114,6 +116,13 @@ def policy_choice(command: Command) -> Command:
 def from_export(command: Command) -> Command:
     text = "Read this export, or folder of exports, instead of the account. Makes no call."
     return click.option("--from", "export", metavar="PATH", help=text)(command)
+
+
+def terraform_state(command: Command) -> Command:
+    text = "Terraform's state, or `terraform show -json`: names addresses and drift. Repeatable."
+    return click.option("--terraform-state", "states", multiple=True, metavar="FILE", help=text)(
+        command
+    )
 
 
 def selection(command: Command) -> Command:

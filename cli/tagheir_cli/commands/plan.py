@@ -1,4 +1,4 @@
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from itertools import chain, islice
 
 from tagheir.policy import Mode, Policy
@@ -7,6 +7,7 @@ from tagheir_cli.accounts.planning import plans_in, plans_under, unreadable
 from tagheir_cli.basics import terminal
 from tagheir_cli.basics.flags import Common, Narrowing, PolicyChoice
 from tagheir_cli.checks import cautions
+from tagheir_cli.checks.terraform import TerraformState, read_states
 from tagheir_cli.commands.opening import open_fleet
 from tagheir_cli.diagnosis.without_row import Unlisted, combined, without_row
 from tagheir_cli.policies.comparison import changed_settings, difference
@@ -19,18 +20,22 @@ from tagheir_cli.views.without_row import without_row_lines
 _LINES_IN_MARKDOWN = 10_000
 
 
-def run(
-    common: Common,
-    choice: PolicyChoice,
-    only: Narrowing,
-    check: bool,
-    show_all: bool,
-    against: str | None,
-) -> int:
-    old = load(against).policy if against else None
+@dataclass(frozen=True)
+class Question:
+    against: str | None
+    show_all: bool
+    check: bool
+    max_rewrites: int | None
+
+
+def run(common: Common, choice: PolicyChoice, only: Narrowing, question: Question) -> int:
+    against, show_all = question.against, question.show_all
+    old, state = load(against).policy if against else None, read_states(choice.terraform_states)
     fleet, as_json = open_fleet(common, choice, only), common.output == "json"
     shown, unlisted = AllPlans(fleet, show_all, not as_json, as_json), list[Unlisted]()
-    for place, proposal in fleet.each("Planning", lambda account, _: _plan(account, only, old)):
+    for place, proposal in fleet.each(
+        "Planning", lambda account, _: _plan(account, only, old, state)
+    ):
         shown.add(place, proposal)
         unlisted = combined([*unlisted, *without_row(proposal.plans)])
     fleet.check_matched(only, shown.counts["resources"])
@@ -51,10 +56,14 @@ def run(
     fleet.show_failures()
     if shown.is_partial or fleet.failures:
         return 1
-    return 3 if check and shown.counts["resources_to_change"] else 0
+    rewrites, most = shown.counts["change"] + shown.counts["remove"], question.max_rewrites
+    if most is not None and rewrites > most:
+        terminal.note(f"{rewrites:,} values are changed or removed, which is over {most:,}.")
+        return 3
+    return 3 if question.check and shown.counts["resources_to_change"] else 0
 
 
-def _plan(account: Account, only: Narrowing, old: Policy | None) -> Proposal:
+def _plan(account: Account, only: Narrowing, old: Policy | None, state: TerraformState) -> Proposal:
     if old:
         old = account.with_tables(old)
         pairs = plans_under((old, account.policy), account, only)
@@ -67,5 +76,5 @@ def _plan(account: Account, only: Narrowing, old: Policy | None) -> Proposal:
         unread, settings = unreadable(plans), []
     if (mode := account.policy.mode) is not Mode.APPLY:
         terminal.note(f"The policy's mode is {mode}; this is what `mode: apply` would do.")
-    warnings = [*unread, *settings, *cautions.about_plans(account, plans)]
+    warnings = [*unread, *settings, *cautions.about_plans(account, plans), *state.drift(plans)]
     return Proposal(shown, warnings, bool(unread), cautions.left_for_backfill(account, plans))

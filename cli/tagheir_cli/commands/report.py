@@ -1,5 +1,6 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import click
 
@@ -7,41 +8,57 @@ from tagheir.planner import Action, Plan
 from tagheir.policy import Policy
 from tagheir.policy.keys import Lack
 from tagheir_cli.accounts.account import Account
-from tagheir_cli.accounts.planning import plans_in, unreadable
+from tagheir_cli.accounts.planning import plans_under, unreadable
 from tagheir_cli.basics import terminal
 from tagheir_cli.basics.flags import Common, Narrowing, PolicyChoice
+from tagheir_cli.basics.terminal import counted
+from tagheir_cli.checks.terraform import read_states
 from tagheir_cli.commands.opening import open_fleet
+from tagheir_cli.policies.files import load
 from tagheir_cli.report.coverage import Coverage
 from tagheir_cli.report.rows import Measured, measure
 from tagheir_cli.report.spellings import near_duplicates
 from tagheir_cli.views import report as formats
 
 
-def run(
-    common: Common,
-    choice: PolicyChoice,
-    only: Narrowing,
-    keys: Sequence[str],
-    by: str | None,
-    fail_under: float | None,
-) -> int:
-    def measured_in(account: Account) -> tuple[Measured, Policy, list[str]]:
-        plans, policy = plans_in(account, only), account.policy
+@dataclass(frozen=True)
+class Question:
+    keys: Sequence[str]
+    by: str | None
+    show_all: bool
+    fail_under: float | None
+    no_worse_than: str | None
+
+
+def run(common: Common, choice: PolicyChoice, only: Narrowing, question: Question) -> int:
+    keys, by, fail_under = question.keys, question.by, question.fail_under
+    old = load(question.no_worse_than).policy if question.no_worse_than else None
+    state = read_states(choice.terraform_states)
+
+    def measured_in(account: Account) -> tuple[Measured, Policy, list[str], int]:
+        policy = account.policy
+        pairs = plans_under([*([account.with_tables(old)] if old else []), policy], account, only)
+        # A kind that only the old policy lists counts for the comparison, and not for the report.
+        is_whole = old is None or only.kind or only.ids
+        plans = [p for *_, p in pairs if is_whole or p.resource.kind in policy.resources]
         its_keys = list(dict.fromkeys(keys or policy.required))
-        if not its_keys and fail_under is not None:
-            raise click.UsageError("--fail-under needs keys. Set `required`, or pass --key.")
+        if not its_keys and (old or fail_under is not None):
+            flag = "--no-worse-than" if old else "--fail-under"
+            raise click.UsageError(f"{flag} needs keys. Set `required`, or pass --key.")
         if not its_keys:
             terminal.note(
                 "The policy has no `required` keys, so this measures those most often on offer. "
                 "Set `required`, or pass --key."
             )
-        measured = measure(plans, policy, its_keys or _most_offered(plans), by)
-        return measured, policy, unreadable(plans)
+        measured = measure(plans, policy, its_keys or _most_offered(plans), by, state)
+        unread = unreadable([plan for pair in pairs for plan in pair])
+        return measured, policy, unread, _coverage_lost(pairs, policy, its_keys) if old else 0
 
     fleet, policy, problems, sets_of_keys = open_fleet(common, choice, only), Policy(), [], set()
-    coverage = Coverage(by, fleet.is_of_many)
+    coverage, lost = Coverage(by, fleet.is_of_many), 0
     for place, result in fleet.each("Measuring", lambda account, _: measured_in(account)):
-        measured, policy, unread = result
+        measured, policy, unread, lost_here = result
+        lost += lost_here
         coverage.add(place, measured)
         problems += [fleet.prefix(place) + cause for cause in unread]
         sets_of_keys |= {frozenset(measured.keys)} if measured.rows else set()
@@ -60,15 +77,26 @@ def run(
             terminal.write_lines(formats.as_csv(coverage))
         case "html":
             terminal.write_document(formats.as_html(coverage, problems))
+        case "markdown":
+            terminal.write_document(formats.as_markdown(coverage, problems))
         case _:
-            terminal.show(*formats.as_text(coverage), *fleet.caveats)
+            terminal.show(*formats.as_text(coverage, question.show_all), *fleet.caveats)
     if problems:
         return 1
+    if lost > 0:
+        terminal.note(f"{question.no_worse_than} would cover {counted(lost, 'more resource')}.")
+        return 3
     total = coverage.total
     if fail_under is not None and 100 * total.covered_now < fail_under * total.resources:
         terminal.note(f"Coverage is {total.percent_now}% now, which is under {fail_under:g}%.")
         return 3
     return 0
+
+
+def _coverage_lost(pairs: Sequence[Sequence[Plan]], policy: Policy, keys: Sequence[str]) -> int:
+    """Both plans are held to the new policy's keys and values, so that only their tags differ."""
+    old, new = (sum(not policy.keys.lacking(keys, p[n].tags_after) for p in pairs) for n in (0, 1))
+    return old - new
 
 
 def _about_absent_keys(coverage: Coverage) -> Iterator[str]:

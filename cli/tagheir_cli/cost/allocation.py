@@ -2,7 +2,7 @@
 
 import heapq
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,6 +14,7 @@ from tagheir_cli.cost.bill import Bill, Label, Month, Part
 from tagheir_cli.cost.cents import apportion, in_cents
 from tagheir_cli.cost.outlook import Outlook
 from tagheir_cli.cost.standing import Item, Standing, items_of
+from tagheir_cli.cost.todo import Todo, todo_of
 
 Name = TypeVar("Name", bound=Hashable)
 # A `Split`'s amounts, in order. A plan divides the unallocated cost into the middle two.
@@ -44,14 +45,6 @@ class Split(Generic[Name]):
     @property
     def total(self) -> int:
         return self.charged + self.credits
-
-
-@dataclass(frozen=True)
-class Todo:
-    action: str
-    reason: str
-    cents: int
-    resources: int
 
 
 class Allocation:
@@ -174,17 +167,13 @@ class Allocation:
 
     @cached_property
     def todo(self) -> list[Todo]:
-        """What would recover the most of what the plan leaves, the largest first."""
-        amounts: dict[str, float] = defaultdict(float)
-        reasons, counts = {}, Counter[str]()
-        for item in sorted((i for i in self.items if i.fate), key=lambda i: i.unallocated):
-            if item.fate and item.standing is Standing.TAGGABLE and item.unallocated:
-                amounts[item.fate.action] += item.unallocated
-                reasons[item.fate.action] = item.fate.reason
-                counts[item.fate.action] += 1
-        cents = apportion(amounts, self.by_standing[Standing.TAGGABLE]) if amounts else {}
-        todo = (Todo(name, reasons[name], cents[name], counts[name]) for name in cents)
-        return sorted((each for each in todo if each.cents > 0), key=lambda t: (-t.cents, t.action))
+        return todo_of(self.items, self.by_standing[Standing.TAGGABLE])
+
+    @cached_property
+    def estimated_recoverable(self) -> int:
+        """The cost of what is gone, where the plan covers all that its group or pool has now."""
+        gone = (item for item in self.items if item.standing is Standing.GONE)
+        return in_cents(math.fsum(item.unallocated for item in gone if item.fixes == []))
 
     @property
     def hidden(self) -> int:

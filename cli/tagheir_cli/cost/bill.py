@@ -26,6 +26,14 @@ class Label(NamedTuple):
     service_name: str
 
 
+class Launcher(NamedTuple):
+    """The Auto Scaling group, or else the Karpenter pool, that a resource's tags name."""
+
+    group: str | None
+    pool: str | None
+    cluster: str | None
+
+
 @dataclass(slots=True)
 class Charges:
     """What one resource was charged, or in one account the charges that have no resource."""
@@ -36,6 +44,7 @@ class Charges:
     region: str = ""
     last_billed: date = date.min
     last_unallocated: date = date.min
+    launcher: Launcher | None = None
     # The name of the first file that has it.
     first_file: str = ""
     costs: dict[Label, float] = field(default_factory=dict)

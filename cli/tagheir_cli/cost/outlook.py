@@ -1,21 +1,24 @@
 """What the plan would make of each billed resource."""
 
-import re
-from collections.abc import Collection, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
-from tagheir.model import Owner
+from tagheir.model import Owner, naming
 from tagheir.model.kinds import in_order, standard_and
-from tagheir.model.owner_types import ACCOUNT, ASG
+from tagheir.model.owner_types import ACCOUNT
 from tagheir.planner import Plan
+from tagheir.planner.ancestry import Ancestry
 from tagheir.policy import Policy
-from tagheir.policy.dependencies import needs_of
-from tagheir.policy.keys import Lack
 from tagheir_cli.accounts.account import Account
 from tagheir_cli.accounts.planning import plans_in, unreadable
 from tagheir_cli.basics.flags import Narrowing
+from tagheir_cli.checks.terraform import TerraformState
+from tagheir_cli.cost.bill import Launcher
 from tagheir_cli.cost.values import Values, real_values
-from tagheir_cli.diagnosis.reasons import NO_OWNER, owner_to_fix, why_lacking
+from tagheir_cli.diagnosis.fixes import Fix, Fixes
+from tagheir_cli.diagnosis.owners import owner_of
+from tagheir_cli.diagnosis.problems import Diagnosis
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,9 +29,8 @@ class Fate:
     # It has every key today, although some of its charges did not.
     is_tagged_already: bool
     owner: str
-    # If it still lacks a key: what to do, and why.
-    action: str = ""
-    reason: str = ""
+    # If it still lacks a key: the names of its fixes in `Outlook.fixes`.
+    fixes: tuple[Hashable, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,10 @@ class Outlook:
     # What was read. A billed resource of these kinds that has no fate is gone.
     kinds: Collection[str]
     fates: Mapping[str, Fate]
+    fixes: Mapping[Hashable, Fix]
+    # By kind and by group or pool: the fixes that all of its living resources need. Where they
+    # need none, the plan covers them. Where they differ, there is no entry.
+    typical: Mapping[tuple[str, Launcher], tuple[Hashable, ...]]
     warnings: Sequence[str]
     policy: Policy
     # The account and its units, if the policy reads them.
@@ -49,48 +55,47 @@ class Outlook:
     unit: str | None = None
 
 
-def outlook_of(account: Account, billed: Mapping[str, str], measured: Sequence[str]) -> Outlook:
+def outlook_of(
+    account: Account,
+    billed: Mapping[str, str],
+    measured: Sequence[str],
+    by: str | None,
+    state: TerraformState,
+) -> Outlook:
     """`billed` has the kind of each id on the bill."""
     policy = account.policy
     # Kinds that the policy leaves out are read too: listing one may be the thing to do.
     others = {*billed.values()}.intersection(standard_and()).difference(policy.resources)
     kinds = in_order([*policy.resources, *account.readable(others)])
-    every_plan = plans_in(account, Narrowing(kind=tuple(kinds)))
-    plans = [plan for plan in every_plan if plan.resource.id in billed]
-    needs = needs_of(policy)
-    fates = {plan.resource.id: _fate(plan, policy, measured, needs) for plan in plans}
-    levels = next(filter(None, map(_account_levels, every_plan)), [])
-    aws, name = account.aws, levels[0].title if levels else ""
-    return Outlook(aws.account, aws.region, kinds, fates, unreadable(plans), policy, levels, name)
+    plans = plans_in(account, Narrowing(kind=tuple(kinds)))
+    diagnosis, fixes, fates = Diagnosis(policy), Fixes(policy, by, state), {}
+    alike: dict[tuple[str, Launcher], set[tuple[Hashable, ...]]] = defaultdict(set)
+    for plan in plans:
+        resource, values = plan.resource, real_values(policy.keys, measured, plan.tags_after)
+        lacking = [key for key, value in zip(measured, values, strict=True) if not value]
+        needed = tuple(fixes.add(plan, diagnosis.lacking(plan, lacking).values()))
+        for launcher in _launchers(plan, policy):
+            alike[resource.kind, launcher].add(needed)
+        if resource.id in billed:
+            is_tagged = all((*values, *real_values(policy.keys, measured, resource.tags)))
+            fates[resource.id] = Fate(values, is_tagged, owner_of(plan), needed)
+    typical = {name: each.pop() for name, each in alike.items() if len(each) == 1}
+    warnings = unreadable([plan for plan in plans if plan.resource.id in billed])
+    levels = next(filter(None, map(_account_levels, plans)), [])
+    place, name = (account.aws.account, account.aws.region), levels[0].title if levels else ""
+    return Outlook(*place, kinds, fates, fixes.finish(), typical, warnings, policy, levels, name)
+
+
+def _launchers(plan: Plan, policy: Policy) -> list[Launcher]:
+    """Each way in which a bill's tags could name the group or the pool that launched it."""
+    ancestry = Ancestry(plan.lineage, policy)
+    if (instance := ancestry.instance) is None:
+        return []
+    if pool := naming.nodepool_name(instance):
+        return [Launcher(None, pool, ancestry.cluster), Launcher(None, pool, None)]
+    group = instance.tags.get(naming.GROUP_TAG)
+    return [Launcher(group, None, None)] if group else []
 
 
 def _account_levels(plan: Plan) -> list[Owner]:
     return [owner for owner in plan.lineage.owners if owner.type == ACCOUNT and not owner.gap]
-
-
-def _fate(
-    plan: Plan, policy: Policy, measured: Sequence[str], needs: Mapping[str, set[str]]
-) -> Fate:
-    resource, after, owner = plan.resource, plan.tags_after, owner_to_fix(plan)
-    values = real_values(policy.keys, measured, after)
-    if all(values):
-        return Fate(values, all(real_values(policy.keys, measured, resource.tags)), owner)
-    lacking = [key for key, value in zip(measured, values, strict=True) if not value]
-    # A key that the policy works out from another will follow once that one is set.
-    lacking = [key for key in lacking if needs.get(key, set()).isdisjoint(lacking)]
-    reason = why_lacking(
-        plan, lacking[0], Lack.PLACEHOLDER if lacking[0] in after else Lack.MISSING
-    )
-    itself = f"{resource.kind} {resource.id}"
-    if resource.kind not in policy.resources:
-        action = f"Add {resource.kind} to the policy's `resources`"
-    elif miss := next((b.miss for b in plan.came_up_empty(lacking[0]) if b.miss), None):
-        row = ", ".join(miss.looked_for)
-        action = f"Add a row for {row} to the table {miss.table}"
-        if miss.empty_column:
-            action = f"Fill in {miss.empty_column} for {row} in the table {miss.table}"
-    else:
-        target = itself if owner == NO_OWNER or plan.skipped else owner
-        target = re.sub(f"^{ASG} ", "the Auto Scaling group ", target)
-        action = f"Tag {target} with {', '.join(lacking)}"
-    return Fate(values, False, owner, action, f"{lacking[0]}: {reason}")

@@ -6,8 +6,9 @@ from datetime import date, timedelta
 from enum import StrEnum
 
 from tagheir.model import Arn, Ref, kinds
-from tagheir_cli.cost.bill import Bill, Charges, Month, Part
+from tagheir_cli.cost.bill import Bill, Charges, Launcher, Month, Part
 from tagheir_cli.cost.outlook import Fate, Outlook
+from tagheir_cli.diagnosis.fixes import Fix
 
 OTHER_SERVICES, NO_RESOURCE = "other services", "no resource"
 # Some charges, such as a snapshot's, come only once a day and late.
@@ -37,6 +38,14 @@ class Item:
     credits: float
     standing: Standing
     fate: Fate | None
+    # What it needs. For one that is gone: what the living ones of its group or pool all need, which
+    # may be nothing, or None if that is not known.
+    fixes: Sequence[Fix] | None
+
+    @property
+    def is_still_to_tag(self) -> bool:
+        is_tagged = self.fate.is_tagged_already if self.fate else self.charges.is_tagged_by_the_end
+        return bool(self.id) and self.unallocated > 0 and not is_tagged
 
 
 def ref_of(billed_id: str, listed: Collection[str]) -> Ref | None:
@@ -65,14 +74,16 @@ def items_of(month: Month, outlooks: Sequence[Outlook] | None) -> Iterator[Item]
     listed = {kind for outlook in outlooks or () for kind in outlook.kinds}
 
     for charges in every:
-        ref, arn, fate = ref_of(charges.resource, listed), Arn.parse(charges.resource), None
+        ref, arn = ref_of(charges.resource, listed), Arn.parse(charges.resource)
+        fate, fixes = None, None
         region = (arn.region if arn else "") or charges.region
         if ref is None:
             standing = Standing.OTHER_SERVICES if charges.resource else Standing.NO_RESOURCE
         elif outlooks is None:
             standing = Standing.GONE if charges.last_billed < quiet_since else Standing.TAGGABLE
         else:
-            standing, fate = _under_plan(ref, region, by_account.get(charges.account, ()))
+            its_own = by_account.get(charges.account, ())
+            standing, fate, fixes = _under_plan(ref, region, charges.launcher, its_own)
         allocated = unallocated = credits = 0.0
         for label, cost in charges.costs.items():
             if label.part is Part.ALLOCATED:
@@ -91,16 +102,22 @@ def items_of(month: Month, outlooks: Sequence[Outlook] | None) -> Iterator[Item]
             credits,
             standing,
             fate,
+            fixes,
         )
 
 
-def _under_plan(ref: Ref, region: str, outlooks: Iterable[Outlook]) -> tuple[Standing, Fate | None]:
-    standing = Standing.NOT_PLANNED
+def _under_plan(
+    ref: Ref, region: str, launcher: Launcher | None, outlooks: Iterable[Outlook]
+) -> tuple[Standing, Fate | None, list[Fix] | None]:
+    standing, fixes = Standing.NOT_PLANNED, None
     for outlook in outlooks:
         # A classic balancer's id is only its name, which another Region may use too.
         is_elsewhere = ref.kind == kinds.LOAD_BALANCER and region != outlook.region
         if (fate := outlook.fates.get(ref.id)) and not is_elsewhere:
-            return Standing.RECOVERABLE if all(fate.values) else Standing.TAGGABLE, fate
+            standing = Standing.RECOVERABLE if all(fate.values) else Standing.TAGGABLE
+            return standing, fate, [outlook.fixes[name] for name in fate.fixes]
         if ref.kind in outlook.kinds and region == outlook.region:
             standing = Standing.GONE
-    return standing, None
+            names = outlook.typical.get((ref.kind, launcher)) if launcher else None
+            fixes = None if names is None else [outlook.fixes[name] for name in names]
+    return standing, None, fixes

@@ -7,9 +7,9 @@ from functools import cache
 from sys import intern
 from typing import NamedTuple
 
-from tagheir.model import Ref
+from tagheir.model import Ref, naming
 from tagheir.policy.keys import Keys
-from tagheir_cli.cost.bill import Charges, FileSummary, Label, Month, Part
+from tagheir_cli.cost.bill import Charges, FileSummary, Label, Launcher, Month, Part
 from tagheir_cli.cost.bill_tags import BillTag, tag_maps, tags_in
 from tagheir_cli.cost.database import Database
 from tagheir_cli.cost.layouts import Layout, Nature, layout_of
@@ -43,21 +43,41 @@ class _Sum(NamedTuple):
     largest_cost: float
     is_net: bool
     is_discounted: bool | None
+    # The tags that name what launched the resource.
+    group: str | None
+    pool: str | None
+    cluster: str | None
 
 
 _FIELDS = len(_Sum._fields)
+_LAUNCHER_TAGS = (
+    (naming.GROUP_TAG,),
+    (naming.NODEPOOL_TAG, naming.AUTO_MODE_POOL_TAG),
+    naming.EKS_CLUSTER_TAGS,
+)
 
 
-def _query(table: Table, layout: Layout, tags: Sequence[BillTag]) -> str:
+def _launcher_fields(every_tag: Sequence[BillTag]) -> list[str]:
+    """They are on the bill only where somebody has activated them."""
+    fields = []
+    for keys in _LAUNCHER_TAGS:
+        found = [f"nullif({t.sql}, '')" for t in every_tag if any(map(t.is_exactly, keys))]
+        fields.append(f"coalesce({', '.join(found)})" if found else "NULL::VARCHAR")
+    return fields
+
+
+def _query(table: Table, layout: Layout, tags: Sequence[BillTag], launcher: Sequence[str]) -> str:
     """Two sums in one pass. One by resource and day together could be as large as the bill."""
     fields = {name: sql for name, sql in vars(layout).items() if name != "name"}
     fields |= {f"tag{number}": tag.sql for number, tag in enumerate(tags)}
+    fields |= {f"launcher{number}": sql for number, sql in enumerate(launcher)}
     values = "".join(f", tag{number}" for number in range(len(tags)))
     return f"""
         SELECT grouping(day) = 0, period, currency, other_provider, nature, account,
             day, account_name, resource, service_code, service_name, max(region), max(ends),
             count(*), sum(cost), sum(invoiced), max(greatest(abs(cost), abs(invoiced))),
-            bool_or(is_net), bool_or(is_discounted) {values}
+            bool_or(is_net), bool_or(is_discounted), max(launcher0), max(launcher1), max(launcher2)
+            {values}
         FROM (SELECT {", ".join(f"{sql} AS {name}" for name, sql in fields.items())}
             FROM {table.sql})
         GROUP BY period, currency, other_provider, nature, account {values},
@@ -84,7 +104,8 @@ class Sums:
 
         summaries: dict[str, FileSummary] = {}
         account_texts_start = _FIELDS + len(tags)
-        for fields in database.rows(_query(table, layout, [*tags, *account_tags])):
+        query = _query(table, layout, [*tags, *account_tags], _launcher_fields(every_tag))
+        for fields in database.rows(query):
             row = _checked(_Sum(*fields[:_FIELDS]))
             name = _month_of(row.period)
             month = self._months.get(name) or self._months.setdefault(name, Month(name))
@@ -216,6 +237,10 @@ def _add(month: Month, file: FileSummary, row: _Sum, label: Label) -> None:
         return
     charges = _charges_of(month, file, _account_of(row.account), row.resource or "")
     charges.region = charges.region or intern(row.region or "")
+    if row.pool:
+        charges.launcher = Launcher(None, row.pool, row.cluster)
+    elif row.group:
+        charges.launcher = Launcher(row.group, None, None)
     if label.part is not Part.CREDITS:
         _month_of(ends := row.ends or row.period)
         charges.last_billed = max(charges.last_billed, ends)

@@ -10,6 +10,7 @@ from tagheir.policy.keys import Lack
 from tagheir_cli.accounts.places import Place
 from tagheir_cli.basics.spool import Spool
 from tagheir_cli.basics.terminal import counted
+from tagheir_cli.diagnosis.fixes import Fix
 from tagheir_cli.diagnosis.without_row import Unlisted, combined
 from tagheir_cli.report.rows import Measured, Row
 from tagheir_cli.report.spellings import Spellings
@@ -53,6 +54,8 @@ class Coverage:
         self.total = _share("all", [], bool)
         # What still lacks a key after the plan. `largest_lacking` has the first few by size.
         self.lacking, self.largest_lacking = Spool[Row](), list[Row]()
+        # The same for the fixes. `fixes` has each place's in turn, the largest first.
+        self.fixes, self.largest_fixes = Spool[Fix](), list[Fix]()
         self.tags_seen: dict[str, Counter[str]] = defaultdict(Counter)
         self.spellings = Spellings()
         self._shares: dict[str, dict[str, Share]] = defaultdict(dict)
@@ -68,6 +71,8 @@ class Coverage:
         lacking = sorted((row for row in rows if row.missing_after), key=_by_size)
         self.lacking.extend(lacking)
         self.largest_lacking = sorted([*self.largest_lacking, *lacking], key=_by_size)[:_LARGEST]
+        self.fixes.extend(fixes := sorted(measured.fixes, key=by_reach))
+        self.largest_fixes = sorted([*self.largest_fixes, *fixes], key=by_reach)[:_LARGEST]
         for row in rows:
             for when, lacks in (("now", row.missing_now), ("after", row.missing_after)):
                 self._causes.update((key, lack, when) for key, lack in lacks.items())
@@ -166,6 +171,10 @@ class Coverage:
 
     def _largest_first(self, group: str) -> list[Share]:
         return sorted(self._shares[group].values(), key=lambda s: (-s.resources, s.name))
+
+
+def by_reach(fix: Fix) -> tuple[int, str]:
+    return -len(fix.ids), fix.action
 
 
 def _by_size(row: Row) -> int:

@@ -10,6 +10,7 @@ from tagheir_cli.cost.allocation import Allocation, Split
 from tagheir_cli.cost.services import advice_by_service
 from tagheir_cli.views import cost_wording as wording
 from tagheir_cli.views.cost_wording import money
+from tagheir_cli.views.fixes import fix_lines
 
 _ROWS = 10
 _SERVICES_ADVISED = 3
@@ -38,11 +39,9 @@ def as_text(months: Sequence[Allocation]) -> Iterator[RenderableType]:
             (w, money(c)) for s, w, c in standings if (s in wording.OUT_OF_REACH) == is_out
         ]:
             yield table((title, currency), rows)
-    if todo := allocation.todo[:_ROWS]:
-        yield table(
-            ("To recover more", "resources", currency),
-            [(t.action, f"{t.resources:,}", money(t.cents)) for t in todo],
-        )
+    if todo := wording.by_money(allocation):
+        yield text(("To recover more:", "bold"))
+        yield from fix_lines(todo[:_ROWS], len(todo))
 
     yield _breakdown(allocation, "By service", allocation.by_service)
     for service, advice in list(advice_by_service(allocation).items())[:_SERVICES_ADVISED]:
@@ -54,9 +53,9 @@ def as_text(months: Sequence[Allocation]) -> Iterator[RenderableType]:
     for key, splits in allocation.by_value.items():
         yield _breakdown(allocation, f"By {key}", splits)
 
-    if largest := allocation.largest(_ROWS, lambda item: item.id and item.unallocated > 0):
+    if largest := allocation.largest(_ROWS, lambda item: item.is_still_to_tag):
         listed = [(split.name, money(split.unallocated)) for _, split in largest]
-        yield table(("The largest resources", "unallocated"), listed)
+        yield table(("The largest that are not tagged by now", "unallocated"), listed)
     if not allocation.has_plan:
         yield text(("To see what tagheir would recover, add --plan, or --from an export.", "dim"))
 
@@ -80,6 +79,10 @@ def _headline(allocation: Allocation) -> Iterator[RenderableType]:
             (f"The plan would have allocated {money(whole.recoverable)} more", "bold"),
             f" ({allocation.percent_after}% in all), and left {money(whole.remaining)}.",
         )
+        if likely := allocation.estimated_recoverable:
+            yield text(
+                f"It would also have allocated an estimated {money(likely)} {wording.ENDED}."
+            )
         yield text((wording.PAST_BILLS, "dim"))
 
 

@@ -36,10 +36,11 @@ def as_json(months: Sequence[Allocation]) -> dict[str, Any]:
     with_plan = {
         "percent_after": allocation.percent_after,
         "tagged_since": allocation.tagged_since / 100,
+        "estimated_recoverable": allocation.estimated_recoverable / 100,
         "todo": [
             {
-                "action": t.action,
-                "reason": t.reason,
+                **t.fix.as_json(),
+                "estimated": t.estimated / 100,
                 "amount": t.cents / 100,
                 "resources": t.resources,
             }
@@ -88,7 +89,7 @@ def as_csv(months: Sequence[Allocation]) -> Iterator[str]:
     headings += ["total", "allocated", "unallocated", "recoverable", "status", "owner"]
     headings += [f"{when}:{key}" for when in ("tag", "after") for key in months[-1].bill.keys]
     # New columns go last, for readers that count them.
-    headings += ["credits", "service", "account_name"]
+    headings += ["credits", "service", "account_name", "cause", "fix"]
     return csv_lines(headings, (_row(m, split) for m in months for split in m.by_resource))
 
 
@@ -111,4 +112,6 @@ def _row(allocation: Allocation, split: Split[int]) -> list[object]:
         Decimal(split.credits).scaleb(-2),
         "; ".join(sorted(set(map(month.service_of, charges.costs)))),
         allocation.account_name(charges.account),
+        "; ".join(fix.cause for fix in item.fixes or ()),
+        "; ".join(fix.action for fix in item.fixes or ()),
     ]

@@ -5,9 +5,10 @@ from typing import Any
 
 from tagheir_cli.cost.allocation import Allocation, Split
 from tagheir_cli.cost.services import advice_by_service
-from tagheir_cli.cost.standing import Item, Standing
+from tagheir_cli.cost.standing import Standing
 from tagheir_cli.views import cost_wording as wording
 from tagheir_cli.views.documents import render_page
+from tagheir_cli.views.fixes import where
 
 _ROWS = 12
 
@@ -22,7 +23,9 @@ def as_html(months: Sequence[Allocation], warnings: Sequence[str]) -> str:
         "By account": wording.accounts_by_name(allocation),
     }
     tables |= {"By organizational unit": allocation.by_unit} if allocation.by_unit else {}
-    largest = allocation.largest(_ROWS, _needs_a_tag)
+    largest = allocation.largest(
+        _ROWS, lambda item: item.is_still_to_tag and item.standing is Standing.TAGGABLE
+    )
     return render_page(
         "views/cost.html",
         allocation=allocation,
@@ -35,16 +38,13 @@ def as_html(months: Sequence[Allocation], warnings: Sequence[str]) -> str:
         services=wording.with_the_rest(allocation.by_service, _ROWS),
         advice=advice_by_service(allocation),
         months=months,
-        todo=allocation.todo[:_ROWS],
+        fixes=wording.by_money(allocation)[:_ROWS],
+        all_fixes=len(allocation.todo),
+        where=where,
         largest=[(item, split.unallocated) for item, split in largest],
         warnings=warnings,
         share=_share,
     )
-
-
-def _needs_a_tag(item: Item) -> bool:
-    is_open = item.unallocated > 0 and not item.charges.is_tagged_by_the_end
-    return is_open and item.standing is Standing.TAGGABLE
 
 
 def _share(cents: int, of: int) -> float:

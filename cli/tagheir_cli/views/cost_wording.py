@@ -4,16 +4,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from tagheir_cli.basics.terminal import printable
 from tagheir_cli.cost.allocation import Allocation, Split
 from tagheir_cli.cost.bill import Part
 from tagheir_cli.cost.cents import in_cents
 from tagheir_cli.cost.standing import Standing
+from tagheir_cli.cost.todo import Todo
+from tagheir_cli.views.fixes import Sized
 
 PAST_BILLS = (
     "Tags never change a past bill. This is what would have been allocated, had these resources "
     "carried the plan's tags all month."
 )
 ATTRIBUTABLE = "has an owner through its account"
+ENDED = "on resources that have ended"
 NOT_SET = "(not set)"
 OUT_OF_REACH = (Standing.GONE, Standing.OTHER_SERVICES, Standing.NO_RESOURCE)
 _MEANINGS = {
@@ -34,10 +38,29 @@ def money(cents: int) -> str:
     return f"{cents / 100:,.2f}"
 
 
+def by_money(allocation: Allocation) -> list[Sized]:
+    def size(todo: Todo) -> str:
+        sure = f"{money(todo.cents)} {printable(allocation.currency)}"
+        return (
+            f"{sure}, and an estimated {money(todo.estimated)} {ENDED}" if todo.estimated else sure
+        )
+
+    return [Sized(todo.fix, size(todo)) for todo in allocation.todo]
+
+
 def standings(allocation: Allocation) -> Iterator[tuple[Standing, str, int]]:
     """The parts of the unallocated cost that are not nothing."""
     meanings = _MEANINGS if allocation.has_plan else _MEANINGS | _WITHOUT_A_PLAN
     for standing, cents in allocation.by_standing.items():
+        if standing is Standing.GONE:
+            likely = allocation.estimated_recoverable + sum(t.estimated for t in allocation.todo)
+            if likely := min(likely, cents):
+                yield (
+                    Standing.TAGGABLE,
+                    "Ended, of a group or a pool that lives on (an estimate)",
+                    likely,
+                )
+            cents -= likely
         if cents:
             yield standing, meanings[standing], cents
 

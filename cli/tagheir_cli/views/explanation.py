@@ -1,6 +1,7 @@
 """One plan in full: the chain of owners, and each key's story."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from rich.text import Text
@@ -8,15 +9,11 @@ from rich.tree import Tree
 
 from tagheir.model import Gap, Lineage, Owner
 from tagheir.planner import Plan
-from tagheir.policy.keys import Lack
 from tagheir_cli.basics.terminal import counted, quoted, text
+from tagheir_cli.diagnosis.causes import Problem
+from tagheir_cli.diagnosis.fixes import Fix
 from tagheir_cli.views import plan as plan_view
-
-_LACKS = {
-    Lack.MISSING: "nothing supplies it",
-    Lack.PLACEHOLDER: "it has only a placeholder",
-    Lack.OUTSIDE_VALUES: "its value is not one of its `values`",
-}
+from tagheir_cli.views.fixes import Sized, fix_lines
 
 
 def _owners(lineage: Lineage, plan: Plan) -> list[Owner]:
@@ -36,6 +33,8 @@ def tree(lineage: Lineage, plan: Plan) -> Tree:
         node.add(text((f"unknown: {lineage.parent.reason}", "yellow")))
     for owner in _owners(lineage, plan):
         state = f"unknown: {owner.gap.reason}" if owner.gap else counted(len(owner.tags), "tag")
+        if kept := sorted(owner.unpropagated.keys() - owner.tags.keys()):
+            state += f", and not propagated: {', '.join(kept)}"
         node.add(text(owner.label, (f"  {state}", "yellow" if owner.gap else "dim")))
     if lineage.missing_parent:
         node.add(text((f"its first parent: {lineage.missing_parent.reason}", "dim")))
@@ -55,26 +54,44 @@ def _unfollowed_service(lineage: Lineage) -> str | None:
     return f"it seems to serve {service}, which tagheir cannot follow. Use a rule, or `network`"
 
 
-def key_lines(plan: Plan, missing: Mapping[str, Lack]) -> Iterator[Text]:
+def answer(
+    plan: Plan, required: Sequence[str], missing: Mapping[str, Problem], fixes: Sequence[Fix]
+) -> Iterator[Text]:
+    name, changes = plan.resource.id, len(plan.changes)
+    state = f"{counted(changes, 'tag')} to write" if changes else "nothing to write"
+    if missing:
+        yield text((f"{name} will lack {', '.join(missing)}", "bold red"), f", and has {state}.")
+    else:
+        covered = ", and will have every required key" if required else ""
+        yield text((f"{name} has {state}{covered}.", "bold"))
+    yield from fix_lines([Sized(replace(fix, ids=[]), "") for fix in fixes], len(fixes))
+
+
+def key_lines(plan: Plan, missing: Mapping[str, Problem], show_all: bool) -> Iterator[Text]:
     if plan.skipped:
         yield text((f"Skipped: {plan.skipped}", "cyan"))
     elif not plan.decisions:
         yield text("It has no tags, and nothing offers any.")
+    rows = dict(plan.table_rows)
     for decision in plan.decisions:
-        yield plan_view.decision_line(decision.as_json())
+        fields, key = decision.as_json(), decision.key
+        follows = missing[key].key if key in missing and missing[key].key != key else None
+        if follows and decision.new is None:
+            fields |= {"reason": f"it is worked out from {follows}"}
+        yield plan_view.decision_line(fields | {"source": rows.get(key, fields["source"])})
         for offer in decision.beaten:
             yield text((f"    ahead of {quoted(offer.value)} from {offer.source}", "dim"))
-        for blank in plan.came_up_empty(decision.key):
+        for blank in () if follows else plan.came_up_empty(key):
             if blank.reason != decision.reason:
                 yield text((f"    {blank.source} gives nothing: {blank.reason}", "dim"))
-    for mismatch in plan.mismatches:
+    near = {mismatch.rule for mismatch in plan.mismatches if show_all or mismatch.near_miss}
+    for mismatch in (each for each in plan.mismatches if each.rule in near):
         near_miss = f". Near miss: {mismatch.near_miss}" if mismatch.near_miss else ""
         yield text(
             (f"{mismatch.rule} does not match: {mismatch.reason}", "dim"), (near_miss, "yellow")
         )
-    for lack, words in _LACKS.items():
-        if keys := [key for key in missing if missing[key] is lack]:
-            yield text((f"Required, and {words}: {', '.join(keys)}", "red"))
+    if others := {mismatch.rule for mismatch in plan.mismatches} - near:
+        yield text((f"--all says why {counted(len(others), 'other rule')} did not match.", "dim"))
 
 
 def lineage_json(lineage: Lineage, plan: Plan) -> dict[str, Any]:
@@ -92,6 +109,7 @@ def lineage_json(lineage: Lineage, plan: Plan) -> dict[str, Any]:
                 "name": owner.name,
                 "part": owner.part or None,
                 "tags": dict(owner.tags),
+                "unpropagated": dict(owner.unpropagated),
                 "unknown": owner.gap.reason if owner.gap else None,
             }
             for owner in _owners(lineage, plan)

@@ -1,4 +1,4 @@
-"""Coverage as text, JSON, CSV and HTML."""
+"""Coverage and its fixes, in each format."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
@@ -9,14 +9,17 @@ from rich.console import RenderableType
 from tagheir.policy.keys import Lack
 from tagheir_cli.basics.spool import Spool
 from tagheir_cli.basics.terminal import counted, quoted, table, text
-from tagheir_cli.report.coverage import Coverage, Share
+from tagheir_cli.report.coverage import Coverage, Share, by_reach
 from tagheir_cli.report.rows import Row
 from tagheir_cli.views.documents import csv_lines, render_page
+from tagheir_cli.views.fixes import as_tickets, by_resources, fix_lines, where
 from tagheir_cli.views.policy import as_yaml
 from tagheir_cli.views.without_row import without_row_lines
 
 _OWNERS_SHOWN = 20
 _LACKING_IN_TEXT = 10
+_FIXES_IN_TEXT = 10
+_FIXES_ON_THE_PAGE = 50
 
 
 def _sections(coverage: Coverage) -> dict[str, list[Share]]:
@@ -27,6 +30,7 @@ def _sections(coverage: Coverage) -> dict[str, list[Share]]:
         else ""
     )
     return {
+        **({f"By {coverage.by}'s value": coverage.by_value} if coverage.by else {}),
         **(
             {"By account": coverage.by_account, "By unit": coverage.by_ou}
             if coverage.is_of_many
@@ -34,12 +38,11 @@ def _sections(coverage: Coverage) -> dict[str, list[Share]]:
         ),
         "By kind": coverage.by_kind,
         "By key": coverage.by_key,
-        **({f"By {coverage.by}'s value": coverage.by_value} if coverage.by else {}),
         f"By owner{more}": owners[:_OWNERS_SHOWN],
     }
 
 
-def as_text(coverage: Coverage) -> Iterator[RenderableType]:
+def as_text(coverage: Coverage, show_all: bool) -> Iterator[RenderableType]:
     total = coverage.total
     if not coverage.keys or not total.resources:
         yield text("Nothing to measure: there are no resources, or no keys are on offer.")
@@ -49,11 +52,27 @@ def as_text(coverage: Coverage) -> Iterator[RenderableType]:
         f": the share of {counted(total.resources, 'resource')} with {', '.join(coverage.keys)}",
     )
     yield text((f"In {coverage.where}.", "dim"))
-    for title, shares in _sections(coverage).items():
+    if fixes := coverage.largest_fixes[: None if show_all else _FIXES_IN_TEXT]:
+        yield from (text(), *fix_lines(by_resources(fixes), len(coverage.fixes)))
+    sections = _sections(coverage)
+    for title in sections if show_all else list(sections)[:1]:
         rows = [
-            (s.name, f"{s.resources:,}", f"{s.percent_now}%", f"{s.percent_after}%") for s in shares
+            (s.name, f"{s.resources:,}", f"{s.percent_now}%", f"{s.percent_after}%")
+            for s in sections[title]
         ]
         yield table((title, "resources", "now", "after"), rows)
+    if show_all:
+        yield from _details(coverage)
+    else:
+        near = (
+            f", and {counted(count, 'near-duplicate')}"
+            if (count := len(_duplicates(coverage)))
+            else ""
+        )
+        yield text((f"--all shows the other breakdowns{near}.", "dim"))
+
+
+def _details(coverage: Coverage) -> Iterator[RenderableType]:
     if coverage.worst:
         rows_lacking = [
             (
@@ -124,8 +143,11 @@ def as_json(coverage: Coverage) -> dict[str, Any]:
     )
     lacking.extend({name: getattr(row, name) for name in fields} for row in coverage.lacking)
     lists = ("by_kind", "by_key", "by_owner", "worst", "by_value", "by_account", "by_ou")
+    fixes = Spool[dict[str, Any]]()
+    fixes.extend(fix.as_json() for fix in coverage.fixes)
     return {
         "keys": coverage.keys,
+        "fixes": fixes,
         "total": share(coverage.total),
         **{name: [share(item) for item in getattr(coverage, name)] for name in lists},
         "account": coverage.account,
@@ -151,10 +173,15 @@ def as_csv(coverage: Coverage) -> Iterator[str]:
         cells += [row.account, row.region, row.name]
         for lack in (Lack.PLACEHOLDER, Lack.OUTSIDE_VALUES):
             cells.append(", ".join(key for key, why in row.missing_after.items() if why is lack))
-        return [*cells, row.group or ""] if coverage.by else cells
+        cells += [row.group or ""] if coverage.by else []
+        return [*cells, *("; ".join(fix[part] for fix in row.fixes) for part in (0, 1))]
 
     by = [f"by:{coverage.by}"] if coverage.by else []
-    return csv_lines([*headings, *by], map(cells_of, coverage.rows))
+    return csv_lines([*headings, *by, "cause", "fix"], map(cells_of, coverage.rows))
+
+
+def as_markdown(coverage: Coverage, warnings: Sequence[str]) -> str:
+    return as_tickets(by_resources(sorted(coverage.fixes, key=by_reach)), coverage.by, warnings)
 
 
 def as_html(coverage: Coverage, warnings: Sequence[str]) -> str:
@@ -162,6 +189,9 @@ def as_html(coverage: Coverage, warnings: Sequence[str]) -> str:
         "views/report.html",
         coverage=coverage,
         total=coverage.total,
+        fixes=by_resources(coverage.largest_fixes[:_FIXES_ON_THE_PAGE]),
+        all_fixes=len(coverage.fixes),
+        where=where,
         sections=_sections(coverage),
         causes=_causes(coverage),
         lacking=coverage.largest_lacking,

@@ -17,7 +17,7 @@ STACK_TAG = "aws:cloudformation:stack-name"
 PVC_NAME_TAG = "kubernetes.io/created-for/pvc/name"
 PVC_NAMESPACE_TAG = "kubernetes.io/created-for/pvc/namespace"
 
-_EKS_CLUSTER_TAGS = ("eks:cluster-name", "eks:eks-cluster-name", "aws:eks:cluster-name")
+EKS_CLUSTER_TAGS = ("eks:cluster-name", "eks:eks-cluster-name", "aws:eks:cluster-name")
 _CLUSTER_PREFIX = "kubernetes.io/cluster/"
 
 
@@ -32,9 +32,9 @@ def first_tag(*keys: str) -> Callable[[Resource], str | None]:
 
 # The pool of a node that any generation of Karpenter, or Auto Mode, launched.
 nodepool_name = first_tag(NODEPOOL_TAG, AUTO_MODE_POOL_TAG, "karpenter.sh/provisioner-name")
-eks_cluster_name = first_tag(*_EKS_CLUSTER_TAGS)
+eks_cluster_name = first_tag(*EKS_CLUSTER_TAGS)
 _stated_cluster_name = first_tag(
-    *_EKS_CLUSTER_TAGS,
+    *EKS_CLUSTER_TAGS,
     KOPS_CLUSTER_TAG,
     "karpenter.sh/managed-by",
     "cluster.k8s.amazonaws.com/name",

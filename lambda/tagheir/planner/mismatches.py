@@ -1,9 +1,9 @@
-"""Why a rule does not match a resource, for `explain`."""
+"""For `explain`: why a rule does not match a resource, and which row of a table a value is from."""
 
 import re
 from collections.abc import Iterator, Sequence
 
-from tagheir.planner.plan import Mismatch
+from tagheir.planner.plan import Decision, Mismatch
 from tagheir.planner.variables import Variables
 from tagheir.policy import Rule
 from tagheir.policy.model import matches_any
@@ -26,6 +26,21 @@ def mismatches(rules: Sequence[Rule], variables: Variables) -> Iterator[Mismatch
             reason = f"{subject} {f'is unknown ({gap.reason})' if gap and value is None else found}"
             near_miss = _near_miss(variables, key, value, globs)
             yield Mismatch(rule.label, f"{reason}, and the rule wants {wanted}", near_miss)
+
+
+def table_rows(decisions: Sequence[Decision], variables: Variables) -> Iterator[tuple[str, str]]:
+    policy = variables.ancestry.policy
+    for key, offer in ((decision.key, decision.offer) for decision in decisions):
+        templates = {rule.label: template for rule, template in policy.setters.get(key, ())}
+        templates |= {"default": policy.defaults[key]} if key in policy.defaults else {}
+        template = templates.get(offer.source) if offer and offer.value is not None else None
+        for name in template.variables if template else ():
+            family, _, cell = name.partition(":")
+            if family == "table" and variables.value_of(name).value is not None:
+                table = cell.partition(".")[0]
+                spec, values = policy.tables[table], variables.looked_for(table)[0] or ()
+                row = ", ".join(f"{by} is {v!r}" for by, v in zip(spec.by, values, strict=True))
+                yield key, f"{spec.file}, the row where {row}"
 
 
 def _near_miss(

@@ -111,7 +111,7 @@ class Offers:
             return offer
         if (value := self._keys.spec(key).spelling(offer.value)) is None:
             lack = f"{offer.value!r} is not one of the key's `values`"
-            self.blanks.append(Blank(key, offer.source, lack))
+            self.blanks.append(Blank(key, offer.source, lack, refused=offer.value))
             return replace(offer, value=None, lack=lack)
         if self._keys.is_placeholder(key, value):
             return replace(offer, rank=offer.rank + _DEMOTION)

@@ -66,6 +66,8 @@ class Blank(NamedTuple):
     miss: Miss | None = None
     # The source has a value all the same, from the text after a `|`.
     is_made_up_for: bool = False
+    # The value that it has, if the key's `values` do not allow that.
+    refused: str | None = None
 
 
 class Creation(NamedTuple):
@@ -146,6 +148,8 @@ class Plan:
     wants_rewrite: bool = False
     blanks: tuple[Blank, ...] = ()
     mismatches: tuple[Mismatch, ...] = ()
+    # For `explain`: each key whose value is from a table, with that table and its row in words.
+    table_rows: tuple[tuple[str, str], ...] = ()
 
     @property
     def resource(self) -> Resource:

@@ -17,7 +17,7 @@ from tagheir.model import Gap, Lineage, Owner, owner_types
 from tagheir.planner import marking, parents, safety
 from tagheir.planner.ancestry import Ancestry
 from tagheir.planner.inheritance import why_not_inherited
-from tagheir.planner.mismatches import mismatches
+from tagheir.planner.mismatches import mismatches, table_rows
 from tagheir.planner.offers import Offers
 from tagheir.planner.plan import REWRITES, Creation, Plan
 from tagheir.planner.safety import NO_LIMITS, Limits
@@ -70,6 +70,7 @@ class Planner:
             wants_rewrite=bool(held_back) or any(d.action in REWRITES for d in decisions),
             blanks=tuple(settling.offers.blanks),
             mismatches=tuple(mismatches(rules, variables)),
+            table_rows=tuple(table_rows(decisions, variables)) if self.explains else (),
         )
 
     def _owners(self, ancestry: Ancestry) -> Iterator[Owner]:

@@ -13,6 +13,7 @@ from tagheir.tags.marker import MARKER_KEY
 
 # Karpenter adds `Name` and the claim's tag after launch, and fails if there is no room for them.
 _KARPENTER_SLOTS = 2
+NO_ROOM = "no room"
 _HELD_BACK = "held back until the number of rewrites is known to be within max_rewrites"
 
 
@@ -103,7 +104,7 @@ def fit(
             amended[decision.key] = withdrawn(decision, Action.CONFLICT, reason)
 
     free = free_slots(resource) + len(removed) - (tracked and MARKER_KEY not in resource.tags)
-    reason = f"no room: AWS allows {kinds.KINDS[resource.kind].limits.tags} tags"
+    reason = f"{NO_ROOM}: AWS allows {kinds.KINDS[resource.kind].limits.tags} tags"
     if conventions.awaits_karpenter_name(resource):
         reason += f", and {_KARPENTER_SLOTS} are kept for Karpenter to name the node"
     candidates.sort(key=lambda decision: decision.key not in policy.required)

@@ -183,7 +183,7 @@ class Variables:
         return Answer(value, worst([settled.gap, gap]))
 
     def cell(self, table: str, column: str) -> Answer:
-        values, gap = self._looked_for(table)
+        values, gap = self.looked_for(table)
         if values is None:
             return Answer(None, gap)
         rows = self.ancestry.policy.rows.get(table, _NOT_LOADED)
@@ -193,7 +193,7 @@ class Variables:
             return Answer(None, rows.gap_for(values) or gap)
         return Answer(row[folded(column)] or None, gap)
 
-    def _looked_for(self, table: str) -> tuple[tuple[str, ...] | None, Gap | None]:
+    def looked_for(self, table: str) -> tuple[tuple[str, ...] | None, Gap | None]:
         answers = list(map(self.render, self.ancestry.policy.tables[table].by.values()))
         values = tuple(answer.value for answer in answers if answer.value is not None)
         return values if len(values) == len(answers) else None, worst([a.gap for a in answers])
@@ -205,7 +205,7 @@ class Variables:
         if family != "table":
             return f"${{{part.written}}} has no value and no fallback", None
         policy, (table, _, column) = self.ancestry.policy, reference.partition(".")
-        if (values := self._looked_for(table)[0]) is None:
+        if (values := self.looked_for(table)[0]) is None:
             empty = next(
                 r for r in map(self.render, policy.tables[table].by.values()) if r.value is None
             )

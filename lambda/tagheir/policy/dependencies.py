@@ -19,19 +19,19 @@ def needs_of(policy: Policy) -> dict[str, set[str]]:
     """For each key that the policy sets, the keys that it reads to do so."""
     needs: dict[str, set[str]] = {}
     for key, template in policy.defaults.items():
-        needs.setdefault(key, set()).update(_keys_read(policy, template.variables))
+        needs.setdefault(key, set()).update(keys_read(policy, template.variables))
     for rule in (*policy.rules, *policy.fallbacks):
         for key, template in rule.tags.items():
             variables = (*rule.match, *template.variables)
-            needs.setdefault(key, set()).update(_keys_read(policy, variables))
+            needs.setdefault(key, set()).update(keys_read(policy, variables))
     return needs
 
 
-def _keys_read(policy: Policy, variables: Iterable[str]) -> Iterator[str]:
+def keys_read(policy: Policy, variables: Iterable[str]) -> Iterator[str]:
     for variable in variables:
         family, _, key = variable.partition(":")
         if family == "tag":
             yield policy.keys.meant_by(key)
         elif family == "table":
             for template in policy.tables[key.partition(".")[0]].by.values():
-                yield from _keys_read(policy, template.variables)
+                yield from keys_read(policy, template.variables)

@@ -127,7 +127,10 @@ class AccountUnderFaults(ChangingAccount):
             right = {each.expected_tags(name).get(key) for each in models}
             if models and old is not None and (None if deleting else value) not in right:
                 yield f"replaced {key}={old} on old knowledge"
-            offered = (offer.value for each in models for offer in each.offers(name, key))
+            offered = [offer.value for each in models for offer in each.offers(name, key)]
+            if key == model.LOOKED_UP:
+                # Until a sweep's second pass rewrites the team, the table is read by the old one.
+                offered.append((self.world.sheet or {}).get(resource.tags.get(model.ALIASED)))
             if models and old is None and self.has_been_told and value not in offered:
                 yield f"added {key}={value}, which is no longer offered"
 

@@ -1,23 +1,10 @@
-"""Why a key is lacking, and whose it is to fix."""
+"""The one owner that a resource is listed under."""
 
 from tagheir.model import kinds, naming, owner_types
-from tagheir.planner import Action, Plan
-from tagheir.policy.keys import Lack
+from tagheir.planner import Plan
 from tagheir.tags import conventions
 
 NO_OWNER = "no owner"
-
-
-def why_lacking(plan: Plan, key: str, lack: Lack) -> str:
-    decision = next((d for d in plan.decisions if d.key == key), None)
-    if lack is Lack.MISSING:
-        return plan.skipped or (decision.reason if decision else "nothing supplies it")
-    what = "a placeholder" if lack is Lack.PLACEHOLDER else "not one of its `values`"
-    # With a default in place, the source that came up empty is the thing to fix.
-    lacks = list(dict.fromkeys(blank.reason for blank in plan.came_up_empty(key)))
-    is_held = decision and decision.action is Action.HOLD
-    causes = [decision.reason] if decision and is_held else lacks
-    return "; ".join([f"{plan.tags_after[key]!r} is {what}", *causes])
 
 
 def _is_its_own_owner(kind: str) -> bool:
@@ -27,8 +14,7 @@ def _is_its_own_owner(kind: str) -> bool:
     return row.lists_children or row.is_opt_in or (has_heirs and not row.needs_parent)
 
 
-def owner_to_fix(plan: Plan) -> str:
-    """The one owner that somebody would go and fix."""
+def owner_of(plan: Plan) -> str:
     line = [up.resource for up in plan.lineage.upwards()]
     top = line[-1]
     cluster = owner_types.nearest_cluster(plan.lineage)

@@ -1,0 +1,170 @@
+"""Which resources and owners Terraform manages, and which of tagheir's writes it would undo.
+
+State holds secrets. Only ids and addresses are kept, and no error quotes the file.
+"""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tagheir.model import Arn, kinds
+from tagheir.model.owner_types import ASG, CLUSTER, LAUNCH_TEMPLATE, NODEGROUP
+from tagheir.planner import Plan
+from tagheir_cli.basics import terminal
+from tagheir_cli.basics.errors import Failure
+
+MAX_MEGABYTES = 200
+_GET_ONE = "Give the output of `terraform state pull`, or of `terraform show -json`."
+# Terraform's types whose `id` is EC2's, and so the same in no two accounts.
+_BY_ID = {
+    "aws_instance": kinds.INSTANCE,
+    "aws_ebs_volume": kinds.VOLUME,
+    "aws_network_interface": kinds.INTERFACE,
+    **dict.fromkeys(
+        ("aws_ebs_snapshot", "aws_ebs_snapshot_copy", "aws_ebs_snapshot_import"), kinds.SNAPSHOT
+    ),
+    "aws_eip": kinds.ADDRESS,
+    **dict.fromkeys(("aws_security_group", "aws_default_security_group"), kinds.SECURITY_GROUP),
+    **dict.fromkeys(("aws_ami", "aws_ami_copy", "aws_ami_from_instance"), kinds.IMAGE),
+    "aws_nat_gateway": kinds.NAT_GATEWAY,
+    "aws_vpc_endpoint": kinds.ENDPOINT,
+    "aws_subnet": "subnet",
+    "aws_vpc": "vpc",
+}
+# Those that are known by a name within an account and a Region, with the attributes that make it.
+_BY_NAME = {
+    "aws_autoscaling_group": (ASG, ["name"]),
+    "aws_launch_template": (LAUNCH_TEMPLATE, ["name"]),
+    "aws_eks_cluster": (CLUSTER, ["name"]),
+    "aws_eks_node_group": (NODEGROUP, ["cluster_name", "node_group_name"]),
+}
+_BALANCERS = ("aws_lb", "aws_alb", "aws_elb")
+_ADVICE = (
+    "Unless the provider has `ignore_tags` for those keys, which state does not show, set them in "
+    "Terraform, so that tagheir has nothing to add. Never ignore a key that Terraform also sets."
+)
+
+
+class _Name(NamedTuple):
+    type: str
+    name: str
+    account: str = ""
+    region: str = ""
+
+
+@dataclass
+class TerraformState:
+    _addresses: dict[_Name, str] = field(default_factory=dict)
+    # By a volume's id: its instance's address, and whether that has `volume_tags`.
+    _devices: dict[str, tuple[str, bool]] = field(default_factory=dict)
+    # The addresses of the instances whose `volume_tags` go to every volume that is attached.
+    _tag_their_volumes: set[str] = field(default_factory=set)
+
+    def address(self, account: str, region: str, target_type: str, name: str) -> str | None:
+        scoped, anywhere = _Name(target_type, name, account, region), _Name(target_type, name)
+        device = self._devices.get(name)
+        return (
+            self._addresses.get(scoped) or self._addresses.get(anywhere) or (device and device[0])
+        )
+
+    def drift(self, plans: Sequence[Plan]) -> list[str]:
+        """A warning for each resource whose write the next `terraform apply` would take away."""
+        found = [line for plan in plans if plan.writes and (line := self._drift_of(plan))]
+        return [*sorted(found), _ADVICE] if found else []
+
+    def _drift_of(self, plan: Plan) -> str | None:
+        resource = plan.resource
+        changed = sorted({change.key for change in plan.changes})
+        what = f"{', '.join(changed) or 'the marker'} on {resource.id}"
+        own = (
+            _Name(resource.kind, resource.id, *at)
+            for at in ((resource.account, resource.region), ())
+        )
+        if address := next(filter(None, map(self._addresses.get, own)), None):
+            return f"{address} would show {what} as drift, and undo it."
+        hosts = (self._addresses.get(_Name(kinds.INSTANCE, name)) for name in resource.attached_to)
+        host = next((each for each in hosts if each in self._tag_their_volumes), None)
+        if host and resource.kind == kinds.VOLUME:
+            return f"{host} would show {what} as drift in volume_tags, and undo it."
+        if device := self._devices.get(resource.id):
+            address, is_tagged = device
+            when = "" if is_tagged else ", if it has a block for that device"
+            return f"{address} would show {what} as drift, and undo it{when}."
+        return None
+
+    def note(self, address: str, its_type: str, values: Mapping[str, Any]) -> None:
+        arn = Arn.parse(values["arn"]) if isinstance(values.get("arn"), str) else None
+        if its_type in _BY_ID:
+            self._addresses[_Name(_BY_ID[its_type], str(values["id"]))] = address
+        elif arn and its_type in _BALANCERS:
+            self._addresses[_Name(kinds.LOAD_BALANCER, arn.resource, arn.account, arn.region)] = (
+                address
+            )
+        elif arn and its_type in _BY_NAME:
+            target_type, parts = _BY_NAME[its_type]
+            name = "/".join(values[part] for part in parts)
+            self._addresses[_Name(target_type, name, arn.account, arn.region)] = address
+        if its_type == "aws_instance":
+            self._tag_their_volumes.update([address] if values.get("volume_tags") else [])
+            for block in ("root_block_device", "ebs_block_device"):
+                for device in values.get(block) or ():
+                    self._devices[str(device["volume_id"])] = (address, bool(device.get("tags")))
+
+
+def read_states(files: Sequence[str]) -> TerraformState:
+    state = TerraformState()
+    for file in files:
+        document, count = _load(file), 0
+        try:
+            for address, its_type, values in _managed(file, document):
+                # Two states may have the same address.
+                state.note(f"{address} in {file}" if len(files) > 1 else address, its_type, values)
+                count += its_type.startswith("aws_")
+        except (LookupError, TypeError, AttributeError, RecursionError):
+            raise Failure(f"{file} is damaged: a resource lacks a part. {_GET_ONE}") from None
+        if not count:
+            terminal.warn(f"{file} manages nothing in AWS. Check the workspace that it came from.")
+    return state
+
+
+def _load(file: str) -> Any:
+    try:
+        with Path(file).open("rb") as opened:
+            # A pipe has no size to ask for.
+            data = opened.read(MAX_MEGABYTES * 10**6 + 1)
+    except OSError as error:
+        raise Failure(f"cannot read {file} ({error.strerror}). {_GET_ONE}") from error
+    if len(data) > MAX_MEGABYTES * 10**6:
+        raise Failure(f"{file} is over the limit of {MAX_MEGABYTES} MB. Give a smaller state.")
+    try:
+        return json.loads(data)
+    except (ValueError, RecursionError):
+        raise Failure(f"{file} is not JSON, or has been cut short. {_GET_ONE}") from None
+
+
+def _managed(file: str, document: Any) -> Iterator[tuple[str, str, Mapping[str, Any]]]:
+    match document:
+        case {"encrypted_data": _}:
+            raise Failure(f"{file} is encrypted. Give the output of `tofu show -json`.")
+        case {"version": 4, "resources": list(resources)}:
+            for resource in (each for each in resources if each["mode"] == "managed"):
+                parts = (resource.get("module"), resource["type"], resource["name"])
+                for instance in resource["instances"]:
+                    key = json.dumps(instance.get("index_key"), ensure_ascii=False)
+                    index = f"[{key}]" if "index_key" in instance else ""
+                    address = ".".join(filter(None, parts)) + index
+                    yield address, resource["type"], instance["attributes"]
+        case {"format_version": _} if "planned_values" not in document:
+            yield from _in_module(document.get("values", {}).get("root_module", {}))
+        case _:
+            raise Failure(f"{file} is not a state of Terraform 0.12 or later. {_GET_ONE}")
+
+
+def _in_module(module: Mapping[str, Any]) -> Iterator[tuple[str, str, Mapping[str, Any]]]:
+    for resource in module.get("resources", ()):
+        if resource["mode"] == "managed":
+            yield resource["address"], resource["type"], resource["values"]
+    for child in module.get("child_modules", ()):
+        yield from _in_module(child)

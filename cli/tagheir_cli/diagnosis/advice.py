@@ -1,0 +1,257 @@
+"""For each edit: one sentence, the few lines that make it, and what it reaches."""
+
+import csv
+import glob
+import io
+import json
+import re
+import shlex
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple, cast
+
+from tagheir.model import Ref, kinds
+from tagheir.model.owner_types import ACCOUNT, ASG, CLUSTER, LAUNCH_TEMPLATE, NODEGROUP
+from tagheir.planner.plan import Miss
+from tagheir.policy import Policy
+from tagheir.policy.model import matches_any
+from tagheir_cli.diagnosis.causes import Cause, Edit, Problem, Target
+from tagheir_cli.diagnosis.sources import Match
+
+# Stands for a value that only the target's team knows.
+VALUE = "VALUE"
+_NOUNS = {
+    ASG: "the Auto Scaling group",
+    LAUNCH_TEMPLATE: "the launch template",
+    NODEGROUP: "the node group",
+    CLUSTER: "the cluster",
+    "nodeclass": "the node class",
+    "nodepool": "the node class of the pool",
+}
+_REPLACES_NODES = "an edit of a node class replaces every one of its nodes"
+
+
+class Advice(NamedTuple):
+    action: str
+    how: str = ""
+    # Whether it reaches the resources that exist, and what else it does.
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Subject:
+    """One of a fix's problems, with all of the fix's keys and their values."""
+
+    problem: Problem
+    values: Mapping[str, str]
+    policy: Policy
+    account: str
+    region: str
+
+    @property
+    def keys(self) -> str:
+        return ", ".join(self.values)
+
+    @property
+    def target(self) -> Target:
+        return self.problem.target
+
+    @property
+    def named(self) -> str:
+        return f"{_NOUNS.get(self.target.type, self.target.type)} {self.target.name}"
+
+    @property
+    def passes_it_on(self) -> str:
+        if self.policy.backfill:
+            return "tagheir passes it on to the resources that exist."
+        return "tagheir passes it on; for old resources, run `tagheir apply` or set `backfill`."
+
+
+def advice_for(subject: Subject) -> Advice:
+    return _BY_EDIT[subject.problem.edit](subject)
+
+
+def _yaml(value: object) -> str:
+    """JSON is YAML, and quotes whatever a name holds."""
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _hcl(text: str) -> str:
+    return re.sub(r"([$%])\{", r"\1\1{", _yaml(text))
+
+
+def _hcl_map(values: Mapping[str, str]) -> str:
+    return "{ " + ", ".join(f"{_hcl(k)} = {_hcl(v)}" for k, v in values.items()) + " }"
+
+
+def _edit_of_target(of: Subject) -> str:
+    """Terraform for an owner, YAML for a node class, and the AWS CLI for a single resource."""
+    target, values = of.target, of.values
+    if target.type == ASG:
+        return "\n".join(
+            f"tag {{\n  key                 = {_hcl(key)}\n  value               = {_hcl(value)}\n"
+            "  propagate_at_launch = true\n}"
+            for key, value in values.items()
+        )
+    if target.type in ("nodeclass", "nodepool"):
+        return f"spec:\n  tags: {_yaml(values)}"
+    if target.type == LAUNCH_TEMPLATE and of.problem.cause is not Cause.NO_SOURCE:
+        return f"# in each tag_specifications block\ntags = {_hcl_map(values)}"
+    if target.type in (LAUNCH_TEMPLATE, NODEGROUP, CLUSTER, ACCOUNT):
+        return f"tags = {_hcl_map(values)}"
+    row = kinds.KINDS.get(target.type)
+    if row is None or row.service == "ec2":
+        tags = _yaml([{"Key": key, "Value": value} for key, value in values.items()])
+        words = ["ec2", "create-tags", "--resources", target.name, "--tags", tags]
+    else:
+        partition = {"cn-": "aws-cn", "us-gov-": "aws-us-gov"}
+        prefix = next(
+            (name for start, name in partition.items() if of.region.startswith(start)), "aws"
+        )
+        arn = Ref(target.type, target.name).arn(prefix, of.region, of.account)
+        words = ["resourcegroupstaggingapi", "tag-resources", "--resource-arn-list", arn]
+        words += ["--tags", _yaml(values)]
+    return shlex.join(["aws", *words, "--region", of.region])
+
+
+def _what_it_reaches(of: Subject) -> str:
+    if of.target.type in ("nodeclass", "nodepool"):
+        return f"Mind that {_REPLACES_NODES}."
+    if of.target.type == LAUNCH_TEMPLATE and of.problem.cause is not Cause.NO_SOURCE:
+        return (
+            "A new version reaches only later launches, and makes a node group replace its nodes."
+        )
+    if of.problem.cause is Cause.STALE_SOURCE:
+        return "Until then, each new resource has the wrong value until tagheir replaces it."
+    if of.problem.cause is Cause.SKIPPED:
+        return ""
+    if of.target.type == ASG:
+        return f"AWS gives it to new instances only. {of.passes_it_on}"
+    if of.target.type in (LAUNCH_TEMPLATE, NODEGROUP, CLUSTER):
+        return f"AWS copies these tags to nothing, and replaces no instance. {of.passes_it_on}"
+    return ""
+
+
+def _tag(of: Subject) -> Advice:
+    if not of.problem.detail:
+        return Advice(f"Tag {of.named} with {of.keys}", _edit_of_target(of), _what_it_reaches(of))
+    rule = _rule(of)
+    if of.target.type == "namespace":
+        other = "A StorageClass's tagSpecification parameters reach only new volumes."
+    else:
+        other = f"You could put it in the EC2NodeClass's spec.tags, but {_REPLACES_NODES}."
+    return rule._replace(note=f"{rule.note} {other}")
+
+
+def _rule(of: Subject) -> Advice:
+    match = dict(cast(Match, of.problem.detail))
+    what = " in ".join(f"{field} {name}" for field, name in reversed(match.items()))
+    globs = {field: glob.escape(name) for field, name in match.items()}
+    tags = {key: value.replace("$", "$$") for key, value in of.values.items()}
+    how = f"rules:\n  - match: {_yaml(globs)}\n    tags: {_yaml(tags)}"
+    return Advice(f"Add a rule that gives {what} {of.keys}", how, of.passes_it_on)
+
+
+def _propagate(of: Subject) -> Advice:
+    if of.target.type == CLUSTER:
+        action = f"Turn on PropagateAtLaunch for {of.keys} on the groups of {of.named}"
+        return Advice(
+            action, "inherit:\n  unpropagated: true", "Or let the policy take them as they are."
+        )
+    action = f"Turn on PropagateAtLaunch for {of.keys} on {of.named}"
+    return Advice(action, _edit_of_target(of), _what_it_reaches(of))
+
+
+def _correct(of: Subject) -> Advice:
+    return Advice(f"Correct {of.keys} on {of.named}", _edit_of_target(of), _what_it_reaches(of))
+
+
+def _correct_and_enforce(of: Subject) -> Advice:
+    note = f"What it has launched keeps the old value, unless `enforce` lists {of.keys}."
+    if of.target.type == LAUNCH_TEMPLATE:
+        note = "What it has launched keeps the old value, until it is replaced."
+    elif of.target.type == "nodeclass":
+        note = _what_it_reaches(of)
+    return _correct(of)._replace(note=note)
+
+
+def _make_room(of: Subject) -> Advice:
+    action = f"Remove tags from {of.named}, to make room for {of.keys}"
+    return Advice(action, note="tagheir's marker takes one place too.")
+
+
+def _controller(of: Subject) -> Advice:
+    remedy = str(of.problem.detail)
+    return Advice(
+        f"Have the controller of {of.named} set {of.keys}", note=f"{remedy[0].upper()}{remedy[1:]}."
+    )
+
+
+def _row(of: Subject) -> Advice:
+    miss = cast(Miss, of.problem.detail)
+    spec, row = of.policy.tables[miss.table], ", ".join(miss.looked_for)
+    columns = [miss.empty_column] if miss.empty_column else spec.reads
+    lines = [[*spec.by, *columns], [*miss.looked_for, *[VALUE] * len(columns)]]
+    csv.writer(how := io.StringIO(), lineterminator="\n").writerows(lines)
+    action = f"Add a row for {row} to the table {miss.table}"
+    if miss.empty_column:
+        action = f"Fill in {miss.empty_column} for {row} in the table {miss.table}"
+    then = "" if spec.is_url else " Then run `tagheir policy push`."
+    return Advice(action, how.getvalue().rstrip(), f"The table is {spec.file}.{then}")
+
+
+def _enforce(of: Subject) -> Advice:
+    how = f"enforce: {_yaml([*of.policy.enforce, *of.values])}"
+    note = "It then replaces others' values on every resource, so look at `tagheir plan` first."
+    return Advice(f"Add {of.keys} to the policy's `enforce`", how, note)
+
+
+def _include(of: Subject) -> Advice:
+    policy, keys = of.policy, list(of.values)
+    kept = [each for each in policy.exclude if not any(matches_any(key, [each]) for key in keys)]
+    how = f"inherit:\n  include: {_yaml(list(dict.fromkeys([*policy.include, *keys])))}"
+    how += f"\n  exclude: {_yaml(kept)}" if len(kept) < len(policy.exclude) else ""
+    return Advice(f"Let the policy inherit {of.keys}", how, of.passes_it_on)
+
+
+def _follow(of: Subject) -> Advice:
+    how = f"inherit:\n  from: {_yaml([*of.policy.inherit_from, of.problem.detail])}"
+    note = "Its other tags are then inherited too, so look at `tagheir plan` first."
+    return Advice(f"Add {of.problem.detail} to the policy's `inherit.from`", how, note)
+
+
+def _list_kind(of: Subject) -> Advice:
+    how = f"resources: {_yaml([*of.policy.resources, of.problem.detail])}"
+    note = "If the stack has a `resources` option, add it there too."
+    return Advice(f"Add {of.problem.detail} to the policy's `resources`", how, note)
+
+
+def _allow(of: Subject) -> Advice:
+    allowed = {
+        key: {"values": [*(of.policy.keys.spec(key).values or ()), value]}
+        for key, value in of.values.items()
+    }
+    how = "keys:\n" + "\n".join(f"  {_yaml(key)}: {_yaml(spec)}" for key, spec in allowed.items())
+    return Advice(f"Correct what {of.problem.detail} gives {of.keys}, or allow that value", how)
+
+
+def _wait(of: Subject) -> Advice:
+    return Advice(f"Run this again when what supplies {of.keys} can be read")
+
+
+_BY_EDIT: dict[Edit, Callable[[Subject], Advice]] = {
+    Edit.TAG: _tag,
+    Edit.PROPAGATE: _propagate,
+    Edit.CORRECT: _correct,
+    Edit.CORRECT_AND_ENFORCE: _correct_and_enforce,
+    Edit.MAKE_ROOM: _make_room,
+    Edit.CONTROLLER: _controller,
+    Edit.ROW: _row,
+    Edit.RULE: _rule,
+    Edit.ENFORCE: _enforce,
+    Edit.INCLUDE: _include,
+    Edit.FOLLOW: _follow,
+    Edit.LIST_KIND: _list_kind,
+    Edit.ALLOW: _allow,
+    Edit.WAIT: _wait,
+}
