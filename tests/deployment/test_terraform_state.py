@@ -1,6 +1,7 @@
 """--terraform-state, on state that OpenTofu writes against moto, and against its real next plan."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -10,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.offline import ROOT, dead_endpoint, offline_environment, require
-from tests.support.servers import moto_server
+from tests.support.servers import client_for, moto_server
 
 pytestmark = pytest.mark.deployment
 TOOLS = ROOT / ".tools/tofu"
@@ -26,6 +27,10 @@ def run(tmp_path):
         environment = offline_environment(endpoint) | {"CHECKPOINT_DISABLE": "1"}
         environment |= dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY"), dead_endpoint())
         environment |= dict.fromkeys(("NO_PROXY", "no_proxy"), "127.0.0.1")
+        ec2 = client_for("ec2", endpoint)
+        (seed,) = ec2.run_instances(ImageId="ami-12c6146b", MinCount=1, MaxCount=1)["Instances"]
+        image = ec2.create_image(InstanceId=seed["InstanceId"], Name="base")["ImageId"]
+        environment |= {"TF_VAR_image": image, "TF_CLI_CONFIG_FILE": os.devnull}
 
         def run(program, *arguments):
             result = subprocess.run(

@@ -1,6 +1,6 @@
 """A bill, added up by resource and by day."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import date
 from enum import IntEnum, auto
@@ -22,8 +22,8 @@ class Label(NamedTuple):
 
     part: Part
     values: Values
-    service_code: str
-    service_name: str
+    # The service's code, or where there is none its name.
+    service: str
 
 
 class Launcher(NamedTuple):
@@ -97,12 +97,14 @@ class Month:
     # By account: its latest name with that name's day, and the measured keys among its own tags.
     account_names: dict[str, tuple[date, str]] = field(default_factory=dict)
     account_keys: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
-    # Some rows of a service give only its code.
-    service_names: dict[str, str] = field(default_factory=dict)
+    # For each service's code, the number of rows that give each name for it.
+    service_names: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
 
     def service_of(self, label: Label) -> str:
-        code = label.service_code
-        return label.service_name or self.service_names.get(code) or code or "(not given)"
+        names = self.service_names.get(label.service)
+        return (
+            max(sorted(names), key=names.__getitem__) if names else label.service or "(not given)"
+        )
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,9 @@ NO_RESOURCE_IDS = (
 )
 _RESERVATION_ARN = "reservation_reservation_a_r_n"
 _GROSS, _NET = "line_item_unblended_cost", "line_item_net_unblended_cost"
+_CODE = "line_item_product_code"
 _PARENT = "split_line_item_parent_resource_id"
+HAS_NET_COST, IS_DISCOUNTED = 1, 2
 LACKS_A_COLUMN = "has reservations or Savings Plans, and lacks the column"
 
 
@@ -53,14 +55,13 @@ class Layout:
     region: str
     account_name: str
     resource: str
-    service_code: str
+    service: str
     service_name: str
     nature: str
     # What was to be paid for the row.
     invoiced: str
-    # Whether it has a net cost, and whether that differs from its gross cost.
-    is_net: str
-    is_discounted: str
+    # The sum of those of `HAS_NET_COST` and `IS_DISCOUNTED` that hold.
+    discounting: str
     # NULL for AWS's rows, and otherwise the name of the other cloud.
     other_provider: str = "NULL::VARCHAR"
 
@@ -133,6 +134,8 @@ def _cur(columns: _Columns, basis: str) -> Layout:
     row_type = columns.text("line_item_line_item_type", optional=basis == "billed")
     is_split = _is_split(columns)
     name = columns.text("product_product_name", optional=True)
+    name = f"coalesce({name}, nullif({columns.entry('product', 'product_name')}, ''))"
+    is_discounted = f"{net} <> {billed} OR (ends_with({row_type}, 'Discount') AND {billed} <> 0)"
     is_cancelled = f"{row_type} IN ('SavingsPlanCoveredUsage', 'SavingsPlanNegation')"
     return Layout(
         name="CUR",
@@ -147,10 +150,10 @@ def _cur(columns: _Columns, basis: str) -> Layout:
             WHEN {is_cancelled if basis == "billed" else "false"} THEN {Nature.CANCELLED}
             ELSE {Nature.CHARGE} END""",
         invoiced=f"coalesce({net}, {billed})",
-        is_net=f"{net} IS NOT NULL",
-        is_discounted=f"{net} <> {billed} OR (ends_with({row_type}, 'Discount') AND {billed} <> 0)",
-        service_code=columns.text("line_item_product_code", optional=True),
-        service_name=f"coalesce({name}, {columns.entry('product', 'product_name')})",
+        discounting=f"""(if({net} IS NULL, 0, {HAS_NET_COST})
+            + if({is_discounted}, {IS_DISCOUNTED}, 0))::TINYINT""",
+        service=columns.text(_CODE) if columns.find(_CODE) else name,
+        service_name=name,
         currency=columns.text("line_item_currency_code", optional=True),
         period=columns.date("bill_billing_period_start_date", "line_item_usage_start_date"),
         day=columns.date("line_item_usage_start_date"),
@@ -222,10 +225,9 @@ def _focus(columns: _Columns, basis: str) -> Layout:
             THEN {Nature.CREDIT} ELSE {Nature.CHARGE} END""",
         # FOCUS gives every cost after its discounts.
         invoiced=columns.amount("billed_cost"),
-        is_net="true",
-        is_discounted="false",
-        service_code=columns.text("x_service_code", optional=True),
-        service_name=columns.text("service_name", optional=True),
+        discounting=f"{HAS_NET_COST}::TINYINT",
+        service=columns.text("service_name", optional=True),
+        service_name="NULL::VARCHAR",
         account_name=columns.text("sub_account_name", optional=True),
         currency=columns.text("billing_currency", optional=True),
         period=columns.date("billing_period_start", "charge_period_start"),

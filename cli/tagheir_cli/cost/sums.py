@@ -1,9 +1,9 @@
 """Adds a file's rows to their months. DuckDB does the summing, in one pass."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import date
-from functools import cache
+from functools import cache, partial
 from sys import intern
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from tagheir.policy.keys import Keys
 from tagheir_cli.cost.bill import Charges, FileSummary, Label, Launcher, Month, Part
 from tagheir_cli.cost.bill_tags import BillTag, tag_maps, tags_in
 from tagheir_cli.cost.database import Database
-from tagheir_cli.cost.layouts import Layout, Nature, layout_of
+from tagheir_cli.cost.layouts import HAS_NET_COST, IS_DISCOUNTED, Layout, Nature, layout_of
 from tagheir_cli.cost.limits import MAX_ROW_COST, YEARS, TooLarge
 from tagheir_cli.cost.manifests import BillFile
 from tagheir_cli.cost.tables import Table
@@ -28,21 +28,20 @@ class _Sum(NamedTuple):
     other_provider: str | None
     nature: int
     account: str | None
-    # These two are set for a day.
+    service: str | None
+    # These four are set for a day.
     day: date
     account_name: str | None
-    # These three are set for a resource.
-    resource: str | None
-    service_code: str | None
     service_name: str | None
+    discounting: int
+    # This is set for a resource.
+    resource: str | None
     region: str | None
     ends: date | None
     rows: int
     cost: float
     invoiced: float
     largest_cost: float
-    is_net: bool
-    is_discounted: bool | None
     # The tags that name what launched the resource.
     group: str | None
     pool: str | None
@@ -57,31 +56,35 @@ _LAUNCHER_TAGS = (
 )
 
 
-def _launcher_fields(every_tag: Sequence[BillTag]) -> list[str]:
+def _launcher_fields(every_tag: Sequence[BillTag]) -> Iterator[str | None]:
     """They are on the bill only where somebody has activated them."""
-    fields = []
     for keys in _LAUNCHER_TAGS:
         found = [f"nullif({t.sql}, '')" for t in every_tag if any(map(t.is_exactly, keys))]
-        fields.append(f"coalesce({', '.join(found)})" if found else "NULL::VARCHAR")
-    return fields
+        yield f"coalesce({', '.join(found)})" if found else None
 
 
-def _query(table: Table, layout: Layout, tags: Sequence[BillTag], launcher: Sequence[str]) -> str:
-    """Two sums in one pass. One by resource and day together could be as large as the bill."""
+def _query(
+    table: Table, layout: Layout, tags: Sequence[BillTag], every_tag: Sequence[BillTag]
+) -> str:
+    """Two sums in one pass. One by resource and day together could be as large as the bill.
+
+    With many resources DuckDB spills every row to disk, so each column of a resource's sum is dear.
+    """
     fields = {name: sql for name, sql in vars(layout).items() if name != "name"}
     fields |= {f"tag{number}": tag.sql for number, tag in enumerate(tags)}
-    fields |= {f"launcher{number}": sql for number, sql in enumerate(launcher)}
+    launcher = {f"launcher{n}": sql for n, sql in enumerate(_launcher_fields(every_tag))}
+    fields |= {name: sql for name, sql in launcher.items() if sql}
+    launchers = ", ".join(f"max({name})" if sql else "NULL" for name, sql in launcher.items())
     values = "".join(f", tag{number}" for number in range(len(tags)))
     return f"""
-        SELECT grouping(day) = 0, period, currency, other_provider, nature, account,
-            day, account_name, resource, service_code, service_name, max(region), max(ends),
+        SELECT grouping(day) = 0, period, currency, other_provider, nature, account, service,
+            day, account_name, service_name, discounting, resource, max(region), max(ends),
             count(*), sum(cost), sum(invoiced), max(greatest(abs(cost), abs(invoiced))),
-            bool_or(is_net), bool_or(is_discounted), max(launcher0), max(launcher1), max(launcher2)
-            {values}
+            {launchers} {values}
         FROM (SELECT {", ".join(f"{sql} AS {name}" for name, sql in fields.items())}
             FROM {table.sql})
-        GROUP BY period, currency, other_provider, nature, account {values},
-            GROUPING SETS ((day, account_name), (resource, service_code, service_name))"""
+        GROUP BY period, currency, other_provider, nature, account, service {values},
+            GROUPING SETS ((day, account_name, service_name, discounting), (resource))"""
 
 
 class Sums:
@@ -99,12 +102,13 @@ class Sums:
         account_tags = list(filter(self._is_measured, of_accounts))
 
         @cache
-        def label_of(nature: int, code: str | None, name: str | None, texts: Values) -> Label:
-            return _label(nature, self._values(tags, texts), code or "", name or "")
+        def label_of(nature: int, service: str | None, texts: Values) -> Label:
+            return _label(nature, self._values(tags, texts), service or "")
 
+        values_of_account = cache(partial(self._values, account_tags))
         summaries: dict[str, FileSummary] = {}
         account_texts_start = _FIELDS + len(tags)
-        query = _query(table, layout, [*tags, *account_tags], _launcher_fields(every_tag))
+        query = _query(table, layout, [*tags, *account_tags], every_tag)
         for fields in database.rows(query):
             row = _checked(_Sum(*fields[:_FIELDS]))
             name = _month_of(row.period)
@@ -115,10 +119,10 @@ class Sums:
             if name not in summaries:
                 summaries[name] = FileSummary(file.name, layout.name, file.delivery)
             texts = fields[_FIELDS:account_texts_start]
-            label = label_of(row.nature, row.service_code, row.service_name, texts)
+            label = label_of(row.nature, row.service, texts)
             summaries[name].contents += hash((row.day, row.account, row.resource))
             if row.is_by_day:
-                of_account = self._values(account_tags, fields[account_texts_start:])
+                of_account = values_of_account(fields[account_texts_start:])
                 self._note_day(month, summaries[name], row, label, of_account)
             if row.nature == Nature.DISCOUNT:
                 self._discounts.append((month, summaries[name], row, label))
@@ -160,8 +164,11 @@ class Sums:
         """All that a day's sum says beside its cost."""
         day, account = _day_of(row), _account_of(row.account)
         month.currencies.update([row.currency] if row.currency else ())
-        month.has_discounts |= bool(row.is_discounted)
-        month.has_net_costs |= row.is_net and row.nature in (Nature.CHARGE, Nature.CANCELLED)
+        month.has_discounts |= bool(row.discounting & IS_DISCOUNTED)
+        if row.discounting & HAS_NET_COST and row.nature in (Nature.CHARGE, Nature.CANCELLED):
+            month.has_net_costs = True
+        if row.service and row.service_name:
+            month.service_names[row.service][row.service_name] += row.rows
         if row.account_name:
             named = (day, row.account_name)
             month.account_names[account] = max(month.account_names.get(account, named), named)
@@ -178,14 +185,14 @@ class Sums:
         file.accounts.add(account)
 
 
-def _label(nature: int, values: Values, service_code: str, service_name: str) -> Label:
+def _label(nature: int, values: Values, service: str) -> Label:
     part = Part.ALLOCATED if all(values) else Part.UNALLOCATED
     if nature in (Nature.CREDIT, Nature.DISCOUNT):
         part = Part.CREDITS
     elif nature == Nature.CANCELLED:
         # The row that cancels has no tags, so the two only add up to nothing if neither has any.
         part, values = Part.UNALLOCATED, (None,) * len(values)
-    return Label(part, values, service_code, service_name)
+    return Label(part, values, service)
 
 
 def _checked(row: _Sum) -> _Sum:
@@ -249,8 +256,6 @@ def _add(month: Month, file: FileSummary, row: _Sum, label: Label) -> None:
     if row.nature == Nature.CANCELLED:
         charges = _charges_of(month, file, charges.account, "")
     charges.costs[label] = charges.costs.get(label, 0) + row.cost
-    if label.service_name and label.service_code:
-        month.service_names.setdefault(label.service_code, label.service_name)
 
 
 def _charges_of(month: Month, file: FileSummary, account: str, resource: str) -> Charges:

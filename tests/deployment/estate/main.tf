@@ -5,18 +5,20 @@ terraform {
   }
 }
 
+variable "image" {}
+
 provider "aws" {
   region = "eu-west-1"
 }
 
 resource "aws_instance" "plain" {
-  ami           = "ami-12c6146b"
+  ami           = var.image
   instance_type = "m5.large"
   user_data     = "PASSWORD=hunter2"
 }
 
 resource "aws_instance" "with_block" {
-  ami           = "ami-12c6146b"
+  ami           = var.image
   instance_type = "m5.large"
   root_block_device {
     volume_size = 8
@@ -24,14 +26,14 @@ resource "aws_instance" "with_block" {
 }
 
 resource "aws_instance" "with_volume_tags" {
-  ami           = "ami-12c6146b"
+  ami           = var.image
   instance_type = "m5.large"
   volume_tags   = { Disk = "root" }
 }
 
 resource "aws_launch_template" "web" {
   name          = "web"
-  image_id      = "ami-12c6146b"
+  image_id      = var.image
   instance_type = "m5.large"
 }
 
