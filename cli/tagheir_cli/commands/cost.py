@@ -1,4 +1,3 @@
-import gc
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -49,9 +48,6 @@ def run(common: Common, choice: PolicyChoice, question: Question) -> int:
         raise Failure("`cost` needs DuckDB. In tagheir's folder, run: pip install '.[cost]'")
     from tagheir_cli.cost.reading import Wanted, read_bill
 
-    # A large bill becomes millions of objects that live to the end. By default Python would search
-    # them for garbage again and again, which takes a tenth of the run.
-    gc.set_threshold(100_000)
     has_plan = question.plan or bool(choice.export)
     if common.spread and not has_plan:
         raise click.UsageError("--accounts, --ou and --regions say where to plan. Add --plan.")

@@ -1,5 +1,7 @@
 """From a command's flags to the accounts that it works on."""
 
+import gc
+
 from tagheir_cli.accounts.account import Account, Choices
 from tagheir_cli.accounts.exported_fleet import exported_fleet
 from tagheir_cli.accounts.fleet import Fleet
@@ -13,6 +15,9 @@ def open_fleet(
     common: Common, choice: PolicyChoice, only: Narrowing = EVERYTHING
 ) -> Fleet[Account]:
     """For a command that only reads, and so can work from exports."""
+    # A large account or bill becomes millions of objects that live to the end. By default Python
+    # would search them for garbage again and again, which takes a tenth of the run.
+    gc.set_threshold(100_000)
     if choice.export:
         return exported_fleet(_choices(common, choice), choice.export, only)
     return open_live_fleet(common, choice, only)

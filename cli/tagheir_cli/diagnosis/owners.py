@@ -1,5 +1,7 @@
 """The one owner that a resource is listed under."""
 
+from collections.abc import Iterator
+
 from tagheir.model import kinds, naming, owner_types
 from tagheir.planner import Plan
 from tagheir.tags import conventions
@@ -15,17 +17,18 @@ def _is_its_own_owner(kind: str) -> bool:
 
 
 def owner_of(plan: Plan) -> str:
+    return next((f"{kind} {name}" for kind, name in _candidates(plan) if name), NO_OWNER)
+
+
+def _candidates(plan: Plan) -> Iterator[tuple[str, str | None]]:
     line = [up.resource for up in plan.lineage.upwards()]
-    top = line[-1]
-    cluster = owner_types.nearest_cluster(plan.lineage)
-    candidates = {
-        "nodepool": naming.nodepool_name(top),
-        owner_types.NODEGROUP: top.tags.get(naming.NODEGROUP_TAG),
-        owner_types.ASG: top.tags.get(naming.GROUP_TAG),
-        owner_types.CLUSTER: cluster,
-        owner_types.LAUNCH_TEMPLATE: top.tags.get(naming.TEMPLATE_TAG),
-        top.kind: top.id if _is_its_own_owner(top.kind) else None,
-    }
-    if any(map(conventions.is_persistent_volume, line)):
-        candidates = {owner_types.CLUSTER: cluster}
-    return next((f"{kind} {name}" for kind, name in candidates.items() if name), NO_OWNER)
+    # A persistent volume belongs to its cluster, and not to its node.
+    top = None if any(map(conventions.is_persistent_volume, line)) else line[-1]
+    if top:
+        yield "nodepool", naming.nodepool_name(top)
+        yield owner_types.NODEGROUP, top.tags.get(naming.NODEGROUP_TAG)
+        yield owner_types.ASG, top.tags.get(naming.GROUP_TAG)
+    yield owner_types.CLUSTER, owner_types.nearest_cluster(plan.lineage)
+    if top:
+        yield owner_types.LAUNCH_TEMPLATE, top.tags.get(naming.TEMPLATE_TAG)
+        yield top.kind, top.id if _is_its_own_owner(top.kind) else None
