@@ -157,6 +157,13 @@ def test_a_csv_as_people_save_it(cli, tmp_path, encoding):
     assert cli.json("cost", str(path), *KEY)["allocated"] == 5
 
 
+def test_spaces_after_the_separators_change_nothing(cli, tmp_path):
+    path = Path(write_bill(tmp_path / "b.csv", with_commitments(), "legacy"))
+    clean = cli.json("cost", str(path), "--key", "CostCenter")
+    path.write_text(path.read_text().replace(",", ", "))
+    assert cli.json("cost", str(path), "--key", "CostCenter") == clean
+
+
 def test_duckdb_may_fetch_no_extension(tmp_path):
     with open_database(tmp_path) as opened:
         settings = "SELECT value FROM duckdb_settings() WHERE name LIKE 'auto%known_extensions'"

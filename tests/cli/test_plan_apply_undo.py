@@ -271,7 +271,7 @@ def test_explain_shows_the_owners_and_each_keys_story(moto, cli):
     assert f"volume {volume}\n└── instance {instance}\n    ├── asg web" in output
     assert f'+ Team = "web"  from parent {instance}\n    ahead of "group" from asg web' in output
     assert "${nodepool} has no value and no fallback" in output
-    assert "Required, and nothing supplies it: Cost" in output
+    assert "1. Tag the Auto Scaling group web with Cost" in output
     document = cli.json("explain", volume)
     decisions = {decision["key"]: decision for decision in document["decisions"]}
     assert [offer["value"] for offer in decisions["Team"]["beat"]] == ["group", "nobody"]

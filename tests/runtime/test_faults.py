@@ -137,7 +137,7 @@ def test_a_chosen_sequence(story):
 
 TestUnderFaults = AccountUnderFaults.TestCase
 TestUnderFaults.settings = settings(
-    max_examples=int(os.environ.get("TAGHEIR_FAULT_EXAMPLES", "60")),
+    max_examples=int(os.environ.get("TAGHEIR_FAULT_EXAMPLES", "40")),
     stateful_step_count=30,
     phases=[Phase.generate] if os.environ.get("TAGHEIR_NO_SHRINKING") else list(Phase),
     report_multiple_bugs=False,

@@ -88,9 +88,9 @@ def _csv(name: str, start: bytes) -> Table:
     )
     delimiter, headings = max(rows, key=lambda row: len(row[1]))
     columns = [
-        Column(text.strip(), f"c{number}", "VARCHAR") for number, text in enumerate(headings)
+        Column(text.strip(), f"trim(c{number})", "VARCHAR") for number, text in enumerate(headings)
     ]
-    types = ", ".join(f"{column.sql}: 'VARCHAR'" for column in columns)
+    types = ", ".join(f"c{number}: 'VARCHAR'" for number in range(len(columns)))
     return Table(
         f"""read_csv({name}, auto_detect = false, header = true, columns = {{{types}}},
             delim = {literal(delimiter)}, quote = '"', escape = '"', nullstr = ['', 'NULL'],

@@ -6,6 +6,7 @@ import io
 import itertools
 import json
 import os
+import sys
 import tempfile
 from collections import Counter
 from functools import partial
@@ -13,6 +14,7 @@ from pathlib import Path
 from unittest import mock
 
 from botocore.exceptions import ReadTimeoutError
+from hypothesis import assume
 from hypothesis import strategies as st
 from hypothesis.stateful import initialize, precondition, rule
 
@@ -382,6 +384,9 @@ class AccountUnderFaults(ChangingAccount):
         self.account.clock.sleep(25 * 3600)
         for name in names:
             self.record.assert_marker_agrees(name)
+        # A rare sequence leaves too many origins possible to try them all. Hypothesis drops it,
+        # does not count it, and draws another.
+        assume(sum(map(self.record.count_models, names)) <= 3000)
         outcomes, self.queue = {name: self.record.outcomes(name) for name in names}, []
         run = world.drain(SWEEP)
         assert (run.failed, run.metric("SweepLeftUndone")) == ([], 0)
@@ -395,7 +400,8 @@ class AccountUnderFaults(ChangingAccount):
         assert self.harm == []
 
     def teardown(self):
-        if hasattr(self, "workers"):
+        is_stopping_early = sys.exception() is not None
+        if hasattr(self, "workers") and not is_stopping_early:
             self.faults_stop_and_one_sweep_runs()
 
 

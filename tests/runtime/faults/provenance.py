@@ -12,12 +12,9 @@ import itertools
 import math
 from collections import defaultdict
 
-from hypothesis import reject
-
 from tests.runtime.faults import model
 from tests.runtime.faults.model import ALIAS, ALIASED, GROUP, MARKER, Model, kind_of
 
-_MOST_MODELS = 500
 _ORIGINS = (*model.FROM_POLICY, "owner", "group", "image", "named-instance", "network", "account")
 
 
@@ -60,13 +57,14 @@ class Provenance:
             if (MARKER in tags if key == MARKER else tags.get(key) == value)
         }
 
+    def count_models(self, name):
+        chain = model.chain_of(self._world, name)
+        return math.prod(len(origins) for up in chain for origins in self.ours(up).values())
+
     def models(self, name):
         """One for each way that the origins on the resource and its parents could be."""
         chain = model.chain_of(self._world, name)
         entries = {(up, key): origins for up in chain for key, origins in self.ours(up).items()}
-        # A rare sequence leaves too many to try. It is dropped, and Hypothesis draws another.
-        if math.prod(map(len, entries.values())) > _MOST_MODELS:
-            reject()
         for choice in itertools.product(*(sorted(o, key=str) for o in entries.values())):
             ours = defaultdict(dict)
             for (up, key), origin in zip(entries, choice, strict=True):
