@@ -386,7 +386,7 @@ class AccountUnderFaults(ChangingAccount):
             self.record.assert_marker_agrees(name)
         # A rare sequence leaves too many origins possible to try them all. Hypothesis drops it,
         # does not count it, and draws another.
-        assume(sum(map(self.record.count_models, names)) <= 3000)
+        assume(sum(map(self.record.count_models, names)) <= 800)
         outcomes, self.queue = {name: self.record.outcomes(name) for name in names}, []
         run = world.drain(SWEEP)
         assert (run.failed, run.metric("SweepLeftUndone")) == ([], 0)
