@@ -181,6 +181,20 @@ def test_export_writes_a_file_for_each_place_and_cost_plans_them_all(cli, org, t
     ]
 
 
+def test_groups_of_one_name_in_two_accounts_are_two_fixes(cli, org, tmp_path):
+    charges = []
+    for account, cost in ((SHOP, "5"), (LAB, "2")):
+        org.places[account, EU].groups["web"] = {}
+        charges.append(Charge(org.places[account, EU].launch("web"), cost, account=account))
+    bill = write_bill(tmp_path / "bill.csv", charges)
+    document = cli.json("cost", bill, "--key", "Team", "--plan", *EVERYWHERE)
+    assert [(t["account"], t["region"], t["target"], t["amount"]) for t in document["todo"]] == [
+        (SHOP, EU, {"type": "asg", "name": "web"}, 5),
+        (LAB, EU, {"type": "asg", "name": "web"}, 2),
+    ]
+    assert [each["account_name"] for each in document["by_account"]] == ["shop", "lab"]
+
+
 @pytest.fixture
 def rollout(org):
     """The caller's account has the publisher, and the shop's function follows its bucket."""

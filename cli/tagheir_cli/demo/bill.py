@@ -13,6 +13,7 @@ from tagheir_simulator.account import ACCOUNT_ID, REGION
 
 DAYS = 30
 _EC2 = f"arn:aws:ec2:{REGION}:{ACCOUNT_ID}"
+_COMPUTE, _RDS = "Amazon Elastic Compute Cloud", "Amazon Relational Database Service"
 _ARN_TYPES = {"snap": "snapshot", "nat": "natgateway", "eipalloc": "elastic-ip"}
 # What tagheir cannot reach: another service, and tax.
 _OTHERS: list[tuple[str, Tags, float]] = [
@@ -46,6 +47,7 @@ def as_csv(estate: Estate) -> str:
             "line_item_usage_account_id": ACCOUNT_ID,
             "product_region_code": REGION,
             "line_item_line_item_type": "Usage" if billed_id else "Tax",
+            "product_product_name": _RDS if ":rds:" in billed_id else _COMPUTE,
             "line_item_resource_id": billed_id,
             "line_item_currency_code": "USD",
             "line_item_unblended_cost": price,
