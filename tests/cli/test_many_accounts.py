@@ -187,7 +187,8 @@ def test_groups_of_one_name_in_two_accounts_are_two_fixes(cli, org, tmp_path):
         org.places[account, EU].groups["web"] = {}
         charges.append(Charge(org.places[account, EU].launch("web"), cost, account=account))
     bill = write_bill(tmp_path / "bill.csv", charges)
-    document = cli.json("cost", bill, "--key", "Team", "--plan", *EVERYWHERE)
+    policy = cli.file("required: [Team]")
+    document = cli.json("cost", bill, "--policy", policy, "--plan", *EVERYWHERE)
     assert [(t["account"], t["region"], t["target"], t["amount"]) for t in document["todo"]] == [
         (SHOP, EU, {"type": "asg", "name": "web"}, 5),
         (LAB, EU, {"type": "asg", "name": "web"}, 2),
