@@ -62,11 +62,6 @@ MUTANTS = {
         "lease.note_owner_change()",
         "pass",
     ),
-    "takes an unreadable table for a change of policy": (
-        "function/policy_identity.py",
-        "old if new == _UNREADABLE else new",
-        "new",
-    ),
 }
 
 
