@@ -95,7 +95,10 @@ class Estate:
     def _tags_of(self, its_type, name, how):
         if its_type == "launch-template":
             (template,) = self.account.templates.values()
-            return template.versions[1]["instance"] if "tag_spec" in how else template.tags
+            # A key that is new to a specification would reach no instance that exists.
+            is_corrected = "tag_spec" in how and "Team" in template.versions[1]["instance"]
+            assert is_corrected or "tag_spec" not in how
+            return template.versions[1]["instance"] if is_corrected else template.tags
         is_cluster = its_type == "cluster"
         return (
             self.account.clusters[name] if is_cluster else self.account.nodegroups[*name.split("/")]
@@ -155,6 +158,12 @@ CASES = {
     "a node group": ({}, node_group, "no_source", "nodegroup"),
     "a cluster's own": (EVERY_KIND, of_a_cluster, "no_source", "cluster"),
     "a template's": ({}, from_a_template({}), "no_source", "launch-template"),
+    "a template's, under our placeholder": (
+        SPELT | {"defaults": {"Team": "tbd"}},
+        from_a_template({}),
+        "placeholder",
+        "launch-template",
+    ),
     "a lone instance": ({}, lone({}), "no_source", "instance"),
     "a loose volume": ({}, lambda e: e.account.create_volume(), "no_source", "volume"),
     "a balancer": (

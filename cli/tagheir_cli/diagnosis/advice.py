@@ -61,6 +61,11 @@ class Subject:
         return f"{_NOUNS.get(self.target.type, self.target.type)} {self.target.name}"
 
     @property
+    def is_in_specifications(self) -> bool:
+        """A missing key goes in a template's own tags instead, which reach what it has launched."""
+        return self.target.type == LAUNCH_TEMPLATE and self.problem.edit is not Edit.TAG
+
+    @property
     def passes_it_on(self) -> str:
         if self.policy.backfill:
             return "tagheir passes it on to the resources that exist."
@@ -95,7 +100,7 @@ def _edit_of_target(of: Subject) -> str:
         )
     if target.type in ("nodeclass", "nodepool"):
         return f"spec:\n  tags: {_yaml(values)}"
-    if target.type == LAUNCH_TEMPLATE and of.problem.cause is not Cause.NO_SOURCE:
+    if of.is_in_specifications:
         return f"# in each tag_specifications block\ntags = {_hcl_map(values)}"
     if target.type in (LAUNCH_TEMPLATE, NODEGROUP, CLUSTER, ACCOUNT):
         return f"tags = {_hcl_map(values)}"
@@ -117,7 +122,7 @@ def _edit_of_target(of: Subject) -> str:
 def _what_it_reaches(of: Subject) -> str:
     if of.target.type in ("nodeclass", "nodepool"):
         return f"Mind that {_REPLACES_NODES}."
-    if of.target.type == LAUNCH_TEMPLATE and of.problem.cause is not Cause.NO_SOURCE:
+    if of.is_in_specifications:
         return (
             "A new version reaches only later launches, and makes a node group replace its nodes."
         )
