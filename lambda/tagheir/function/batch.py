@@ -22,7 +22,6 @@ from tagheir.function.put_backs import PutBacks
 from tagheir.function.sweep.message import sweep_message
 from tagheir.function.sweep.requests import Job, merged
 from tagheir.function.sweep.state import Sweep
-from tagheir.function.sweep.sweeper import Sweeper
 from tagheir.function.telemetry import Metric, Telemetry
 from tagheir.model import Arn, owner_types
 from tagheir.policy import Mode, Policy
@@ -80,6 +79,13 @@ class _Batch:
         with self._on_behalf_of([name for name, _ in hints]):
             failed_ids = follow_hints(invocation, [hint for _, hint in hints])
             self.failed.update(name for name, hint in hints if hint.resource.id in failed_ids)
+        if self._sweeps:
+            self._advance_sweeps(invocation)
+
+    def _advance_sweeps(self, invocation: Invocation) -> None:
+        # Most cold starts are for a launch, which should not wait for this code to load.
+        from tagheir.function.sweep.sweeper import Sweeper
+
         sweeper, whole_has_begun = Sweeper(invocation), False
         for sweep, message_ids, cause in self._sweeps:
             is_new = sweep.policy is None

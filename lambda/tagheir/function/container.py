@@ -1,17 +1,20 @@
 """What the function keeps from one invocation to the next. Losing it only costs calls."""
 
 from collections.abc import MutableMapping
+from typing import TYPE_CHECKING
 
 from cachetools import LRUCache
 
 from tagheir.aws.errors import AwsError
 from tagheir.aws.gateway import Aws
 from tagheir.aws.memory import Memory, new_store
-from tagheir.aws.published import Published
 from tagheir.aws.state_table import StateTable
 from tagheir.aws.table_store import TableStore
 from tagheir.model import Tags
 from tagheir.settings import Settings
+
+if TYPE_CHECKING:
+    from tagheir.aws.published import Published
 
 
 class Container:
@@ -21,8 +24,12 @@ class Container:
         self.aws, self.settings = aws, settings
         self.state = StateTable(aws, settings.state_table)
         self.tables = TableStore(aws, settings.table_bucket)
-        self.published = Published(aws, settings.policy_url) if settings.policy_url else None
-        if self.published:
+        self.published: Published | None = None
+        if settings.policy_url:
+            # Only a member of an organization spends its cold start on this.
+            from tagheir.aws import published
+
+            self.published = published.Published(aws, settings.policy_url)
             aws.account_owners = self.published.account_owners
         # In a member: the identity and version of the policy that the last batch had.
         self.last_policy: str | None = None
