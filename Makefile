@@ -19,9 +19,9 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-# Installs from a wheel and from git, a real cdk deploy, and OpenTofu's state, against emulators.
-test-deploy: .venv/.dev node_modules/.package-lock.json .tools/ministack/.ready .tools/tofu/bin/tofu
-	$(BIN)/pytest -m deployment tests/deployment
+# Installs, and each way to deploy, against emulators. They mostly wait, so three run at once.
+test-deploy: .venv/.dev node_modules/.package-lock.json .tools/ministack/.ready .tools/tofu/.ready
+	$(BIN)/pytest -m deployment --numprocesses 3 --dist loadfile tests/deployment
 
 test-lambda-python: .tools/lambda-python/.ready
 	.tools/lambda-python/bin/python -m pytest --numprocesses 2 --dist loadfile tests/runtime
@@ -63,8 +63,9 @@ node_modules/.package-lock.json: package-lock.json
 tests/iam/node_modules/.package-lock.json: tests/iam/package-lock.json
 	npm ci --no-audit --no-fund --prefix tests/iam
 
-# These two pin their own botocore, so each has an environment to itself.
-.tools/ministack/.ready: PACKAGE := ministack==1.5.33
+# These two pin their own botocore, so each has an environment to itself. Without cbor2, ministack
+# does not understand the Terraform provider's alarms.
+.tools/ministack/.ready: PACKAGE := ministack==1.5.33 cbor2
 .tools/custodian/.ready: PACKAGE := c7n==0.9.53
 .tools/ministack/.ready .tools/custodian/.ready:
 	$(PYTHON) -m venv $(@D)
@@ -74,8 +75,9 @@ tests/iam/node_modules/.package-lock.json: tests/iam/package-lock.json
 .tools/kubernetes/bin/kube-apiserver:
 	$(CONDA) $(CURDIR)/.tools/kubernetes kubernetes-server=1.34 etcd
 
-.tools/tofu/bin/tofu:
-	$(CONDA) $(CURDIR)/.tools/tofu opentofu=1.11.5 terraform-provider-aws=6.46.0
+.tools/tofu/.ready:
+	$(CONDA) $(CURDIR)/.tools/tofu opentofu=1.11.5 terraform-provider-aws=6.46.0 tflint
+	@touch $@
 
 .tools/lambda-python/.ready: pyproject.toml requirements-dev.txt
 	$(CONDA) $(CURDIR)/$(@D) python=$(LAMBDA_PYTHON) pip

@@ -13,7 +13,7 @@ from benchmarks import tools
 from benchmarks.calls import GROUPS_ONLY
 from benchmarks.figure import Figure
 from benchmarks.moto_server import serving
-from tagheir_cdk.bundling import asset_directory
+from tagheir_blueprint.asset import asset_directory
 from tagheir_simulator import events
 
 ROUNDS = 21

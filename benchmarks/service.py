@@ -11,7 +11,7 @@ from typing import Any
 from benchmarks.metered import Meter
 from tagheir.function.batch import handle
 from tagheir.settings import DEFAULT_CONCURRENCY
-from tagheir_cdk.queueing import BATCH_SIZE, BATCH_WINDOW_SECONDS, TIMEOUT_SECONDS
+from tagheir_blueprint.function import BATCH_SIZE, BATCH_WINDOW_SECONDS, TIMEOUT_SECONDS
 from tagheir_simulator.account import VirtualClock
 from tagheir_simulator.function import Context, new_container, sqs_batch
 from tests.support.drivers import Simulation

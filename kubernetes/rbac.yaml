@@ -1,5 +1,5 @@
 # Lets tagheir read NodeClaims, node classes, namespaces and volume claims, and nothing else.
-# The stack's access entry puts the function's role in the group "tagheir".
+# The deployment's access entry puts the function's role in the group "tagheir".
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

@@ -7,6 +7,7 @@ import click
 
 from tagheir_cli.basics.flags import Narrowing, PolicyChoice, Writing
 from tagheir_cli.commands import options
+from tagheir_cli.commands.deploying import bundle, role
 from tagheir_cli.commands.group import Commands, examples
 from tagheir_cli.commands.policy_group import policy
 
@@ -300,4 +301,5 @@ def demo(file: str | None, into: str) -> None:
     run(options.common(), file, into)
 
 
-main.add_command(policy)
+for command in (bundle, policy, role):
+    main.add_command(command)

@@ -13,20 +13,21 @@ from aws_cdk import aws_sns as sns
 from constructs import Construct
 
 from tagheir.aws.kubernetes import READER_GROUP
-from tagheir.model.kinds import standard_and
+from tagheir.aws.published import POLICY_KEY
 from tagheir.settings import DEFAULT_CONCURRENCY, DEFAULT_PARAMETER, HANDLER
-from tagheir_cdk import permissions
+from tagheir_blueprint import function as settings
+from tagheir_blueprint.role import Subjects, statements, with_marker
 from tagheir_cdk.alarms import Alarms
-from tagheir_cdk.bundling import function_code
 from tagheir_cdk.dashboard import Dashboard
 from tagheir_cdk.deploy_helper import DeployHelper
 from tagheir_cdk.options import check_options
 from tagheir_cdk.organization.hub import Hub
+from tagheir_cdk.permissions import HERE, add_statement
 from tagheir_cdk.policy_parameter import set_policy, valid_policy_file
-from tagheir_cdk.queueing import BATCH_SIZE, BATCH_WINDOW_SECONDS, TIMEOUT_SECONDS, Queueing
-from tagheir_cdk.runtime import RUNTIME, role_with_logs
+from tagheir_cdk.queueing import Queueing
+from tagheir_cdk.runtime import RUNTIME, allow_loops, function_code, role_and_log
 from tagheir_cdk.state_table import state_table
-from tagheir_cdk.tables import TableBucket, grant_urls
+from tagheir_cdk.tables import TableBucket
 from tagheir_cdk.trail import WriteEventsTrail
 
 
@@ -56,6 +57,9 @@ class Tagheir(Construct):
         table_bucket: bool = False,
         table_urls: Sequence[str] = (),
         resources: Sequence[str] | None = None,
+        writable_keys: Sequence[str] | None = None,
+        # Only for `tagheir bundle`: the code, in the user's own bucket.
+        _code: lambda_.Code | None = None,
         # Only for `TagheirOrganization`: where a member gets its code and its policy.
         _hub: Hub | None = None,
     ) -> None:
@@ -69,6 +73,7 @@ class Tagheir(Construct):
             alarm_email=alarm_email,
             table_urls=table_urls,
             resources=resources,
+            writable_keys=writable_keys,
         )
         file = None if policy is None else valid_policy_file(policy)
         if vpc is None and (vpc_subnets or security_groups):
@@ -77,43 +82,44 @@ class Tagheir(Construct):
             iam.PermissionsBoundary.of(self).apply(permissions_boundary)
 
         # The log is the only record of the values that `enforce` replaced, so it is kept.
-        self.role, self.log_group = role_with_logs(
+        self.role, self.log_group = role_and_log(
             self, log_retention, RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE
         )
         queueing = Queueing(self, "Queue", self.role.role_arn, parameter_name, sweep_rate)
         self.queue, self.dead_letter_queue = queueing.queue, queueing.dead_letters
         table = state_table(self)
-        for statement in (
-            *permissions.statements(
-                None if _hub else parameter_name,
-                self.queue.queue_arn,
-                table.table_arn,
-                read_only,
-                resources or standard_and(),
-            ),
-            *(permissions.vpc_statements() if vpc else ()),
-        ):
-            self.role.add_to_policy(statement)
-        permissions.acknowledge_wildcards(self.role)
         tables = TableBucket(self, "Tables") if table_bucket or (file and file.files) else None
         named = [spec.file for spec in file.policy.tables.values() if spec.is_url] if file else []
-        grant_urls(self.role, [*table_urls, *named])
-        if tables:
-            tables.grant(self.role, "s3:GetObject")
-        if _hub:
-            _hub.grant_read(self.role)
+        subjects = Subjects(
+            HERE,
+            queue_arn=self.queue.queue_arn,
+            state_table_arn=table.table_arn,
+            log_streams_arn=self.log_group.log_group_arn,
+            parameter_arn=HERE.parameter_arn(parameter_name),
+            policy_bucket=_hub.bucket_name if _hub else "",
+            policy_key=POLICY_KEY,
+            table_bucket_arn=tables.bucket.bucket_arn if tables else "",
+            table_arns=list(map(HERE.s3_arn, {*table_urls, *named})),
+            writable_keys=with_marker(writable_keys),
+        )
+        for grant, statement in statements(subjects, resources, read_only, in_vpc=bool(vpc)):
+            add_statement(self.role, statement, grant.why_wildcard)
 
+        optional = {
+            "TAGHEIR_RESOURCES": ",".join(resources or ()),
+            "TAGHEIR_WRITABLE_KEYS": ",".join(writable_keys or ()),
+            "TAGHEIR_TABLE_BUCKET": tables.bucket.bucket_name if tables else "",
+        }
         self.function = lambda_.Function(
             self,
             "Function",
-            description="Gives EC2 resources their owners' tags",
+            description=settings.DESCRIPTION,
             runtime=RUNTIME,
             architecture=lambda_.Architecture.ARM_64,
             handler=HANDLER,
-            code=_hub.code(self) if _hub else function_code(self),
-            # Chosen for the CPU that comes with it: see docs/performance.md.
-            memory_size=1024,
-            timeout=Duration.seconds(TIMEOUT_SECONDS),
+            code=_hub.code(self) if _hub else _code or function_code(self),
+            memory_size=settings.MEMORY_MB,
+            timeout=Duration.seconds(settings.TIMEOUT_SECONDS),
             role=self.role,
             log_group=self.log_group,
             environment={
@@ -123,21 +129,20 @@ class Tagheir(Construct):
                 "TAGHEIR_CLUSTERS": ",".join(clusters),
                 "TAGHEIR_CONCURRENCY": str(concurrency),
                 "TAGHEIR_READ_ONLY": str(read_only).lower(),
+                "TAGHEIR_RELEASE": settings.release(),
                 **(_hub.environment if _hub else {}),
-                **({"TAGHEIR_RESOURCES": ",".join(resources)} if resources else {}),
-                **({"TAGHEIR_TABLE_BUCKET": tables.bucket.bucket_name} if tables else {}),
+                **{name: value for name, value in optional.items() if value},
             },
-            # Retries and sweeps pass through the function's own queue, each with its own bound.
-            recursive_loop=lambda_.RecursiveLoop.ALLOW,
             vpc=vpc,
             vpc_subnets=vpc_subnets,
             security_groups=security_groups,
         )
+        allow_loops(self.function)
         self.function.add_event_source_mapping(
             "Batches",
             event_source_arn=self.queue.queue_arn,
-            batch_size=BATCH_SIZE,
-            max_batching_window=Duration.seconds(BATCH_WINDOW_SECONDS),
+            batch_size=settings.BATCH_SIZE,
+            max_batching_window=Duration.seconds(settings.BATCH_WINDOW_SECONDS),
             max_concurrency=concurrency,
             report_batch_item_failures=True,
         )

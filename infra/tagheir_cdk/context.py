@@ -8,7 +8,7 @@ from aws_cdk import App, Duration
 from aws_cdk import aws_logs as logs
 
 from tagheir.policy.errors import suggest
-from tagheir_cdk.options import REGION
+from tagheir_blueprint.options import REGION
 
 _HEX = "([0-9a-f]{8}|[0-9a-f]{17})"
 _RETENTION = {
@@ -98,6 +98,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "table_bucket": _switch,
     "table_urls": _several(_text),
     "resources": _several(_text),
+    "writable_keys": _several(_text),
     "organization": _text,
     "targets": _several(_text),
     "management_account": _switch,

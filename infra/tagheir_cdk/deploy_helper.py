@@ -10,7 +10,7 @@ from aws_cdk import aws_logs as logs
 from constructs import Construct
 
 from tagheir_cdk.queueing import Queueing
-from tagheir_cdk.runtime import RUNTIME, role_with_logs
+from tagheir_cdk.runtime import RUNTIME, role_and_log
 
 # How long a change to a queue's policy may take to act.
 _QUEUE_POLICY_SECONDS = 60
@@ -27,7 +27,8 @@ class DeployHelper(Construct):
     ) -> None:
         super().__init__(scope, construct_id)
         self._minutes = minutes
-        self.role, log_group = role_with_logs(self, retention, RemovalPolicy.DESTROY)
+        self.role, log_group = role_and_log(self, retention, RemovalPolicy.DESTROY)
+        log_group.grant_write(self.role)
         source = Path(__file__).with_name("seed_function.py").read_text(encoding="utf-8")
         self._function = lambda_.Function(
             self,

@@ -15,7 +15,7 @@ from tagheir.policy import PolicyError, check_fits_ssm, starter_text
 from tagheir.policy.files import PolicyFile, load_policy_file
 from tagheir.policy.text import SSM_STANDARD_LIMIT
 from tagheir_cdk.deploy_helper import DeployHelper
-from tagheir_cdk.permissions import parameter_arn
+from tagheir_cdk.permissions import HERE
 from tagheir_cdk.tables import TableBucket
 
 _PARAMETER_ACTIONS = ["ssm:DeleteParameter", "ssm:GetParameterHistory", "ssm:PutParameter"]
@@ -36,7 +36,7 @@ def set_policy(
             f"The policy is over {SSM_STANDARD_LIMIT} characters, so {name} becomes an "
             "Advanced parameter, which is billed and cannot go back to Standard.",
         )
-    helper.allow(_PARAMETER_ACTIONS, parameter_arn(name))
+    helper.allow(_PARAMETER_ACTIONS, HERE.parameter_arn(name))
     # Only the stack's status tells a rollback from a deploy.
     helper.allow(["cloudformation:DescribeStacks"], Aws.STACK_ID)
     properties: dict[str, object] = {

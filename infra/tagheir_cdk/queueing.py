@@ -11,11 +11,8 @@ from aws_cdk import aws_sqs as sqs
 from constructs import Construct
 
 from tagheir.events.triggers import SWEEP_RULE, event_patterns, rule_description
-from tagheir_cdk.permissions import arn
-
-TIMEOUT_SECONDS = 300
-BATCH_SIZE = 500
-BATCH_WINDOW_SECONDS = 10
+from tagheir_blueprint import function
+from tagheir_cdk.permissions import HERE
 
 
 class Queueing(Construct):
@@ -33,20 +30,21 @@ class Queueing(Construct):
             self,
             "DeadLetters",
             encryption=sqs.QueueEncryption.SQS_MANAGED,
-            enforce_ssl=True,
-            retention_period=Duration.days(14),
+            retention_period=Duration.seconds(function.DEAD_LETTER_SECONDS),
         )
         # Sweeps take this queue's creation time for the deployment's, so it must never be replaced.
         self.queue = sqs.Queue(
             self,
             "Events",
             encryption=sqs.QueueEncryption.SQS_MANAGED,
-            enforce_ssl=True,
-            visibility_timeout=Duration.seconds(6 * TIMEOUT_SECONDS + BATCH_WINDOW_SECONDS),
-            dead_letter_queue=sqs.DeadLetterQueue(queue=self.dead_letters, max_receive_count=5),
+            visibility_timeout=Duration.seconds(function.VISIBILITY_SECONDS),
+            dead_letter_queue=sqs.DeadLetterQueue(
+                queue=self.dead_letters, max_receive_count=function.MAX_RECEIVES
+            ),
         )
         for queue in (self.queue, self.dead_letters):
-            queue.add_to_resource_policy(_from_eventbridge(queue))
+            for statement in function.queue_statements(HERE, queue.queue_arn):
+                queue.add_to_resource_policy(iam.PolicyStatement.from_json(statement))
         self.rules = [
             events.Rule(
                 self,
@@ -63,7 +61,7 @@ class Queueing(Construct):
                 SWEEP_RULE,
                 description=rule_description(SWEEP_RULE),
                 schedule=events.Schedule.rate(sweep_rate),
-                targets=[self._target(events.RuleTargetInput.from_object({"action": "sweep"}))],
+                targets=[self._target(events.RuleTargetInput.from_object(function.SWEEP_MESSAGE))],
             )
         )
 
@@ -83,18 +81,4 @@ class Queueing(Construct):
 def as_pattern(pattern: dict[str, Any]) -> events.EventPattern:
     return events.EventPattern(
         source=pattern["source"], detail_type=pattern["detail-type"], detail=pattern["detail"]
-    )
-
-
-def _from_eventbridge(queue: sqs.IQueue) -> iam.PolicyStatement:
-    """Admits this account's and Region's rules.
-
-    Naming our rules would mean creating them first, so that they would go live before they may
-    send. It would also take a condition for each, and a queue's policy may have only ten.
-    """
-    return iam.PolicyStatement(
-        principals=[iam.ServicePrincipal("events.amazonaws.com")],
-        actions=["sqs:SendMessage"],
-        resources=[queue.queue_arn],
-        conditions={"ArnLike": {"aws:SourceArn": arn("events", "rule/*")}},
     )

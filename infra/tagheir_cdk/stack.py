@@ -16,6 +16,7 @@ from tagheir_cdk.organization.construct import TagheirOrganization
 from tagheir_cdk.permissions import boundary_named
 
 STACK_NAME = "Tagheir"
+DESCRIPTION = "tagheir: EC2 resources inherit their owners' tags"
 _REGIONAL_OPTIONS = ("clusters", "vpc", "topic")
 
 
@@ -32,7 +33,6 @@ def add_stacks(app: App) -> list[Stack]:
         ).stacks
 
     regions = options.pop("regions", None) or [None]
-    _refuse(options, Tagheir.__init__, "needs -c organization=ID too")
     if len(regions) > 1 and (regional := [name for name in _REGIONAL_OPTIONS if options.get(name)]):
         raise ValueError(
             f"context {regional[0]} names something in one Region. Deploy that Region by itself."
@@ -52,8 +52,15 @@ def _stack(app: App, region: str | None, options: dict[str, Any]) -> Stack:
         f"{STACK_NAME}-{region}" if region else STACK_NAME,
         stack_name=STACK_NAME,
         env=Environment(region=region) if region else None,
-        description="tagheir: EC2 resources inherit their owners' tags",
+        description=DESCRIPTION,
     )
+    add_tagheir(stack, region, options)
+    return stack
+
+
+def add_tagheir(stack: Stack, region: str | None, options: dict[str, Any]) -> Tagheir:
+    """The construct and the stack's outputs, from options as `read_context` gives them."""
+    _refuse(options, Tagheir.__init__, "needs -c organization=ID too")
     _import_network(stack, options)
     if topic := options.get("topic"):
         if region and (arn := Arn.parse(topic)) and arn.region != region:
@@ -76,7 +83,7 @@ def _stack(app: App, region: str | None, options: dict[str, Any]) -> Stack:
         "AlarmTopic": tagheir.topic.topic_arn,
     }.items():
         CfnOutput(stack, name, value=value)
-    return stack
+    return tagheir
 
 
 def _import_network(stack: Stack, options: dict[str, Any]) -> None:

@@ -4,14 +4,14 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from aws_cdk import Acknowledgment, Aws, RemovalPolicy, Validations
+from aws_cdk import Acknowledgment, RemovalPolicy, Validations
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_s3 as s3
 from aws_cdk import aws_s3_assets as assets
 from constructs import Construct
 
 from tagheir.policy.pins import object_key
-from tagheir_cdk.permissions import acknowledge_wildcard
+from tagheir_cdk.permissions import HERE, acknowledge_wildcard
 
 
 def private_bucket(scope: Construct, name: str | None = None) -> s3.Bucket:
@@ -68,7 +68,5 @@ class TableBucket(Construct):
 
 def grant_urls(role: iam.Role, urls: Sequence[str]) -> None:
     if urls:
-        arns = [
-            f"arn:{Aws.PARTITION}:s3:::{url.removeprefix('s3://')}" for url in sorted(set(urls))
-        ]
+        arns = list(map(HERE.s3_arn, sorted(set(urls))))
         role.add_to_policy(iam.PolicyStatement(actions=["s3:GetObject"], resources=arns))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from enum import StrEnum
 
 from tagheir.model.kinds import standard_and
 
@@ -10,6 +11,15 @@ PUBLISHER_HANDLER = "tagheir.publisher.handler.handler"
 DEFAULT_PARAMETER = "/tagheir/policy"
 # The lowest cap that Lambda allows on a queue.
 DEFAULT_CONCURRENCY = 2
+
+
+class Way(StrEnum):
+    """How the function was deployed."""
+
+    CDK = "cdk"
+    ORGANIZATION = "organization"
+    CLOUDFORMATION = "cloudformation"
+    TERRAFORM = "terraform"
 
 
 @dataclass(frozen=True)
@@ -26,11 +36,21 @@ class Settings:
     read_only: bool = False
     # The kinds of resource that the role may tag. Empty for all that are not opt-in.
     resources: tuple[str, ...] = ()
+    # The only keys that the role may write or remove. Empty for any.
+    writable_keys: tuple[str, ...] = ()
     # How many invocations can run at once, and so share tagheir's half of the API limit.
     concurrency: int = DEFAULT_CONCURRENCY
+    # These three are for the command. A release that has no name also has no self-check.
+    release: str | None = None
+    way: Way = Way.CDK
+    # Terraform puts its own policy back at each apply.
+    policy_is_managed: bool = False
 
     def not_granted(self, kinds: Iterable[str]) -> list[str]:
         return [kind for kind in kinds if kind not in (self.resources or standard_and())]
+
+    def not_writable(self, keys: Iterable[str]) -> list[str]:
+        return [key for key in keys if self.writable_keys and key not in self.writable_keys]
 
 
 def names_in(text: str) -> tuple[str, ...]:
@@ -38,6 +58,7 @@ def names_in(text: str) -> tuple[str, ...]:
 
 
 def settings_from(environment: Mapping[str, str]) -> Settings:
+    by_cdk = Way.ORGANIZATION if environment.get("TAGHEIR_POLICY_URL") else Way.CDK
     return Settings(
         parameter=environment.get("TAGHEIR_POLICY_PARAMETER") or DEFAULT_PARAMETER,
         policy_url=environment.get("TAGHEIR_POLICY_URL") or None,
@@ -46,6 +67,10 @@ def settings_from(environment: Mapping[str, str]) -> Settings:
         table_bucket=environment.get("TAGHEIR_TABLE_BUCKET") or None,
         clusters=names_in(environment.get("TAGHEIR_CLUSTERS", "")),
         resources=names_in(environment.get("TAGHEIR_RESOURCES", "")),
+        writable_keys=names_in(environment.get("TAGHEIR_WRITABLE_KEYS", "")),
+        release=environment.get("TAGHEIR_RELEASE") or None,
+        way=next((way for way in Way if way == environment.get("TAGHEIR_DEPLOYED_BY")), by_cdk),
+        policy_is_managed=environment.get("TAGHEIR_POLICY_IS_MANAGED") == "true",
         read_only=environment.get("TAGHEIR_READ_ONLY", "").lower() == "true",
         concurrency=max(1, int(environment.get("TAGHEIR_CONCURRENCY") or DEFAULT_CONCURRENCY)),
     )

@@ -71,6 +71,14 @@ class Emulated:
         url = sqs.get_queue_url(QueueName=target["Arn"].rpartition(":")[2])["QueueUrl"]
         sqs.send_message(QueueUrl=url, MessageBody=json.dumps(event))
 
+    def assert_doctor_finds_no_fault(self):
+        self.client("s3").create_bucket(
+            Bucket="trail", CreateBucketConfiguration={"LocationConstraint": REGION}
+        )
+        self.client("cloudtrail").create_trail(Name="trail", S3BucketName="trail")
+        self.client("cloudtrail").start_logging(Name="trail")
+        assert json.loads(self.run("tagheir", "doctor", "--output", "json"))["ok"]
+
     def logged(self, line_type):
         reply = self.client("logs").filter_log_events(logGroupName=self.outputs["LogGroup"])
         lines = [json.loads(e["message"]) for e in reply["events"] if e["message"].startswith("{")]

@@ -53,7 +53,18 @@ def test_the_cli_does_its_job_and_a_five_line_app_makes_a_working_asset(tmp_path
         assert "<svg" in run(tagheir, *bill, "--output", "html")
         assert "tagheir[cdk]" in run(python, "-c", "import tagheir_cdk", expect=1)
 
+        run(tagheir, "bundle", "module", "--for", "terraform")
+        assert {"main.tf", "function.zip"} <= {path.name for path in tmp_path.glob("module/*")}
+        assert (tmp_path / "module/examples/cluster/rbac.yaml").exists()
+        assert "ec2:CreateTags" in run(tagheir, "role")
+        assert "tagheir[cdk]" in run(
+            tagheir, "bundle", "plain", "--for", "cloudformation", expect=1
+        )
+
         run(python, "-m", "pip", "install", f"tagheir[cdk] @ {location}")
+        run(tagheir, "bundle", "plain", "--for", "cloudformation")
+        (code,) = tmp_path.glob("plain/*.zip")
+        assert code.read_bytes() == (tmp_path / "module/function.zip").read_bytes()
         run(python, "-c", APP)
         (asset,) = tmp_path.glob("out/asset.*")
         ((instance, volume, _),) = launch_group(endpoint, "second", {"Team": "asset"}, size=1)

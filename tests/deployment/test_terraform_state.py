@@ -1,58 +1,27 @@
 """--terraform-state, on state that OpenTofu writes against moto, and against its real next plan."""
 
 import json
-import os
 import re
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
-from tests.support.offline import ROOT, dead_endpoint, offline_environment, require
-from tests.support.servers import client_for, moto_server
+from tests.deployment.tofu import Workspace, own_image
+from tests.support.offline import offline_environment
+from tests.support.servers import moto_server
 
 pytestmark = pytest.mark.deployment
-TOOLS = ROOT / ".tools/tofu"
 
 
 @pytest.fixture
 def run(tmp_path):
-    tofu = require(TOOLS / "bin/tofu", "OpenTofu; run `make test-deploy`")
-    programs = {"tofu": tofu, "tagheir": Path(sys.executable).with_name("tagheir")}
     shutil.copytree(Path(__file__).with_name("estate"), tmp_path, dirs_exist_ok=True)
     with moto_server(tmp_path) as endpoint:
-        # Anything that is not for the emulator goes to a proxy that is not there.
-        environment = offline_environment(endpoint) | {"CHECKPOINT_DISABLE": "1"}
-        environment |= dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY"), dead_endpoint())
-        environment |= dict.fromkeys(("NO_PROXY", "no_proxy"), "127.0.0.1")
-        ec2 = client_for("ec2", endpoint)
-        (seed,) = ec2.run_instances(ImageId="ami-12c6146b", MinCount=1, MaxCount=1)["Instances"]
-        image = ec2.create_image(InstanceId=seed["InstanceId"], Name="base")["ImageId"]
-        environment |= {"TF_VAR_image": image, "TF_CLI_CONFIG_FILE": os.devnull}
-
-        def run(program, *arguments):
-            result = subprocess.run(
-                [programs[program], *arguments],
-                cwd=tmp_path,
-                env=environment,
-                capture_output=True,
-                text=True,
-                timeout=300,
-            )
-            assert result.returncode == 0, result.stdout + result.stderr
-            return result.stdout
-
-        # The package files the provider under Terraform's name for it, and not OpenTofu's.
-        (provider,) = TOOLS.glob("plugins/*/hashicorp/aws/*/*")
-        (tmp_path / "mirror").mkdir()
-        run("tofu", "get")
-        name = re.search(r"[a-z.]+/hashicorp/aws", run("tofu", "providers"))[0]
-        (folder := tmp_path / "mirror" / name / provider.parent.name).mkdir(parents=True)
-        (folder / provider.name).symlink_to(provider)
-        run("tofu", "init", f"-plugin-dir={tmp_path / 'mirror'}")
-        yield run
+        workspace = Workspace(tmp_path, offline_environment(endpoint))
+        workspace.environment["TF_VAR_image"] = own_image(endpoint)
+        workspace.init()
+        yield workspace
 
 
 def test_addresses_drift_and_advice_hold_against_opentofu(run, tmp_path):
@@ -85,9 +54,7 @@ def test_addresses_drift_and_advice_hold_against_opentofu(run, tmp_path):
     found = [match for line in raw["warnings"] if (match := re.match(pattern, line))]
     volumes = [match[2] or match[4] for match in found if "vol-" in match[0]]
     tagheir("apply", "--yes", "--journal", "journal", *volumes)
-    run("tofu", "plan", "-out=next")
-    changes = json.loads(run("tofu", "show", "-json", "next"))["resource_changes"]
-    drifting = {each["address"] for each in changes if each["change"]["actions"] != ["no-op"]}
+    drifting = run.changes()
     sure = {match[1] for match in found if match[1] and "vol-" in match[0]}
     assert sure == {'module.disks.aws_ebs_volume.data["a"]', "aws_instance.with_volume_tags"}
     assert {match[3] for match in found if match[3]} == {

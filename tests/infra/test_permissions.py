@@ -163,6 +163,28 @@ def test_in_a_vpc_lambda_may_manage_interfaces_and_our_code_may_not(read_only_in
     assert verdicts(read_only_in_a_vpc, requests) == ["Allowed", "ExplicitlyDenied"]
 
 
+def test_in_a_vpc_our_code_may_still_make_each_of_its_reads(read_only_in_a_vpc):
+    from_our_code = {"lambda:SourceFunctionArn": arn("lambda", "function:tagheir")}
+    reads = [c.action for c in all_calls() if c.action.startswith("ec2:Describe")]
+    assert "ec2:DescribeSubnets" in reads
+    requests = [(action, "*", from_our_code) for action in reads]
+    assert set(verdicts(read_only_in_a_vpc, requests)) == {"Allowed"}
+
+
+def test_writable_keys_holds_the_role_to_those_keys_and_the_marker():
+    stack = synthesized(writable_keys="Team,Cost centre")
+    actions = [("ec2:CreateTags", INSTANCE), ("ec2:DeleteTags", INSTANCE)]
+    actions += [(f"elasticloadbalancing:{name}", BALANCER) for name in ("AddTags", "RemoveTags")]
+    for keys, verdict in (
+        (["Team", "Cost centre", "tagheir:managed"], "Allowed"),
+        (["Team", "Admin"], "ExplicitlyDenied"),
+        (["team"], "ExplicitlyDenied"),
+    ):
+        requests = [(*action, {"aws:TagKeys": keys, **MARKED}) for action in actions]
+        assert verdicts(stack, requests) == [verdict] * 4
+    assert verdicts(stack, [("ec2:DeleteTags", INSTANCE, MARKED)]) == ["ImplicitlyDenied"]
+
+
 def test_a_copy_of_a_withheld_tag_may_be_removed():
     request = ("ec2:DeleteTags", INSTANCE, {"aws:TagKeys": ["maid_status"], **MARKED})
     assert verdicts(synthesized(), [request]) == ["Allowed"]

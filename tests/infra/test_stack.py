@@ -15,11 +15,19 @@ from cfnlint import ManualArgs, lint_file
 from tagheir.aws.catalog import all_calls
 from tagheir.function.telemetry import Metric
 from tagheir.policy import starter_text
-from tagheir_cdk import Tagheir, bundling
+from tagheir_blueprint import asset as bundling
+from tagheir_cdk import Tagheir
 from tagheir_cdk.stack import add_stacks
 from tests.support.offline import ROOT, dead_endpoint, offline_environment
 from tests.support.rule_cases import captured_cases, written_cases
-from tests.support.stacks import EVERY_OPTION, QUEUE_ARN, ROLE_ARN, matches, synthesized
+from tests.support.stacks import (
+    EVERY_OPTION,
+    QUEUE_ARN,
+    ROLE_ARN,
+    PlainTemplate,
+    matches,
+    synthesized,
+)
 
 
 @pytest.fixture
@@ -35,7 +43,10 @@ def full():
 def test_rules_feed_a_queue_that_feeds_a_capped_arm_function(stack):
     function = stack.one("Lambda::Function", "TagheirFunction")
     assert (function["Runtime"], function["Architectures"]) == ("python3.14", ["arm64"])
-    assert (function["Handler"], function["RecursiveLoop"]) == ("tagheir.handler.handler", "Allow")
+    assert function["Handler"] == "tagheir.handler.handler"
+    condition, *choices = function["RecursiveLoop"]["Fn::If"]
+    assert choices == ["AWS::NoValue", "Allow"]
+    assert "mx-central-1" in str(json.loads(stack.path.read_text())["Conditions"][condition])
     mapping, queue = stack.one("EventSourceMapping"), stack.one("SQS::Queue", "TagheirQueueEvents")
     assert mapping["FunctionResponseTypes"] == ["ReportBatchItemFailures"]
     assert mapping["ScalingConfig"] == {"MaximumConcurrency": 2}
@@ -279,6 +290,17 @@ def test_cdk_nag_and_cfn_lint_find_nothing(options):
     assert [str(finding) for finding in lint_file(built.path, config=arguments)] == []
 
 
+def test_the_plain_template_needs_no_bootstrap_fits_inline_and_is_free_of_lint(tmp_path):
+    template = PlainTemplate(tmp_path / "template.json", {})
+    text = template.path.read_text()
+    assert list(json.loads(text)["Parameters"]) == ["CodeBucket"]
+    assert len(text) < 51_200 and "cdk-bootstrap" not in text
+    arguments = ManualArgs(regions=["eu-west-1"], ignore_checks=["W3005"])
+    assert [str(finding) for finding in lint_file(template.path, config=arguments)] == []
+    with pytest.raises(ValueError, match="cannot carry a table"):
+        PlainTemplate(tmp_path / "template.json", WITH_TABLE)
+
+
 def test_one_app_holds_a_stack_for_each_region():
     stacks = add_stacks(App(context={"regions": ["eu-west-1", "us-gov-west-1"]}))
     assert [(s.stack_name, s.region) for s in stacks] == [
@@ -293,6 +315,8 @@ def test_one_app_holds_a_stack_for_each_region():
         ({"cluster": "prod"}, "Did you mean 'clusters'?"),
         ({"readOnly": "true"}, "Did you mean 'read_only'?"),
         ({"read_only": "yes please"}, "expected true or false"),
+        ({"writable_keys": ""}, "list some keys"),
+        ({"writable_keys": "aws:x"}, "never writes a protected key"),
         ({"concurrency": "1"}, "from 2 to 20"),
         ({"sweep_rate": "60"}, "a number and a unit"),
         ({"sweep_rate": "1m"}, "from 5 minutes"),

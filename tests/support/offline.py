@@ -21,6 +21,7 @@ def offline_environment(endpoint=None):
         "TAGHEIR_CLUSTERS",
         "TAGHEIR_READ",
         "TAGHEIR_STATE",
+        "TAGHEIR_WRITABLE",
     )
     environment = {
         name: value for name, value in os.environ.items() if not name.startswith(foreign)

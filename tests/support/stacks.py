@@ -6,6 +6,8 @@ from pathlib import Path
 
 from aws_cdk import App
 
+from tagheir_cdk.organization.member import member_stack
+from tagheir_cdk.plain_template import template_files
 from tagheir_cdk.stack import add_stacks
 from tests.support.offline import ACCOUNT, REGION, ROOT
 
@@ -34,6 +36,7 @@ EVERY_OPTION = {
     "alarm_email": "ops@example.com",
     "create_trail": "true",
     "read_only": "true",
+    "writable_keys": "Team",
 }
 ORGANIZATION = "o-a1b2c3d4e5"
 CONTEXT = {
@@ -60,14 +63,10 @@ def resolved(node):
     return {key: resolved(value) for key, value in node.items()}
 
 
-class Synthesized:
-    def __init__(self, context):
-        self.app = App(context=context)
-        (stack,) = add_stacks(self.app)
-        assembly = self.app.synth()
-        self.folder = Path(assembly.directory)
-        self.path = self.folder / stack.template_file
-        self.resources = resolved(json.loads(self.path.read_text())["Resources"])
+class Template:
+    def __init__(self, path):
+        self.path, self.folder = path, path.parent
+        self.resources = resolved(json.loads(path.read_text())["Resources"])
 
     def all(self, kind, named=""):
         return {
@@ -83,6 +82,24 @@ class Synthesized:
     @property
     def role_policy(self):
         return self.one("IAM::Policy", "TagheirRole")["PolicyDocument"]
+
+
+class Synthesized(Template):
+    def __init__(self, context):
+        self.app = App(context=context)
+        (stack,) = add_stacks(self.app)
+        super().__init__(Path(self.app.synth().directory, stack.template_file))
+
+
+class PlainTemplate(Template):
+    def __init__(self, path, context):
+        path.write_bytes(template_files(context)["template.json"])
+        super().__init__(path)
+
+
+def member():
+    stack = member_stack(app := App(), "hash", {}, None)
+    return Template(Path(app.synth().directory, stack.template_file))
 
 
 @cache

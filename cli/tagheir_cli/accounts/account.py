@@ -58,6 +58,11 @@ class Account(ABC):
     def policy_location(self) -> str:
         """Where `stored` is kept, for messages."""
 
+    @property
+    @abstractmethod
+    def writable_keys(self) -> Collection[str]:
+        """The only keys that the deployment may write. Empty for any."""
+
     @abstractmethod
     def readable(self, kinds: Collection[str]) -> set[str]:
         """Those of these kinds that can be listed here."""

@@ -47,6 +47,8 @@ class Header:
     tables: dict[str, bytes] = field(default_factory=dict)
     # What AWS said of tag selectors and the tag policy, by `request_name`.
     replies: dict[str, Any] = field(default_factory=dict)
+    # The deployment's, if it has that option.
+    writable_keys: list[str] = field(default_factory=list)
     # Of a run over many accounts: the account's name and unit, when the run began, and how many
     # files it set out to write. So a folder that lacks one of them is noticed.
     name: str = ""

@@ -51,6 +51,7 @@ def read_account(
     )
     other_reads(recorder := _Recorder(aws))
     header.unread, header.replies = unread, recorder.replies
+    header.writable_keys = list(account.writable_keys)
     _add_policy(account, header)
     return header, lineages
 

@@ -113,6 +113,10 @@ class ExportedAccount(Account):
     def policy_location(self) -> str:
         return "the export"
 
+    @property
+    def writable_keys(self) -> Collection[str]:
+        return self._header.writable_keys
+
     def readable(self, kinds: Collection[str]) -> set[str]:
         return set(kinds).intersection(self._header.kinds)
 

@@ -62,6 +62,10 @@ class LiveAccount(Account):
         access = self.choices.cluster_access
         return self.installation.settings.clusters if access is None else names_in(access)
 
+    @property
+    def writable_keys(self) -> Collection[str]:
+        return self.installation.settings.writable_keys
+
     @lazy
     def deployed_at(self) -> float:
         try:

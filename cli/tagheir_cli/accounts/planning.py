@@ -6,7 +6,7 @@ from dataclasses import replace
 from tagheir.model import Absence, Lineage
 from tagheir.model.kinds import EVERY_LINK, Links
 from tagheir.model.selection import NotFound, NotOurs, Selection
-from tagheir.planner import Decision, Plan, Planner
+from tagheir.planner import Decision, Limits, Plan, Planner
 from tagheir.policy import Policy
 from tagheir_cli.accounts.account import Account
 from tagheir_cli.accounts.narrowing import refs_of, scopes_of
@@ -37,7 +37,8 @@ def plans_under(
     def compact(plan: Plan) -> Plan:
         return replace(plan, decisions=tuple(shared.setdefault(d, d) for d in plan.decisions))
 
-    return [tuple(compact(each.plan(lineage)) for each in planners) for lineage in lineages]
+    limits = Limits(writable_keys=account.writable_keys)
+    return [tuple(compact(each.plan(lineage, limits)) for each in planners) for lineage in lineages]
 
 
 def lineages_in(

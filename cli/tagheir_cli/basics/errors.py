@@ -56,7 +56,7 @@ def describe(error: AwsError) -> str:
 def remedy_for(error: AwsError) -> str:
     return {
         Fault.DENIED: f"Use an identity that is allowed {error.action}, and check for an SCP.",
-        Fault.NOT_FOUND: "Check the Region and any names; if it is the stack's, deploy again.",
+        Fault.NOT_FOUND: "Check the Region and any names; if it is tagheir's, deploy again.",
         Fault.THROTTLED: "The account is at its API limit; try again in a minute.",
         Fault.TRANSIENT: "Check your connection, the Region and AWS_ENDPOINT_URL, then try again.",
     }.get(error.fault, "Check the Region and the names that you passed.")

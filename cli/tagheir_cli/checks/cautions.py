@@ -12,9 +12,10 @@ from tagheir.aws.errors import AwsError
 from tagheir.aws.gateway import Aws
 from tagheir.aws.live_source import LiveSource
 from tagheir.model import Lineage, Tags
-from tagheir.planner import Action, Plan, Planner
+from tagheir.planner import Action, Limits, Plan, Planner
 from tagheir.planner.backfill import waits_for_backfill
 from tagheir.planner.inheritance import REMOVE_COPIES
+from tagheir.planner.safety import NOT_WRITABLE
 from tagheir.policy import Mode, Policy
 from tagheir_cli.accounts.account import Account
 from tagheir_cli.accounts.live import LiveAccount
@@ -25,6 +26,7 @@ from tagheir_cli.checks.selectors.moves import moves
 from tagheir_cli.checks.tag_policy import effective_standards, refusals
 
 _EXAMPLES = 4
+_KEYS_NAMED = 12
 _UNREADABLE = (AwsError, BotoCoreError, ResponseParserError, ValueError)
 
 
@@ -32,6 +34,7 @@ def about_plans(account: Account, plans: Sequence[Plan]) -> list[str]:
     return [
         *_flattened(plans),
         *_stray_copies(plans),
+        *_not_writable(plans),
         *about_selectors(account, plans, account.policy),
         *_about_tag_policy(account, plans),
     ]
@@ -85,7 +88,8 @@ def reverted_by_function(account: LiveAccount, plans: Sequence[Plan]) -> int:
     after = {plan.resource.id: plan.tags_after for plan in plans}
     written = [_with_tags(plan.lineage, after) for plan in plans]
     source = LiveSource(account.aws, account.clusters)
-    again = map(Planner(deployed).plan, source.with_owners(written, deployed.owners_to_read))
+    planner, limits = Planner(deployed), Limits(writable_keys=account.writable_keys)
+    again = (planner.plan(x, limits) for x in source.with_owners(written, deployed.owners_to_read))
     return sum(
         not {c.key for c in plan.changes}.isdisjoint(c.key for c in redone.changes)
         for plan, redone in zip(plans, again, strict=True)
@@ -115,6 +119,13 @@ def _flattened(plans: Sequence[Plan]) -> Iterator[str]:
                 f"with {quoted(new)}, on "
                 f"{counted(olds.total(), 'resource')}. If they are meant, do not enforce {key}."
             )
+
+
+def _not_writable(plans: Sequence[Plan]) -> Iterator[str]:
+    left = Counter(d.key for plan in plans for d in plan.decisions if d.reason == NOT_WRITABLE)
+    if left:
+        keys = [f"{key} on {counted(count, 'resource')}" for key, count in left.most_common()]
+        yield f"the deployment's `writable_keys` leaves out {examples_of(keys, _KEYS_NAMED)}."
 
 
 def _stray_copies(plans: Sequence[Plan]) -> Iterator[str]:

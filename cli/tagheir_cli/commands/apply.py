@@ -20,7 +20,11 @@ def run(common: Common, choice: PolicyChoice, only: Narrowing, how: Writing) -> 
         only,
         lambda account, _: _propose(account, choice.file, only, state),
         lambda account, _: Reconciler(
-            account.aws, account.policy, Writer(account.aws), account.clusters
+            account.aws,
+            account.policy,
+            Writer(account.aws),
+            account.clusters,
+            writable_keys=account.writable_keys,
         ),
     )
     return confirm_and_write(open_live_fleet(common, choice, only), command, how)

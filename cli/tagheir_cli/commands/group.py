@@ -9,6 +9,7 @@ _BY_TASK = {
     "See what would change, and why": ("plan", "explain"),
     "Measure": ("report", "cost", "export"),
     "Write tags, or take them back": ("apply", "undo"),
+    "Deploy without the CDK, or review first": ("bundle", "role"),
     "Run a deployment": ("policy", "doctor", "logs"),
 }
 

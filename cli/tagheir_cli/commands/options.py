@@ -72,6 +72,13 @@ def output(*more_formats: str) -> Callable[[Command], Command]:
 def account(command: Command) -> Command:
     return _stack(
         _shared("--profile", "NAME", "A profile from your AWS configuration."),
+        region_and_parameter,
+        _shared("--function", "NAME", "The deployed function, if it cannot be found by listing."),
+    )(command)
+
+
+def region_and_parameter(command: Command) -> Command:
+    return _stack(
         _shared(
             "--region",
             "REGION",
@@ -80,7 +87,6 @@ def account(command: Command) -> Command:
             callback=_remember_region,
         ),
         _shared("--parameter", "NAME", "The policy's SSM parameter; by default the deployed one."),
-        _shared("--function", "NAME", "The deployed function, if it cannot be found by listing."),
     )(command)
 
 

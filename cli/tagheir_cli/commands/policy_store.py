@@ -91,6 +91,11 @@ def push(common: Common, file: str, advanced: bool, yes: bool) -> None:
     account, as_json = own_account(common), common.output == "json"
     name = _editable_parameter(account)
     publishing.check_publishable(account, loaded)
+    if (settings := account.installation.settings).policy_is_managed and name == settings.parameter:
+        terminal.warn(
+            "Terraform owns this policy, and its next apply puts its own text back. To make this "
+            "last, change the module's `policy` too."
+        )
     current = read_parameter(account.aws, name) or {}
     live, version = tidy(current.get("Value", "")), current.get("Version")
     old_lines, new_lines = (without_pins(each).splitlines() for each in (live, source))

@@ -10,6 +10,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, cast
 
+import botocore.session
+
 from tagheir.model import Ref, kinds
 from tagheir.model.owner_types import ACCOUNT, ASG, CLUSTER, LAUNCH_TEMPLATE, NODEGROUP
 from tagheir.planner.plan import Miss
@@ -109,10 +111,7 @@ def _edit_of_target(of: Subject) -> str:
         tags = _yaml([{"Key": key, "Value": value} for key, value in values.items()])
         words = ["ec2", "create-tags", "--resources", target.name, "--tags", tags]
     else:
-        partition = {"cn-": "aws-cn", "us-gov-": "aws-us-gov"}
-        prefix = next(
-            (name for start, name in partition.items() if of.region.startswith(start)), "aws"
-        )
+        prefix = botocore.session.Session().get_partition_for_region(of.region)
         arn = Ref(target.type, target.name).arn(prefix, of.region, of.account)
         words = ["resourcegroupstaggingapi", "tag-resources", "--resource-arn-list", arn]
         words += ["--tags", _yaml(values)]
@@ -192,6 +191,11 @@ def _controller(of: Subject) -> Advice:
     )
 
 
+def _grant(of: Subject) -> Advice:
+    action = f"Add {of.keys} to the deployment's `writable_keys`, and deploy"
+    return Advice(action, note=of.passes_it_on)
+
+
 def _row(of: Subject) -> Advice:
     miss = cast(Miss, of.problem.detail)
     spec, row = of.policy.tables[miss.table], ", ".join(miss.looked_for)
@@ -227,7 +231,7 @@ def _follow(of: Subject) -> Advice:
 
 def _list_kind(of: Subject) -> Advice:
     how = f"resources: {_yaml([*of.policy.resources, of.problem.detail])}"
-    note = "If the stack has a `resources` option, add it there too."
+    note = "If the deployment has a `resources` option, add it there too."
     return Advice(f"Add {of.problem.detail} to the policy's `resources`", how, note)
 
 
@@ -251,6 +255,7 @@ _BY_EDIT: dict[Edit, Callable[[Subject], Advice]] = {
     Edit.CORRECT_AND_ENFORCE: _correct_and_enforce,
     Edit.MAKE_ROOM: _make_room,
     Edit.CONTROLLER: _controller,
+    Edit.GRANT: _grant,
     Edit.ROW: _row,
     Edit.RULE: _rule,
     Edit.ENFORCE: _enforce,

@@ -32,6 +32,8 @@ class Edit(Enum):
     MAKE_ROOM = auto()
     # The controller's own setting.
     CONTROLLER = auto()
+    # The deployment's `writable_keys` has to list the key.
+    GRANT = auto()
     # The look-up that gave nothing.
     ROW = auto()
     # The rest are edits of the policy. The rule's `match`.
@@ -56,6 +58,7 @@ class Target(NamedTuple):
 
 
 POLICY = Target("policy", "policy")
+DEPLOYMENT = Target("deployment", "writable_keys")
 
 
 class Problem(NamedTuple):

@@ -7,6 +7,7 @@ The first case that applies is the cause.
     the policy leaves the resource alone               kind not listed,      the policy, or else
                                                        contested, skipped    the resource
     a source cannot be read                            unknown               nothing yet
+    `writable_keys` keeps a good value from it         skipped               the deployment
     somebody has given it a bad value                  placeholder,          where that value came
                                                        value not allowed     from, or `enforce`
     its value is worked out from a key that it lacks   that key's            that key's
@@ -25,13 +26,13 @@ from tagheir.model import Gap, Lineage, Origin
 from tagheir.planner import Action, Decision, Plan
 from tagheir.planner.ancestry import Ancestry
 from tagheir.planner.inheritance import why_not_inherited
-from tagheir.planner.safety import NO_ROOM
+from tagheir.planner.safety import NO_ROOM, NOT_WRITABLE
 from tagheir.policy import Policy
 from tagheir.policy.dependencies import keys_read, needs_of
 from tagheir.policy.keys import Lack
 from tagheir.tags import marker
 from tagheir.tags.contested import contested_by
-from tagheir_cli.diagnosis.causes import POLICY, Cause, Edit, Problem, Target
+from tagheir_cli.diagnosis.causes import DEPLOYMENT, POLICY, Cause, Edit, Problem, Target
 from tagheir_cli.diagnosis.sources import Source, home_of, rule_match, sources_of, target_of
 
 
@@ -84,6 +85,7 @@ class _Case:
         return (
             self._left_alone(key)
             or self._unknown(key, decision)
+            or self._not_writable(key, decision)
             or self._own_bad_value(key, decision)
             or self._of_an_input(key)
             or self._unwritable(key, decision)
@@ -141,6 +143,12 @@ class _Case:
 
     def _waiting(self, key: str, gap: Gap) -> Problem:
         return Problem(key, Cause.UNKNOWN, POLICY, Edit.WAIT, gap.reason, None, gap.reason)
+
+    def _not_writable(self, key: str, decision: Decision | None) -> Problem | None:
+        offer = decision.offer if decision and decision.reason == NOT_WRITABLE else None
+        if offer is None or self._is_bad(key, offer.value):
+            return None
+        return Problem(key, Cause.SKIPPED, DEPLOYMENT, Edit.GRANT, NOT_WRITABLE)
 
     def _own_bad_value(self, key: str, decision: Decision | None) -> Problem | None:
         value = self._resource.tags.get(key)

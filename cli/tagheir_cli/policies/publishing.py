@@ -11,6 +11,7 @@ from tagheir.policy import PolicyError, parse_policy
 from tagheir.policy.files import PolicyFile
 from tagheir.policy.pins import object_key, pins_in, without_pins
 from tagheir.policy.tables import Table
+from tagheir_cli.accounts import ways
 from tagheir_cli.accounts.live import LiveAccount
 from tagheir_cli.basics.errors import Failure
 from tagheir_cli.basics.terminal import counted
@@ -20,10 +21,8 @@ _ROWS_SHOWN = 40
 
 def check_publishable(account: LiveAccount, file: PolicyFile) -> None:
     if file.files and not account.installation.table_buckets:
-        raise Failure(
-            "this policy has a table, and the stack has no bucket for it. Deploy once with "
-            "`-c table_bucket=true`, or with `-c policy=FILE`."
-        )
+        remedy = ways.to_set(account.installation.settings.way, "table_bucket", True)
+        raise Failure(f"this policy has a table, and the deployment has no bucket for it. {remedy}")
 
 
 def upload(account: LiveAccount, file: PolicyFile) -> None:

@@ -12,8 +12,9 @@ from aws_cdk import aws_sns as sns
 from constructs import Construct
 
 from tagheir.settings import DEFAULT_CONCURRENCY, DEFAULT_PARAMETER
+from tagheir_blueprint.options import REGION
 from tagheir_cdk.deploy_helper import DeployHelper
-from tagheir_cdk.options import REGION, check_options
+from tagheir_cdk.options import check_options
 from tagheir_cdk.organization.hub import Hub
 from tagheir_cdk.organization.member import ADMINISTRATOR_PARAMETER, member_template
 from tagheir_cdk.organization.publishing import Publishing
@@ -54,6 +55,7 @@ class TagheirOrganization(Construct):
         log_retention: logs.RetentionDays = logs.RetentionDays.THREE_MONTHS,
         permissions_boundary: str | None = None,
         create_trail: bool = False,
+        writable_keys: Sequence[str] | None = None,
     ) -> None:
         super().__init__(scope, construct_id)
         _check_rollout(organization, targets, regions, failure_tolerance, max_concurrent)
@@ -65,6 +67,7 @@ class TagheirOrganization(Construct):
             alarm_email=alarm_email,
             table_urls=table_urls,
             resources=resources,
+            writable_keys=writable_keys,
         )
         file = None if policy is None else valid_policy_file(policy)
         regions, call_as = (
@@ -123,6 +126,7 @@ class TagheirOrganization(Construct):
         options = {
             "read_only": read_only,
             "resources": resources,
+            "writable_keys": writable_keys,
             "sweep_rate": sweep_rate,
             "concurrency": concurrency,
             "log_retention": log_retention,

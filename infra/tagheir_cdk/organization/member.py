@@ -4,6 +4,7 @@ import atexit
 import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,24 +21,14 @@ from aws_cdk import (
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_sns as sns
 
-from tagheir.aws.calls import Target
-from tagheir.aws.catalog import all_calls
 from tagheir.settings import DEFAULT_PARAMETER
+from tagheir_blueprint.reader import reader_statements
 from tagheir_cdk.construct import Tagheir
 from tagheir_cdk.organization.hub import Hub
-from tagheir_cdk.permissions import acknowledge_wildcard, boundary_named
+from tagheir_cdk.permissions import HERE, add_statement, boundary_named
 
 ADMINISTRATOR_PARAMETER = "AdministratorAccount"
 READER_ROLE = "tagheir-reader"
-# What the command reads, beyond what the function does: for `doctor`, and the tag selectors.
-_COMMAND_READS = """
-    backup:DescribeRegionSettings backup:GetBackupSelection backup:ListBackupPlans
-    backup:ListBackupSelections cloudtrail:DescribeTrails cloudtrail:GetEventSelectors
-    cloudtrail:GetTrailStatus cloudwatch:GetMetricStatistics dlm:GetLifecyclePolicies
-    dlm:GetLifecyclePolicy ec2:DescribeRegions events:DescribeRule events:ListRuleNamesByTarget
-    lambda:ListEventSourceMappings lambda:ListFunctions organizations:DescribeEffectivePolicy
-    rbin:GetRule rbin:ListRules sqs:GetQueueAttributes sqs:GetQueueUrl ssm:ListAssociations
-"""
 
 
 def member_template(code_hash: str, options: Mapping[str, Any], reader_region: str | None) -> str:
@@ -76,23 +67,11 @@ def _add_reader(stack: Stack, hub: Hub, region: str, parameter: str, kinds: Sequ
     role = iam.Role(
         stack, "Reader", role_name=READER_ROLE, assumed_by=iam.AccountPrincipal(hub.administrator)
     )
-    reads = {call.action for call in all_calls(kinds) if call.target is Target.READ}
-    role.add_to_policy(
-        iam.PolicyStatement(actions=sorted({*reads, *_COMMAND_READS.split()}), resources=["*"])
-    )
-    acknowledge_wildcard(role, "*", "These list and describe, in every Region.")
-    Hub(hub.administrator, hub.code_hash, region="*").grant_read(role)
     # CloudFormation names each Region's log group after its stack, and StackSets names the stack.
-    log_groups = f"arn:{Aws.PARTITION}:logs:*:{Aws.ACCOUNT_ID}:log-group:StackSet-tagheir-*"
-    role.add_to_policy(
-        iam.PolicyStatement(actions=["logs:FilterLogEvents"], resources=[log_groups])
-    )
-    acknowledge_wildcard(role, log_groups, "tagheir's own log, in every Region.")
-    # In a Region that the rollout leaves out, the command looks for a policy of the account's own.
-    policies = f"arn:{Aws.PARTITION}:ssm:*:{Aws.ACCOUNT_ID}:parameter/{parameter.lstrip('/')}"
-    actions = [call.action for call in all_calls() if call.target is Target.PARAMETER]
-    role.add_to_policy(iam.PolicyStatement(actions=actions, resources=[policies]))
-    acknowledge_wildcard(role, policies, "tagheir's own parameter, in every Region.")
+    log_groups, buckets = "StackSet-tagheir-*", replace(hub, region="*").bucket_name
+    everywhere = replace(HERE, region="*")
+    for statement in reader_statements(everywhere, parameter, kinds, log_groups, buckets):
+        add_statement(role, statement, "It reads the account, and tagheir's own, in every Region.")
     # IAM is global, so only one Region's stack may make the role.
     condition = CfnCondition(
         stack, "IsFirstRegion", expression=Fn.condition_equals(Aws.REGION, region)

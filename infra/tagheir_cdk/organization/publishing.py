@@ -3,8 +3,6 @@
 from collections.abc import Mapping, Sequence
 
 from aws_cdk import Duration, RemovalPolicy
-from aws_cdk import aws_cloudwatch as cloudwatch
-from aws_cdk import aws_cloudwatch_actions as actions
 from aws_cdk import aws_events as events
 from aws_cdk import aws_events_targets as targets
 from aws_cdk import aws_iam as iam
@@ -19,12 +17,12 @@ from tagheir.events.triggers import event_patterns
 from tagheir.function.telemetry import Metric
 from tagheir.policy.pins import TABLES_PREFIX
 from tagheir.settings import PUBLISHER_HANDLER
-from tagheir_cdk.alarms import alarm_description, metric
-from tagheir_cdk.bundling import function_code
+from tagheir_blueprint.monitoring import Alarm, Series, own
+from tagheir_cdk.alarms import add_alarm
 from tagheir_cdk.organization.hub import Hub
-from tagheir_cdk.permissions import acknowledge_wildcard, parameter_arn
+from tagheir_cdk.permissions import HERE, acknowledge_wildcard
 from tagheir_cdk.queueing import as_pattern
-from tagheir_cdk.runtime import RUNTIME, role_with_logs
+from tagheir_cdk.runtime import RUNTIME, function_code, role_and_log
 from tagheir_cdk.tables import grant_urls
 
 _REFRESH = Duration.minutes(30)
@@ -50,7 +48,8 @@ class Publishing(Construct):
         environment: Mapping[str, str],
     ) -> None:
         super().__init__(scope, construct_id)
-        role, log_group = role_with_logs(self, retention, RemovalPolicy.DESTROY)
+        role, log_group = role_and_log(self, retention, RemovalPolicy.DESTROY)
+        log_group.grant_write(role)
         _grant(role, hubs, parameter)
         grant_urls(role, table_urls)
         self.function = lambda_.Function(
@@ -79,27 +78,14 @@ class Publishing(Construct):
             events.Rule(self, "PolicyChange", event_pattern=as_pattern(change), targets=[target]),
             events.Rule(self, "Refresh", schedule=events.Schedule.rate(_REFRESH), targets=[target]),
         ]
-        for name, meaning, watched in (
-            (
-                "InvalidPolicy",
-                "The organization's policy is invalid.",
-                metric(Metric.INVALID_POLICY, _REFRESH),
-            ),
-            (
-                "PublisherErrors",
-                "Members may lack the latest policy.",
-                self.function.metric_errors(period=_REFRESH),
-            ),
+        seconds, name = int(_REFRESH.to_seconds()), self.function.function_name
+        invalid = own(Metric.INVALID_POLICY, seconds)
+        errors = Series("AWS/Lambda", "Errors", {"FunctionName": name}, "Sum", seconds)
+        for alarm in (
+            Alarm("InvalidPolicy", "The organization's policy is invalid.", invalid, periods=2),
+            Alarm("PublisherErrors", "Members may lack the latest policy.", errors, periods=2),
         ):
-            watched.create_alarm(
-                self,
-                name,
-                alarm_description=alarm_description(name, meaning),
-                threshold=1,
-                evaluation_periods=2,
-                datapoints_to_alarm=1,
-                treat_missing_data=cloudwatch.TreatMissingData.NOT_BREACHING,
-            ).add_alarm_action(actions.SnsAction(topic))
+            add_alarm(self, alarm, topic)
 
 
 def _grant(role: iam.Role, hubs: Sequence[Hub], parameter: str) -> None:
@@ -109,7 +95,7 @@ def _grant(role: iam.Role, hubs: Sequence[Hub], parameter: str) -> None:
     for allowed, resources in (
         (
             [calls.GET_PARAMETER.action, calls.GET_PARAMETER_HISTORY.action],
-            [parameter_arn(parameter)],
+            [HERE.parameter_arn(parameter)],
         ),
         (["s3:GetObject", "s3:PutObject"], objects),
         (["s3:ListBucket"], [hub.arn() for hub in hubs]),

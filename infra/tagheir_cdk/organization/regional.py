@@ -12,7 +12,7 @@ from constructs import Construct
 
 from tagheir.aws.published import ACCOUNTS_PREFIX, POLICY_KEY, account_key
 from tagheir.policy.pins import TABLES_PREFIX
-from tagheir_cdk.bundling import asset_directory
+from tagheir_blueprint.asset import asset_directory
 from tagheir_cdk.deploy_helper import DeployHelper
 from tagheir_cdk.organization.hub import CODE_PREFIX, TOPIC_NAME, Hub
 from tagheir_cdk.tables import private_bucket

@@ -1,4 +1,4 @@
-"""Every API call that the function makes. The stack builds the role from this list."""
+"""Every API call that the function makes. The blueprint builds the role from this list."""
 
 from collections.abc import Iterable
 

@@ -42,7 +42,7 @@ class TableStore:
         try:
             table = self._table(spec)
         except AwsError as error:
-            grant = "`table_urls`" if spec.is_url else "`table_bucket=true`"
+            grant = "`table_urls`" if spec.is_url else "`table_bucket`"
             advice = "" if error.retryable else f". Check that it exists, and deploy with {grant}"
             reason = f"the table {name} could not be read: {error}{advice}"
             return Gap(Absence.UNREADABLE, reason, error.retryable)
@@ -56,7 +56,7 @@ class TableStore:
         if not spec.is_url:
             bucket, key = self._bucket or "", object_key(spec.pin or "")
         if not bucket:
-            raise AwsError(calls.GET_OBJECT.action, "NoBucket", "the stack has no bucket", 400)
+            raise AwsError(calls.GET_OBJECT.action, "NoBucket", "the deployment has no bucket", 400)
         condition = {"IfNoneMatch": unless_etag} if unless_etag else {}
         reply: GetObjectOutputTypeDef = self._aws.call(
             calls.GET_OBJECT, Bucket=bucket, Key=key, **condition

@@ -32,6 +32,10 @@ class EventFailed(RuntimeError):
 
 
 def handle(event: Any, context: Any, container: Container) -> dict[str, Any]:
+    if isinstance(event, Mapping) and event.get("action") == "validate":
+        from tagheir.function.validation import validate
+
+        return validate(event)
     batch = _Batch(context, container)
     records = event.get("Records") if isinstance(event, Mapping) else None
     try:

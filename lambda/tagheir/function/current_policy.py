@@ -32,16 +32,22 @@ def read_stored(container: Container, telemetry: Telemetry) -> Stored:
 
 
 def as_deployed(container: Container, telemetry: Telemetry, policy: Policy) -> Policy:
-    """The policy, held to what the stack's options allow."""
+    """The policy, held to the kinds and the mode that the deployment allows."""
     settings = container.settings
     if refused := settings.not_granted(policy.resources):
         message = (
-            f"The policy lists {', '.join(refused)}, which the stack's `resources` option leaves "
-            "out, so those are not tagged. Add them there and deploy, or take them out of the "
-            "policy"
+            f"The policy lists {', '.join(refused)}, which the deployment's `resources` option "
+            "leaves out, so those are not tagged. Add them there and deploy, or take them out of "
+            "the policy"
         )
         telemetry.log("warning", "not-granted", message, kinds=refused)
         policy = replace(policy, resources=tuple(k for k in policy.resources if k not in refused))
+    if keys := settings.not_writable(policy.named_keys):
+        message = (
+            f"The policy names {', '.join(keys)}, which the deployment's `writable_keys` leaves "
+            "out, so those are not written"
+        )
+        telemetry.log("warning", "not-granted", message, keys=keys)
     return replace(policy, mode=Mode.DRY_RUN) if settings.read_only else policy
 
 

@@ -62,9 +62,15 @@ class Invocation:
     def reconciler(self, memory: Memory, for_events: bool) -> Reconciler:
         container = self.container
         writer = Writer(container.aws, container.denied_kinds, thorough=not for_events)
-        clusters, out_of_time = container.settings.clusters, self.deadline.is_near
         return Reconciler(
-            container.aws, self.policy, writer, clusters, memory, out_of_time, for_events
+            container.aws,
+            self.policy,
+            writer,
+            container.settings.clusters,
+            memory,
+            self.deadline.is_near,
+            just_made=for_events,
+            writable_keys=container.settings.writable_keys,
         )
 
     def is_due(self, lineage: Lineage) -> bool:

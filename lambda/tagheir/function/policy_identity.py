@@ -55,7 +55,8 @@ def identity_of(container: Container, policy: Policy, text: str) -> PolicyIdenti
         except AwsError:
             # Each plan that needs the account's tags will report that they cannot be read.
             inputs.append(_UNREADABLE)
-    fields = _hash([policy.digest, policy.mode, policy.resources])
+    writable = sorted(container.settings.writable_keys)
+    fields = _hash([policy.digest, policy.mode, policy.resources, *writable])
     return PolicyIdentity(fields, inputs, hashlib.sha256(text.encode()).hexdigest()[:12])
 
 

@@ -18,7 +18,7 @@ class Action(StrEnum):
     HOLD = "hold"
     # The tag is wanted and cannot be written.
     SKIP = "skip"
-    # The key is protected, or an owner has it and it is not one that is inherited.
+    # The key is protected, is not among `writable_keys`, or is not one that is inherited.
     IGNORE = "ignore"
 
 

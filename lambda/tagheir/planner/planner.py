@@ -54,7 +54,8 @@ class Planner:
         is_tracked = marking.is_tracked(resource, policy)
         ours = ours if is_tracked else {}
         settling = Settling(variables, ours, limits, self.explains)
-        decisions = safety.without_fights(settling.decisions(), limits)
+        decisions = safety.only_writable(settling.decisions(), limits)
+        decisions = safety.without_fights(decisions, limits)
         decisions = safety.fit(decisions, resource, policy, is_tracked)
         held_back = tuple(settling.held_back.values())
         delete, put = marking.tags_to_send(resource, policy, ours, decisions, held_back)

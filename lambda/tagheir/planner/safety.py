@@ -1,11 +1,11 @@
 """Withdraws the writes that would do harm, or that AWS would refuse."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 from tagheir.model import Resource, Tags, kinds, naming
 from tagheir.planner.ancestry import Ancestry
-from tagheir.planner.plan import REWRITES, Action, Decision
+from tagheir.planner.plan import REWRITES, WRITES, Action, Decision
 from tagheir.planner.variables import NOT_NAMED
 from tagheir.policy import Policy
 from tagheir.tags import conventions, limits
@@ -14,6 +14,7 @@ from tagheir.tags.marker import MARKER_KEY
 # Karpenter adds `Name` and the claim's tag after launch, and fails if there is no room for them.
 _KARPENTER_SLOTS = 2
 NO_ROOM = "no room"
+NOT_WRITABLE = "the deployment's `writable_keys` does not list it"
 _HELD_BACK = "held back until the number of rewrites is known to be within max_rewrites"
 
 
@@ -27,11 +28,17 @@ class Limits:
     refused: Mapping[tuple[str, str, str], Exception] = field(default_factory=dict)
     # Tags that have been put back too often, as (key, value), each with the reason.
     given_up: Mapping[tuple[str, str], str] = field(default_factory=dict)
+    # The only keys that may be written or removed. Empty for any.
+    writable_keys: Collection[str] = ()
+
+    def may_write(self, key: str) -> bool:
+        return not self.writable_keys or key in self.writable_keys or key == MARKER_KEY
 
     def holds_back(self, decision: Decision) -> bool:
-        """A write that has been given up is no rewrite, since it will never be sent."""
-        is_given_up = (decision.key, decision.new) in self.given_up
-        return decision.action in REWRITES and not (self.may_rewrite or is_given_up)
+        """A write that will never be sent is no rewrite."""
+        if self.may_rewrite or decision.action not in REWRITES:
+            return False
+        return self.may_write(decision.key) and (decision.key, decision.new) not in self.given_up
 
 
 NO_LIMITS = Limits()
@@ -79,9 +86,23 @@ def without_fights(decisions: list[Decision], allowed: Limits) -> list[Decision]
     return list(map(checked, decisions)) if allowed.given_up else decisions
 
 
+def only_writable(decisions: list[Decision], allowed: Limits) -> list[Decision]:
+    """This too comes after every key is decided, so that leaving one out changes no other."""
+    return [
+        withdrawn(decision, Action.IGNORE, NOT_WRITABLE)
+        if decision.action in WRITES and not allowed.may_write(decision.key)
+        else decision
+        for decision in decisions
+    ]
+
+
 def without_refused(put: Tags, kind: str, allowed: Limits) -> Tags:
     """One of our older tags may be forbidden now. It stays ours, and is not sent again."""
-    return {key: value for key, value in put.items() if (kind, key, value) not in allowed.refused}
+    return {
+        key: value
+        for key, value in put.items()
+        if allowed.may_write(key) and (kind, key, value) not in allowed.refused
+    }
 
 
 def fit(

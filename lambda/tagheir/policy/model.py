@@ -88,6 +88,12 @@ class Policy:
                 found.setdefault(key, []).append((rule, template))
         return found
 
+    @property
+    def named_keys(self) -> list[str]:
+        """The keys that it asks for by name. It may inherit any number of others."""
+        included = (key for key in self.include if not set(key) & set("*?["))
+        return sorted({*included, *self.setters, *self.defaults, *self.enforce, *self.required})
+
     @cached_property
     def honours_unpropagated(self) -> bool:
         """Whether a key that a group does not propagate is withheld from other owners too."""

@@ -1,5 +1,5 @@
 # tagheir's policy. Edit it here, or with `tagheir policy push FILE`.
-# Deploys do not overwrite it unless you pass -c policy=FILE.
+# Deploys do not overwrite it unless you give them the `policy` option.
 version: 2
 mode: apply          # apply | dry-run (only log) | off
 resources: [instance, volume, network-interface]

@@ -36,6 +36,7 @@ class Reconciler:
     just_made: bool = False
     # Who created each resource, by its id, as far as this batch's events say.
     creations: dict[str, Creation] = field(default_factory=dict)
+    writable_keys: Collection[str] = ()
 
     def plan(self, lineages: Sequence[Lineage], read_at: float, rewrite: bool = True) -> Round:
         """For a page of resources that have been read, without their owners, since `read_at`."""
@@ -122,5 +123,6 @@ class Reconciler:
 
     def _plan_one(self, lineage: Lineage, planned: Round) -> Plan:
         name = lineage.resource.id
-        limits = Limits(planned.rewrite, self.writer.refused_tags, planned.given_up.get(name, {}))
+        refused, given_up = self.writer.refused_tags, planned.given_up.get(name, {})
+        limits = Limits(planned.rewrite, refused, given_up, self.writable_keys)
         return Planner(self.policy).plan(lineage, limits, self.creations.get(name))

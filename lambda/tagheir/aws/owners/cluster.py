@@ -41,7 +41,7 @@ def cluster_api(cache: OwnerCache, name: str) -> ClusterApi:
         elif cluster.temporary:
             raise ClusterError(cluster)
         else:
-            raise cluster_error(name, "EKS does not know it. Check the stack's `clusters`")
+            raise cluster_error(name, "EKS does not know it. Check the deployment's `clusters`")
     api: ClusterApi = cache.fresh[key]
     return api
 

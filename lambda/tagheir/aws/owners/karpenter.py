@@ -104,7 +104,7 @@ class _ClusterReader:
                 return self._pools[pool]
         raise self._api.error(
             "it serves no NodeClaims, in v1 or v1beta1. Install Karpenter's CRDs, or take the "
-            "cluster out of the stack's `clusters`"
+            "cluster out of the deployment's `clusters`"
         )
 
     def _owner(self, found: _Found) -> Owner:

@@ -1,25 +1,23 @@
 """Builds the function's asset from what is installed: pure Python, with no Docker or network."""
 
 import atexit
+import io
 import shutil
 import subprocess
 import sys
 import tempfile
+import zipfile
 from collections.abc import Iterable, Iterator
 from functools import cache
 from importlib import metadata
 from pathlib import Path, PurePath
 
-from aws_cdk import Annotations
-from aws_cdk import aws_lambda as lambda_
-from constructs import Construct
 from packaging.requirements import Requirement
 
 import tagheir
 from tagheir.aws.catalog import all_calls
 from tagheir.model.kinds import KINDS
-
-PYTHON_VERSION = "3.14"
+from tagheir_blueprint.function import PYTHON_VERSION
 
 # With all that they require. The runtime's own boto3 may not know IncludeManagedResources.
 _LIBRARIES = ("aws-lambda-powertools", "boto3", "cachetools", "fastjsonschema", "pyyaml", "urllib3")
@@ -27,18 +25,16 @@ _LIBRARIES = ("aws-lambda-powertools", "boto3", "cachetools", "fastjsonschema", 
 _SERVICES = {"organizations", *(call.client for call in all_calls(KINDS))}
 # PyYAML falls back to Python where its C extension, built for this machine, is missing.
 _LEFT_OUT = ("*.pyc", "*.so", "*.pyd", "*.pth", "examples-*.json")
+_UNIX, _READABLE_FILE = 3, 0o100644
 
 
 @cache
 def asset_directory() -> str:
     target = Path(tempfile.mkdtemp(prefix="tagheir-asset-"))
     atexit.register(shutil.rmtree, target, ignore_errors=True)
-    own = Path(tagheir.__file__).parent
-    for source in own.rglob("*"):
-        _copy(source, target, source.relative_to(own.parent))
-    for distribution in _with_requirements(_LIBRARIES):
-        for file in distribution.files or ():
-            _copy(Path(str(file.locate())), target, file)
+    for name, source in _files().items():
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source, target / name)
     _compile(target)
     # The zip keeps these modes, and Lambda runs as another user, who must be able to read it.
     for path in (target, *target.rglob("*")):
@@ -46,18 +42,29 @@ def asset_directory() -> str:
     return str(target)
 
 
-def function_code(scope: Construct) -> lambda_.Code:
-    directory = asset_directory()
-    if not Path(directory, "tagheir", "__pycache__").exists():
-        Annotations.of(scope).add_info(
-            "The function has no bytecode, so its cold starts take nearly twice as long. "
-            f"To include it, have python{PYTHON_VERSION} on the path when you deploy."
-        )
-    return lambda_.Code.from_asset(directory)
+def function_zip() -> bytes:
+    """The same bytes each time. It has no bytecode, which would depend on what is on the path."""
+    with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
+        for name, source in sorted(_files().items()):
+            entry = zipfile.ZipInfo(name)
+            entry.create_system, entry.external_attr = _UNIX, _READABLE_FILE << 16
+            archive.writestr(entry, source.read_bytes(), zipfile.ZIP_DEFLATED)
+    return data.getvalue()
+
+
+def _files() -> dict[str, Path]:
+    """By their paths in the asset."""
+    own = Path(tagheir.__file__).parent
+    files: dict[PurePath, Path] = {path.relative_to(own.parent): path for path in own.rglob("*")}
+    for distribution in _with_requirements(_LIBRARIES):
+        files |= {file: Path(str(file.locate())) for file in distribution.files or ()}
+    return {
+        name.as_posix(): path for name, path in files.items() if _is_needed(name) and path.is_file()
+    }
 
 
 def _with_requirements(names: Iterable[str]) -> Iterator[metadata.Distribution]:
-    # Requirements are those of the Lambda's Python, not of the one that runs the CDK.
+    # Requirements are those of the Lambda's Python, not of the one that runs this.
     in_lambda = {"python_version": PYTHON_VERSION, "sys_platform": "linux", "extra": ""}
     pending, seen = list(names), set()
     while pending:
@@ -72,12 +79,6 @@ def _with_requirements(names: Iterable[str]) -> Iterator[metadata.Distribution]:
             for required in map(Requirement, distribution.requires or ()):
                 if required.marker is None or required.marker.evaluate(in_lambda):
                     pending.append(required.name)
-
-
-def _copy(source: Path, target: Path, relative: PurePath) -> None:
-    if source.is_file() and _is_needed(relative):
-        (target / relative).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(source, target / relative)
 
 
 def _is_needed(path: PurePath) -> bool:

@@ -1,0 +1,52 @@
+"""What the command needs in order to read an account. Nothing here can change anything."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from tagheir.aws.calls import Target
+from tagheir.aws.catalog import all_calls
+from tagheir.aws.published import POLICY_KEY
+from tagheir_blueprint.names import Location
+from tagheir_blueprint.role import published_arns
+
+# Beyond what the function reads: for `doctor`, and the tag selectors.
+_IN_EACH_ACCOUNT = """
+    backup:DescribeRegionSettings backup:GetBackupSelection backup:ListBackupPlans
+    backup:ListBackupSelections cloudtrail:DescribeTrails cloudtrail:GetEventSelectors
+    cloudtrail:GetTrailStatus cloudwatch:GetMetricStatistics dlm:GetLifecyclePolicies
+    dlm:GetLifecyclePolicy ec2:DescribeRegions eks:DescribeAccessEntry events:DescribeRule
+    events:ListRuleNamesByTarget lambda:GetFunctionConfiguration lambda:ListEventSourceMappings
+    lambda:ListFunctions organizations:DescribeEffectivePolicy rbin:GetRule rbin:ListRules
+    sqs:GetQueueAttributes sqs:GetQueueUrl ssm:ListAssociations
+"""
+# These answer only in an organization's management or administrator account.
+_ABOUT_THE_ORGANIZATION = """
+    ce:ListCostAllocationTags cloudformation:ListStackInstances organizations:DescribeAccount
+    organizations:DescribeOrganizationalUnit organizations:ListAccountsForParent
+    organizations:ListOrganizationalUnitsForParent organizations:ListParents
+    organizations:ListRoots organizations:ListTagsForResource
+"""
+
+
+def reader_statements(
+    where: Location, parameter: str, kinds: Iterable[str], log_groups: str, buckets: str
+) -> list[dict[str, Any]]:
+    """`log_groups` and `buckets` are patterns for the names of tagheir's own."""
+    calls = all_calls(kinds)
+    reads = [call.action for call in calls if call.target is Target.READ]
+    of_policy = [call.action for call in calls if call.target is Target.PARAMETER]
+    logs = where.arn("logs", f"log-group:{log_groups}")
+    return [
+        _allow("Describe", [*reads, *_IN_EACH_ACCOUNT.split()], ["*"]),
+        _allow("ReadPolicy", of_policy, [where.parameter_arn(parameter)]),
+        _allow("ReadTables", ["s3:GetObject"], published_arns(where, buckets, POLICY_KEY)),
+        _allow("ReadLog", ["logs:FilterLogEvents"], [logs]),
+    ]
+
+
+def organization_statement() -> dict[str, Any]:
+    return _allow("DescribeOrganization", _ABOUT_THE_ORGANIZATION.split(), ["*"])
+
+
+def _allow(sid: str, actions: Iterable[str], resources: list[str]) -> dict[str, Any]:
+    return {"Sid": sid, "Effect": "Allow", "Action": sorted(set(actions)), "Resource": resources}

@@ -1,0 +1,199 @@
+"""The function's permissions, built from the one list of calls that it makes."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+from tagheir.aws.calls import Call, Target
+from tagheir.aws.catalog import all_calls
+from tagheir.aws.published import account_key
+from tagheir.model.kinds import KINDS, in_order, standard_and
+from tagheir.policy.pins import TABLES_PREFIX
+from tagheir.tags.marker import MARKER_KEY
+from tagheir.tags.protected import PROTECTED_KEYS, PROTECTED_PREFIXES
+from tagheir_blueprint.names import Location
+
+_TAG_TARGETS = (Target.ADD_TAGS, Target.REMOVE_TAGS)
+# What Lambda itself does with the role.
+_POLLING = ("sqs:DeleteMessage", "sqs:GetQueueAttributes", "sqs:ReceiveMessage")
+_LOGGING = ("logs:CreateLogStream", "logs:PutLogEvents")
+_JOINING_A_VPC = (
+    "ec2:AssignPrivateIpAddresses",
+    "ec2:CreateNetworkInterface",
+    "ec2:DeleteNetworkInterface",
+    "ec2:DescribeSubnets",
+    "ec2:UnassignPrivateIpAddresses",
+)
+
+
+class Need(StrEnum):
+    """What a deployment must have, or do, to get a statement."""
+
+    ALWAYS = "always"
+    WRITES = "writes"
+    WRITABLE_KEYS = "writable_keys"
+    PARAMETER = "parameter"
+    ORGANIZATION = "organization"
+    TABLE_BUCKET = "table_bucket"
+    TABLE_URLS = "table_urls"
+    VPC = "vpc"
+
+
+@dataclass(frozen=True)
+class Subjects:
+    """What the role is about. Those that a deployment lacks may be left empty."""
+
+    where: Location
+    queue_arn: str
+    state_table_arn: str
+    log_streams_arn: str
+    parameter_arn: str = ""
+    # In a member of an organization: the policy's bucket and key.
+    policy_bucket: str = ""
+    policy_key: str = ""
+    table_bucket_arn: str = ""
+    table_arns: Sequence[str] = ()
+    writable_keys: Sequence[str] = ()
+
+
+# Actions or resources, each with the kinds of which one must be granted. None: it is always there.
+ForKinds = Mapping[str, Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Grant:
+    """A statement, before the options have chosen among its parts."""
+
+    sid: str
+    need: Need
+    actions: ForKinds
+    resources: ForKinds
+    effect: str = "Allow"
+    condition: Mapping[str, Any] = field(default_factory=dict)
+    # For cdk-nag.
+    why_wildcard: str = ""
+
+    def statement(self, kinds: Collection[str]) -> dict[str, Any] | None:
+        actions, resources = (
+            sorted(name for name, its in each.items() if not its or set(its) & set(kinds))
+            for each in (self.actions, self.resources)
+        )
+        if not (actions and resources):
+            return None
+        whole = {"Sid": self.sid, "Effect": self.effect, "Action": actions, "Resource": resources}
+        return {**whole, "Condition": self.condition} if self.condition else whole
+
+
+def statements(
+    of: Subjects, kinds: Collection[str] | None, read_only: bool, in_vpc: bool = False
+) -> Iterator[tuple[Grant, dict[str, Any]]]:
+    """`infra/terraform/role.tf` makes the same choices, and a test compares the two."""
+    has = {
+        Need.ALWAYS: True,
+        Need.WRITES: not read_only,
+        Need.WRITABLE_KEYS: of.writable_keys,
+        Need.PARAMETER: not of.policy_bucket,
+        Need.ORGANIZATION: of.policy_bucket,
+        Need.TABLE_BUCKET: of.table_bucket_arn,
+        Need.TABLE_URLS: of.table_arns,
+        Need.VPC: in_vpc,
+    }
+    for grant in grants(of):
+        if has[grant.need] and (statement := grant.statement(kinds or standard_and())):
+            yield grant, statement
+
+
+def grants(of: Subjects) -> list[Grant]:
+    return [*_reading(of.where), *_tagging(of), *_own_things(of), *_in_s3(of), *_in_a_vpc()]
+
+
+def _reading(where: Location) -> Iterator[Grant]:
+    reads = _calls(Target.READ)
+    anything = _actions(call for call in reads if not call.resource)
+    why = "Describe calls take no resource in IAM."
+    yield Grant("Describe", Need.ALWAYS, anything, _always("*"), why_wildcard=why)
+    for call in (call for call in reads if call.resource):
+        its = _always(where.arn(call.service, call.resource or ""))
+        why = "Any such owner here may own a resource; read-only."
+        sid = f"{call.service.title()}{call.operation}"
+        yield Grant(sid, Need.ALWAYS, _actions([call]), its, why_wildcard=why)
+
+
+def _tagging(of: Subjects) -> Iterator[Grant]:
+    writes, why = _calls(*_TAG_TARGETS), "Tagging resources that do not exist yet is the job."
+    # DeleteTags with no keys deletes every tag, so it has to name some.
+    named_and_ours = {"Null": {"aws:TagKeys": "false", f"aws:ResourceTag/{MARKER_KEY}": "false"}}
+    for call in {call.action: call for call in writes}.values():
+        rows = {name: KINDS[name] for name in in_order() if KINDS[name].service == call.service}
+        arns = {
+            of.where.arn(row.service, f"{row.arn_prefix}*", row.account_in_arn): [name]
+            for name, row in rows.items()
+        }
+        condition = named_and_ours if call.target is Target.REMOVE_TAGS else {}
+        sid = f"{call.service.title()}{call.operation}"
+        yield Grant(sid, Need.WRITES, _actions([call]), arns, "Allow", condition, why)
+    protected = [*PROTECTED_KEYS, *(f"{prefix}*" for prefix in PROTECTED_PREFIXES)]
+    for sid, need, operator, keys in (
+        ("NeverProtectedKeys", Need.ALWAYS, "StringLike", protected),
+        ("OnlyWritableKeys", Need.WRITABLE_KEYS, "StringNotEquals", of.writable_keys),
+    ):
+        any_key = {f"ForAnyValue:{operator}": {"aws:TagKeys": keys}}
+        yield Grant(sid, need, _actions(writes), _always("*"), "Deny", any_key)
+
+
+def with_marker(writable_keys: Sequence[str] | None) -> list[str]:
+    return [*dict.fromkeys(writable_keys), MARKER_KEY] if writable_keys else []
+
+
+def _own_things(of: Subjects) -> Iterator[Grant]:
+    reading_policy, state = _actions(_calls(Target.PARAMETER)), _actions(_calls(Target.STATE_TABLE))
+    queueing = {**_actions(_calls(Target.QUEUE)), **_always(*_POLLING)}
+    yield Grant("ReadPolicy", Need.PARAMETER, reading_policy, _always(of.parameter_arn))
+    yield Grant("OwnQueue", Need.ALWAYS, queueing, _always(of.queue_arn))
+    yield Grant("OwnStateTable", Need.ALWAYS, state, _always(of.state_table_arn))
+    yield Grant("OwnLog", Need.ALWAYS, _always(*_LOGGING), _always(of.log_streams_arn))
+
+
+def _in_s3(of: Subjects) -> Iterator[Grant]:
+    get = _actions(_calls(Target.POLICY_TABLES))
+    why = "A table's name is its hash, which is not known until it is published."
+    published = _always(*published_arns(of.where, of.policy_bucket, of.policy_key))
+    yield Grant("ReadOrganizationsPolicy", Need.ORGANIZATION, get, published, why_wildcard=why)
+    yield Grant("ReadNamedTables", Need.TABLE_URLS, get, _always(*of.table_arns))
+    own = _always(f"{of.table_bucket_arn}/tables/*")
+    yield Grant("ReadPublishedTables", Need.TABLE_BUCKET, get, own, why_wildcard=why)
+
+
+def published_arns(where: Location, bucket: str, policy_key: str) -> list[str]:
+    """What a member reads of its organization's bucket."""
+    keys = (policy_key, f"{TABLES_PREFIX}*", account_key(where.account))
+    return [where.s3_arn(f"{bucket}/{key}") for key in keys]
+
+
+def _in_a_vpc() -> Iterator[Grant]:
+    actions, why = _always(*_JOINING_A_VPC), "Lambda's calls to join a VPC take no resource in IAM."
+    yield Grant("JoinVpc", Need.VPC, actions, _always("*"), why_wildcard=why)
+    # The key is set on calls made by the function's code, and not on Lambda's own.
+    from_code = {"Null": {"lambda:SourceFunctionArn": "false"}}
+    # The function reads subnets itself, for the `network` owner.
+    others = _always(*(set(_JOINING_A_VPC) - {call.action for call in all_calls()}))
+    yield Grant("NetworkCallsAreLambdasOnly", Need.VPC, others, _always("*"), "Deny", from_code)
+
+
+def _calls(*targets: Target) -> list[Call]:
+    return [call for call in all_calls(KINDS) if call.target in targets]
+
+
+def _actions(calls: Iterable[Call]) -> ForKinds:
+    """An action that only opt-in kinds need goes with those kinds."""
+    standard = {call.action for call in all_calls()}
+    by_kind = {kind: {call.action for call in all_calls([kind])} for kind in in_order()}
+    return {
+        action: [] if action in standard else [k for k, its in by_kind.items() if action in its]
+        for action in sorted(call.action for call in calls)
+    }
+
+
+def _always(*names: str) -> ForKinds:
+    return dict.fromkeys(sorted(names), ())

@@ -1,0 +1,215 @@
+"""The bundled module: linted, planned beside the two templates, and given bad options."""
+
+import json
+import re
+import shutil
+
+import pytest
+
+from tests.deployment.tofu import Workspace
+from tests.support.offline import ACCOUNT, REGION, offline_environment
+from tests.support.servers import moto_server
+from tests.support.stacks import EVERY_OPTION, PlainTemplate, member, synthesized
+
+pytestmark = pytest.mark.deployment
+
+HUB = f"tagheir-{ACCOUNT}-{REGION}-an"
+EVERY = {name: value for name, value in EVERY_OPTION.items() if name != "regions"}
+EVERY["topic"] = f"arn:aws:sns:{REGION}:{ACCOUNT}:alerts"
+OPTIONS = {
+    "default": {},
+    "every": EVERY,
+    "narrow": {
+        "resources": "volume,image",
+        "writable_keys": "Team,Cost centre",
+        "table_bucket": "true",
+        "table_urls": "s3://finance/a.csv",
+        "sweep_rate": "90m",
+    },
+}
+LISTS = ("clusters", "vpc_subnets", "security_groups", "resources", "writable_keys", "table_urls")
+# What each way calls the same thing.
+NAMES = {
+    r"arn:aws:sqs:[\w:-]+dead-letters|TagheirQueueDeadLetters\w+|tagheir-dead-letters": "DEAD",
+    r"arn:aws:sqs:[\w:-]+:tagheir": "QUEUE",
+    r"arn:aws:dynamodb:[\w:/-]+": "STATE",
+    r"arn:aws:logs:[\w:/*-]+": "LOG",
+    r"arn:aws:iam::\d+:role/tagheir[\w-]*": "ROLE",
+    r"arn:aws:s3:::tagheir-tables-[\w-]+|TagheirTablesBucket\w+": "TABLES",
+    r"arn:aws:sns:[\w:-]+:tagheir|TagheirAlarmsTopic\w+": "TOPIC",
+    "AdministratorAccount": ACCOUNT,
+}
+
+
+@pytest.fixture(scope="module")
+def bundled(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("bundled")
+    with moto_server(folder) as endpoint:
+        workspace = Workspace(folder, offline_environment(endpoint))
+        workspace("tagheir", "bundle", "tagheir", "--for", "terraform")
+        yield workspace
+
+
+def root_with(bundled, folder, calls):
+    modules = {name: {"source": "./tagheir", **options} for name, options in calls.items()}
+    shutil.copytree(bundled.folder / "tagheir", folder / "tagheir")
+    (folder / "main.tf.json").write_text(json.dumps({"module": modules}))
+    (workspace := Workspace(folder, bundled.environment)).init()
+    return workspace
+
+
+@pytest.mark.parametrize("path", ["", "examples/basic", "examples/cluster"])
+def test_the_module_and_its_examples_are_valid_formatted_and_free_of_lint(bundled, tmp_path, path):
+    shutil.copytree(bundled.folder / "tagheir", tmp_path / "module")
+    (workspace := Workspace(tmp_path / "module" / path, bundled.environment)).init()
+    workspace("tofu", "fmt", "-check", "-diff")
+    assert "Success" in workspace("tofu", "validate")
+    assert workspace("tflint") == ""
+
+
+def plain(value):
+    """With the same names, and with no list in an order, or of one."""
+    if isinstance(value, dict):
+        return {key: plain(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        items = sorted(map(plain, value), key=lambda item: json.dumps(item, sort_keys=True))
+        return items[0] if len(items) == 1 else items
+    for pattern, name in NAMES.items() if isinstance(value, str) else ():
+        value = re.sub(pattern, name, value)
+    return value
+
+
+def of_template(stack):
+    function, mapping = stack.one("Function", "TagheirFunction"), stack.one("EventSourceMapping")
+    queue = stack.one("SQS::Queue", "TagheirQueueEvents")
+    return {
+        "role": stack.role_policy["Statement"],
+        "rules": {
+            rule["Description"]: rule.get("EventPattern") or minutes_in(rule["ScheduleExpression"])
+            for rule in stack.all("Events::Rule").values()
+        },
+        "alarms": {
+            alarm.pop("AlarmDescription"): {
+                re.sub(r"(?<!^)([A-Z])", r"_\1", name).lower(): value
+                for name, value in alarm.items()
+            }
+            | {"dimensions": [each["Name"] for each in alarm["Dimensions"]]}
+            for alarm in map(dict, stack.all("::Alarm").values())
+        },
+        "admits": [p["PolicyDocument"]["Statement"] for p in stack.all("QueuePolicy").values()],
+        "function": [function[name] for name in ("Runtime", "Handler", "MemorySize", "Timeout")],
+        "environment": settings_in(function["Environment"]["Variables"]),
+        "batches": [mapping["BatchSize"], mapping["MaximumBatchingWindowInSeconds"]],
+        "concurrency": mapping["ScalingConfig"]["MaximumConcurrency"],
+        "visibility": queue["VisibilityTimeout"],
+    }
+
+
+def of_module(module, alarm_fields):
+    def every(kind):
+        return [each["values"] for each in module["resources"] if each["type"] == f"aws_{kind}"]
+
+    (function,), (mapping,) = every("lambda_function"), every("lambda_event_source_mapping")
+    return {
+        "role": json.loads(every("iam_role_policy")[0]["policy"])["Statement"],
+        "rules": {
+            rule["description"]: json.loads(rule["event_pattern"] or "null")
+            or minutes_in(rule["schedule_expression"])
+            for rule in every("cloudwatch_event_rule")
+        },
+        "alarms": {
+            alarm["alarm_description"]: {name: alarm[name] for name in alarm_fields}
+            | {"dimensions": list(alarm["dimensions"])}
+            for alarm in every("cloudwatch_metric_alarm")
+        },
+        "admits": [json.loads(each["policy"])["Statement"] for each in every("sqs_queue_policy")],
+        "function": [function[name] for name in ("runtime", "handler", "memory_size", "timeout")],
+        "environment": settings_in(function["environment"][0]["variables"]),
+        "batches": [mapping["batch_size"], mapping["maximum_batching_window_in_seconds"]],
+        "concurrency": mapping["scaling_config"][0]["maximum_concurrency"],
+        "visibility": max(queue["visibility_timeout_seconds"] for queue in every("sqs_queue")),
+    }
+
+
+def minutes_in(rate):
+    number, unit = re.fullmatch(r"rate\((\d+) ([mhd])\w+\)", rate).groups()
+    return int(number) * {"m": 1, "h": 60, "d": 1440}[unit]
+
+
+def settings_in(variables):
+    own = ("TAGHEIR_QUEUE_URL", "TAGHEIR_STATE_TABLE", "TAGHEIR_DEPLOYED_BY")
+    kept = {name: value for name, value in variables.items() if name not in own}
+    return kept | {"TAGHEIR_TABLE_BUCKET": "TAGHEIR_TABLE_BUCKET" in kept}
+
+
+def as_variables(options):
+    return {
+        name: [item.strip() for item in value.split(",")] if name in LISTS else value
+        for name, value in options.items()
+    }
+
+
+def test_all_three_ways_have_the_same_statements_patterns_and_alarms(bundled, tmp_path):
+    calls = {name: as_variables(options) for name, options in OPTIONS.items()}
+    calls["member"] = {"policy_url": f"s3://{HUB}/policy/1/policy.yaml"}
+    calls["member"]["topic"] = f"arn:aws:sns:{REGION}:{ACCOUNT}:tagheir-alarms"
+    calls["own_role"] = {"role_arn": f"arn:aws:iam::{ACCOUNT}:role/mine", "name_prefix": "acme-"}
+    calls["far"] = {"region": "mx-central-1", "policy": "tables: {t: {file: 's3://a/b.csv'}}"}
+    workspace = root_with(bundled, tmp_path, calls)
+    planned = workspace.plan("-exclude=module.far.data.aws_ssm_parameters_by_path.folder")
+    modules = {
+        m["address"][7:]: m for m in planned["planned_values"]["root_module"]["child_modules"]
+    }
+
+    stacks = {name: synthesized(**options) for name, options in OPTIONS.items()}
+    for name, stack in (stacks | {"member": member()}).items():
+        expected = of_template(stack)
+        fields = next(iter(expected["alarms"].values()))
+        assert plain(of_module(modules[name], fields)) == plain(expected), name
+        if name in OPTIONS:
+            assert of_template(PlainTemplate(tmp_path / name, OPTIONS[name])) == expected
+
+    types = {name: {r["type"] for r in module["resources"]} for name, module in modules.items()}
+    assert "aws_ssm_parameter" not in types["member"]
+    assert not types["own_role"] & {"aws_iam_role", "aws_iam_role_policy"}
+    assert "mine" in str(of_module_rules(modules["own_role"]))
+    assert "aws_lambda_function_recursion_config" in types["default"] - types["far"]
+    assert "arn:aws:s3:::a/b.csv" in json.dumps(modules["far"])
+    printed = workspace("tagheir", "role", "--account", ACCOUNT, "--region", REGION)
+    assert json.loads(printed)["Statement"] == of_module(modules["default"], ())["role"]
+
+
+def of_module_rules(module):
+    return [each["values"].get("event_pattern") for each in module["resources"]]
+
+
+BAD = {
+    "exact keys": {"writable_keys": ["Team*"]},
+    "List some keys": {"writable_keys": []},
+    "Leave out protected keys": {"writable_keys": ["Kubernetes.io/x"]},
+    "List some of instance": {"resources": ["volumes"]},
+    "from 2 to 20": {"concurrency": 2.5},
+    "from 5 minutes to a day": {"sweep_rate": "2d"},
+    "Give one of 1, 3": {"log_retention": 45},
+    "not ARNs": {"clusters": ["prod.k8s.local"]},
+    "go together": {"vpc": "vpc-0abc1234"},
+    "does not start with aws": {"parameter_name": "/AWS/x"},
+    "one e-mail address": {"alarm_email": "ops"},
+    "with no wildcard": {"table_urls": ["s3://a/*"]},
+    "Drop policy": {"policy_url": f"s3://{HUB}/policy/1/policy.yaml", "policy": "{}"},
+    "The policy is empty": {"policy": " "},
+    "if create_role is false": {"create_role": False},
+    "small letters": {"name_prefix": "Acme"},
+    "cannot notify another Region": {"topic": f"arn:aws:sns:us-east-1:{ACCOUNT}:alerts"},
+}
+
+
+def test_a_bad_option_fails_the_plan_with_its_cause(bundled, tmp_path):
+    calls = {f"bad{number}": options for number, options in enumerate(BAD.values())}
+    # Validation ends at the variables' errors, so the last, a precondition, is planned by itself.
+    *by_variable, by_precondition = calls.items()
+    errors = root_with(bundled, tmp_path, dict(by_variable))("tofu", "plan", expect=1)
+    errors += root_with(bundled, tmp_path / "last", dict([by_precondition]))(
+        "tofu", "plan", expect=1
+    )
+    assert [cause for cause in BAD if cause not in " ".join(errors.split())] == []
