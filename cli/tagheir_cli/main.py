@@ -10,6 +10,7 @@ from tagheir_cli.commands import options
 from tagheir_cli.commands.deploying import bundle, role
 from tagheir_cli.commands.group import Commands, examples
 from tagheir_cli.commands.policy_group import policy
+from tagheir_cli.commands.watching import doctor, logs
 
 
 @click.group(
@@ -44,6 +45,7 @@ def main() -> None:
     metavar="N",
     help="Exit with 3 if more than N values are changed or removed.",
 )
+@options.creators
 @options.terraform_state
 @options.show_all
 @options.spread
@@ -56,6 +58,7 @@ def plan(
     against: str | None,
     check: bool,
     max_rewrites: int | None,
+    creators: bool,
     states: tuple[str, ...],
     show_all: bool,
     **only: Any,
@@ -63,7 +66,7 @@ def plan(
     """Show what would change, old resources included. Writes nothing."""
     from tagheir_cli.commands.plan import Question, run
 
-    choice = PolicyChoice(file, cluster_access, export, states)
+    choice = PolicyChoice(file, cluster_access, export, states, creators)
     question = Question(against, show_all, check, max_rewrites)
     sys.exit(run(options.common("markdown"), choice, Narrowing(**only), question))
 
@@ -76,6 +79,7 @@ def plan(
 @click.option(
     "--journal", metavar="FILE", help="Keep this run's journal here; for many accounts, a folder."
 )
+@options.creators
 @options.terraform_state
 @options.spread
 @options.account
@@ -86,14 +90,15 @@ def apply(
     yes: bool,
     show_all: bool,
     journal: str | None,
+    creators: bool,
     states: tuple[str, ...],
     **only: Any,
 ) -> None:
     """Show the plan, ask, and write it against fresh tags."""
     from tagheir_cli.commands.apply import run
 
-    choice, how = PolicyChoice(file, cluster_access, None, states), Writing(yes, show_all, journal)
-    sys.exit(run(options.common(), choice, Narrowing(**only), how))
+    choice = PolicyChoice(file, cluster_access, None, states, creators)
+    sys.exit(run(options.common(), choice, Narrowing(**only), Writing(yes, show_all, journal)))
 
 
 @main.command(epilog=examples("explain vol-0123456789abcdef0"))
@@ -260,30 +265,6 @@ def cost(
     sys.exit(run(options.common("csv", "html", "markdown"), choice, Question(**question)))
 
 
-@main.command(epilog=examples("doctor --region eu-west-1"))
-@options.spread
-@options.account
-@options.output()
-def doctor() -> None:
-    """Check a deployment from the trail to the last sweep."""
-    from tagheir_cli.commands.doctor import run
-
-    sys.exit(run(options.common()))
-
-
-@main.command(epilog=examples("logs vol-0123456789abcdef0 --since 7d"))
-@click.argument("about", required=False, metavar="[ID]")
-@click.option("--follow", "-f", is_flag=True, help="Keep printing new lines.")
-@click.option("--since", default="1h", show_default=True, help="How far back: 10m, 6h, 7d.")
-@options.account
-@options.output()
-def logs(about: str | None, follow: bool, since: str) -> None:
-    """Show the function's log, or what it says of one resource or event."""
-    from tagheir_cli.commands.logs import run
-
-    run(options.common(), about, follow, since)
-
-
 @main.command(epilog=examples("demo --policy policy.yaml"))
 @click.option("--policy", "file", metavar="FILE", help="Try your own policy.")
 @click.option(
@@ -301,5 +282,5 @@ def demo(file: str | None, into: str) -> None:
     run(options.common(), file, into)
 
 
-for command in (bundle, policy, role):
+for command in (bundle, doctor, logs, policy, role):
     main.add_command(command)

@@ -77,6 +77,7 @@ class Ec2:
         ]
 
     def create_tags(self, request: Reply) -> Reply:
+        _end_if_dry(request)
         for name in request["Resources"]:
             if name not in self._account.resources:
                 raise aws_error("InvalidID.NotFound", f"The ID '{name}' does not exist")
@@ -85,6 +86,7 @@ class Ec2:
         return {}
 
     def delete_tags(self, request: Reply) -> Reply:
+        _end_if_dry(request)
         for resource in self._existing(request["Resources"]):
             for tag in request["Tags"]:
                 present = resource.tags.get(tag["Key"])
@@ -130,6 +132,11 @@ class Ec2:
 
     def _existing(self, ids: Iterable[str]) -> Iterable[SimulatedResource]:
         return filter(None, map(self._account.resources.get, ids))
+
+
+def _end_if_dry(request: Reply) -> None:
+    if request.get("DryRun"):
+        raise aws_error("DryRunOperation", "Request would have succeeded.", 412)
 
 
 def _field(resource: SimulatedResource, filter_name: str) -> str | None:

@@ -78,9 +78,9 @@ def attach_volume(volume_id: str, instance_id: str) -> Event:
     return api_call("AttachVolume", ids, ids | {"status": "attaching"})
 
 
-def create_interface(interface_id: str) -> Event:
-    reply = {"networkInterface": {"networkInterfaceId": interface_id, "status": "pending"}}
-    return api_call("CreateNetworkInterface", {}, reply)
+def create_interface(interface_id: str, description: str = "") -> Event:
+    made = {"networkInterfaceId": interface_id, "status": "pending", "description": description}
+    return api_call("CreateNetworkInterface", {}, {"networkInterface": made})
 
 
 def attach_interface(interface_id: str, instance_id: str) -> Event:

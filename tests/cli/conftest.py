@@ -5,6 +5,7 @@ import click.testing
 import pytest
 
 from tests.support.command import run_command, talking_to
+from tests.support.deployed import Deployed
 
 
 class Cli:
@@ -38,6 +39,11 @@ class Cli:
 @pytest.fixture
 def cli(tmp_path, monkeypatch):
     return Cli(tmp_path, monkeypatch)
+
+
+@pytest.fixture
+def deployed(moto):
+    return Deployed(moto)
 
 
 @pytest.fixture

@@ -131,7 +131,13 @@ def test_the_reader_may_make_each_of_the_commands_calls_but_those_that_write(cli
     granted = {a for each in role(cli, "--reader").role_policy["Statement"] for a in each["Action"]}
     # Bills are in a bucket of the user's own, and other accounts are reached by a role of theirs.
     users_own = {"s3:ListObjectsV2", "sts:AssumeRole"}
-    assert made - granted - users_own == {"s3:PutObject", "ssm:PutParameter"}
+    assert made - granted - users_own == {
+        "ec2:CreateNetworkInterface",
+        "ec2:DeleteNetworkInterface",
+        "lambda:Invoke",
+        "s3:PutObject",
+        "ssm:PutParameter",
+    }
     assert all(re.search(":(Describe|Get|List|Filter|Lookup|Test)", each) for each in granted)
 
 

@@ -5,7 +5,7 @@ import pytest
 from tagheir.model import kinds
 from tagheir.policy import Policy
 from tagheir.settings import Settings
-from tagheir_cli.doctor.account_checks import check_role
+from tagheir_cli.doctor.function_checks import check_role
 
 V2 = f"version: 2\nresources: [{', '.join(kinds.KINDS)}]\n"
 

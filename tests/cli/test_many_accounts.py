@@ -242,10 +242,10 @@ def test_doctor_finds_a_member_with_no_trail_and_a_set_that_reached_nobody(cli, 
     rollout.answers[ACCOUNT]["ListStackInstances"] = {"Summaries": []}
     rollout.answers[LAB]["DescribeTrails"] = {"trailList": []}
     lines = cli("doctor", "--accounts", f"{LAB},333333333333", expect=1).stdout.splitlines()
-    assert "FAIL stack set: the StackSet tagheir has reached no account" in lines
-    lab, unknown = lines[-2:]
+    assert "FAIL      stack set: the StackSet tagheir has reached no account" in lines
+    lab, unknown, _ = lines[-3:]
     assert (
-        lab.startswith(f"FAIL {LAB} (lab) {EU}"),
+        lab.startswith(f"FAIL      {LAB} (lab) {EU}"),
         "no trail" in lab,
         "cannot assume" in unknown,
     ) == (True, True, True)

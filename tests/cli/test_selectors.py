@@ -197,6 +197,6 @@ def test_doctor_warns_of_a_key_that_can_be_inherited_until_it_is_excluded(moto, 
     (warning,) = document["warnings"]
     assert warning.startswith("Backup can be inherited, and the AWS Backup selection")
     assert {check["name"]: check["ok"] for check in document["checks"]}["selectors"]
-    assert "warn selectors" in cli("doctor", expect=1).stdout
+    assert "warn      selectors" in cli("doctor", expect=1).stdout
     moto.set_policy("inherit: {exclude: Backup}")
     assert cli.json("doctor", expect=1)["warnings"] == []

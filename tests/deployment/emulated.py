@@ -5,8 +5,11 @@ import json
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
+from tagheir.events.probe import PROBE_KEY
+from tagheir_simulator import events
 from tests.support.offline import ACCOUNT, REGION, ROOT, free_port, offline_environment, require
 from tests.support.servers import (
     client_for,
@@ -72,12 +75,28 @@ class Emulated:
         sqs.send_message(QueueUrl=url, MessageBody=json.dumps(event))
 
     def assert_doctor_finds_no_fault(self):
+        """With the probe, for which this plays CloudTrail's part."""
         self.client("s3").create_bucket(
             Bucket="trail", CreateBucketConfiguration={"LocationConstraint": REGION}
         )
         self.client("cloudtrail").create_trail(Name="trail", S3BucketName="trail")
         self.client("cloudtrail").start_logging(Name="trail")
-        assert json.loads(self.run("tagheir", "doctor", "--output", "json"))["ok"]
+        with ThreadPoolExecutor() as pool:
+            doctor = pool.submit(self.run, "tagheir", "doctor", "--probe", "-y", "--output", "json")
+            while not (wait([doctor], timeout=1).done or (probes := self._probes())):
+                pass
+            for probe in () if doctor.done() else probes:
+                self.publish(events.create_interface(*probe))
+        checks = {check.pop("name"): check for check in json.loads(doctor.result())["checks"]}
+        compared = ("release", "rules", "patterns", "targets", "queue policy", "mapping", "probe")
+        assert [(n, checks[n]) for n in compared if checks[n]["status"] != "ok"] == []
+        assert "with success" in checks["rights"]["detail"]
+        assert self._probes() == []
+
+    def _probes(self):
+        tagged = [{"Name": "tag-key", "Values": [PROBE_KEY]}]
+        listed = client_for("ec2", self.moto).describe_network_interfaces(Filters=tagged)
+        return [(n["NetworkInterfaceId"], n["Description"]) for n in listed["NetworkInterfaces"]]
 
     def logged(self, line_type):
         reply = self.client("logs").filter_log_events(logGroupName=self.outputs["LogGroup"])

@@ -62,6 +62,8 @@ def test_each_recommendation_and_each_warning_holds(tmp_path):
         configure(PROVIDER)
         run.init()
         run.apply()
+        # moto does not give a launch template back as it was made.
+        assert (noise := run.changes()) <= {"aws_launch_template.web"}
         own, left_alone = (run("tofu", "output", "-raw", name) for name in ("own", "left_alone"))
 
         # Skipping by a tag of `default_tags` would skip the group's nodes too.
@@ -77,7 +79,7 @@ def test_each_recommendation_and_each_warning_holds(tmp_path):
         tags = tags_in(endpoint)
         assert [tags[name]["Team"] for name in nodes] == ["web"] * 3
         assert tags[own]["Creator"] == "ann" and "Creator" not in tags[left_alone]
-        assert run.changes() == set()
+        assert run.changes() == noise
 
         configure(PROVIDER.replace('"web"', '"shop"'))
         run.apply()

@@ -205,11 +205,12 @@ BAD = {
 
 
 def test_a_bad_option_fails_the_plan_with_its_cause(bundled, tmp_path):
-    calls = {f"bad{number}": options for number, options in enumerate(BAD.values())}
-    # Validation ends at the variables' errors, so the last, a precondition, is planned by itself.
-    *by_variable, by_precondition = calls.items()
-    errors = root_with(bundled, tmp_path, dict(by_variable))("tofu", "plan", expect=1)
-    errors += root_with(bundled, tmp_path / "last", dict([by_precondition]))(
-        "tofu", "plan", expect=1
-    )
-    assert [cause for cause in BAD if cause not in " ".join(errors.split())] == []
+    # A plan stops after the first of three stages that fails: variables by themselves, variables
+    # that refer to others, and preconditions.
+    unseen = dict(BAD)
+    for stage in range(3):
+        calls = {f"bad{number}": options for number, options in enumerate(unseen.values())}
+        errors = root_with(bundled, tmp_path / str(stage), calls)("tofu", "plan", expect=1)
+        if not (unseen := {c: o for c, o in unseen.items() if c not in " ".join(errors.split())}):
+            break
+    assert list(unseen) == []

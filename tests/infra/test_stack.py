@@ -19,13 +19,13 @@ from tagheir_blueprint import asset as bundling
 from tagheir_cdk import Tagheir
 from tagheir_cdk.stack import add_stacks
 from tests.support.offline import ROOT, dead_endpoint, offline_environment
+from tests.support.patterns import matches
 from tests.support.rule_cases import captured_cases, written_cases
 from tests.support.stacks import (
     EVERY_OPTION,
     QUEUE_ARN,
     ROLE_ARN,
     PlainTemplate,
-    matches,
     synthesized,
 )
 

@@ -29,6 +29,7 @@ _NOT_IN_MOTO = (
     "rbin:ListRules",
     "ssm:ListAssociations",
     "ce:ListCostAllocationTags",
+    "cloudtrail:LookupEvents",
 )
 _NO_TAG_POLICY = {"EffectivePolicy": {"PolicyContent": '{"tags": {}}'}}
 _UNFILTERED = ("DescribeImages", "DescribeVpcEndpoints")
@@ -93,7 +94,7 @@ class MotoAccount(FunctionDriver):
         if operation == "SendMessage":
             self.outbox.append((request["MessageBody"], request["DelaySeconds"]))
             return {}
-        if operation == "CreateTags":
+        if operation == "CreateTags" and not request.get("DryRun"):
             # moto counts aws: tags towards the 50; the strict layer has already counted rightly.
             for resource_id in request["Resources"]:
                 self.tag(resource_id, {tag["Key"]: tag["Value"] for tag in request["Tags"]})

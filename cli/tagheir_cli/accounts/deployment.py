@@ -13,8 +13,10 @@ from tagheir.aws.errors import AwsError
 from tagheir.aws.gateway import Aws
 from tagheir.aws.lazy import lazy
 from tagheir.aws.published import Published
+from tagheir.events.parser import epoch
 from tagheir.publisher.settings import PublisherSettings, publisher_settings_from
 from tagheir.settings import HANDLER, PUBLISHER_HANDLER, Settings, settings_from
+from tagheir_cli.accounts.ways import NOT_DEPLOYED
 from tagheir_cli.basics import terminal
 from tagheir_cli.basics.errors import Failure, is_about_credentials
 from tagheir_cli.basics.flags import Common
@@ -32,6 +34,8 @@ class Deployment:
     role_arn: str
     log_group: str
     settings: Settings
+    # When its code or its settings last changed.
+    changed_at: float = 0
 
 
 @dataclass(frozen=True)
@@ -65,10 +69,7 @@ class Installation:
 
     def require_deployment(self) -> Deployment:
         if self.deployment is None:
-            raise Failure(
-                f"tagheir is not deployed in {self._aws.region}. Deploy it, or check --region and "
-                "--profile."
-            )
+            raise Failure(f"tagheir is not deployed in {self._aws.region}. {NOT_DEPLOYED}")
         return self.deployment
 
     @lazy
@@ -123,6 +124,7 @@ def _deployment(function: FunctionConfigurationTypeDef) -> Deployment:
         function["Role"],
         function.get("LoggingConfig", {}).get("LogGroup") or default_group,
         settings_from(function.get("Environment", {}).get("Variables", {})),
+        epoch(function.get("LastModified", "")) or 0,
     )
 
 
@@ -133,7 +135,9 @@ def _functions(aws: Aws, name: str | None) -> Iterator[FunctionConfigurationType
         yield from aws.items(Call("lambda", "ListFunctions"), "Functions", ("NextMarker", "Marker"))
 
 
-def read_log(aws: Aws, group: str, since: float, pattern: str = "") -> Iterator[LogLine]:
+def read_log(
+    aws: Aws, group: str, since: float, pattern: str = "", until: float | None = None
+) -> Iterator[LogLine]:
     """Oldest first. Lambda's own lines come as a message alone; metrics are left out."""
     events: Iterator[FilteredLogEventTypeDef] = aws.items(
         Call("logs", "FilterLogEvents"),
@@ -142,6 +146,7 @@ def read_log(aws: Aws, group: str, since: float, pattern: str = "") -> Iterator[
         logGroupName=group,
         startTime=int(max(0, since) * 1000),
         **({"filterPattern": pattern} if pattern else {}),
+        **({"endTime": int(until * 1000)} if until else {}),
     )
     for event in events:
         try:

@@ -1,6 +1,6 @@
 """Reads the resources that the user picked in one account, and plans them."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from tagheir.model import Absence, Lineage
@@ -9,19 +9,29 @@ from tagheir.model.selection import NotFound, NotOurs, Selection
 from tagheir.planner import Decision, Limits, Plan, Planner
 from tagheir.policy import Policy
 from tagheir_cli.accounts.account import Account
+from tagheir_cli.accounts.creators import CreatorSearch
 from tagheir_cli.accounts.narrowing import refs_of, scopes_of
 from tagheir_cli.basics import terminal
 from tagheir_cli.basics.errors import Failure
 from tagheir_cli.basics.flags import Narrowing
 
 
-def plans_in(account: Account, only: Narrowing, to_explain: bool = False) -> list[Plan]:
+def plans_in(
+    account: Account,
+    only: Narrowing,
+    to_explain: bool = False,
+    creators: CreatorSearch | None = None,
+) -> list[Plan]:
     """With `to_explain`, the plans are detailed, and an id does not cover its heirs."""
-    return [plan for (plan,) in plans_under([account.policy], account, only, to_explain)]
+    return [plan for (plan,) in plans_under([account.policy], account, only, to_explain, creators)]
 
 
 def plans_under(
-    policies: Sequence[Policy], account: Account, only: Narrowing, to_explain: bool = False
+    policies: Sequence[Policy],
+    account: Account,
+    only: Narrowing,
+    to_explain: bool = False,
+    creators: CreatorSearch | None = None,
 ) -> list[tuple[Plan, ...]]:
     """Each resource's plan under each policy, from one reading of the account."""
     account.check_serves(policies)
@@ -30,7 +40,9 @@ def plans_under(
     wanted = only.kind or (*(kind for policy in policies for kind in policy.resources), *named)
     owner_types = dict.fromkeys(name for policy in policies for name in policy.owners_to_read)
     links = max((policy.parent_links for policy in policies), key=len)
+    lineages: Iterable[Lineage]
     lineages = lineages_in(account, only, wanted, owner_types, links, with_heirs=not to_explain)
+    creations = creators.find(lineages := list(lineages)) if creators else {}
     # Thousands of plans hold the same decisions, and can share one copy of each.
     shared: dict[Decision, Decision] = {}
 
@@ -38,7 +50,10 @@ def plans_under(
         return replace(plan, decisions=tuple(shared.setdefault(d, d) for d in plan.decisions))
 
     limits = Limits(writable_keys=account.writable_keys)
-    return [tuple(compact(each.plan(lineage, limits)) for each in planners) for lineage in lineages]
+    return [
+        tuple(compact(p.plan(line, limits, creations.get(line.resource.id))) for p in planners)
+        for line in lineages
+    ]
 
 
 def lineages_in(

@@ -8,6 +8,10 @@ from tagheir.settings import Way
 NOT_DEPLOYED = (
     "Deploy it with the CDK, Terraform or CloudFormation, or check --region and --profile."
 )
+NOT_REACHED = (
+    "If the rollout should reach it, follow the check `stack set`. Otherwise add its unit to "
+    "`targets`, or its Region to `regions`."
+)
 
 _DEPLOY = {
     Way.CDK: "`cdk deploy`",

@@ -48,6 +48,7 @@ class PolicyChoice:
     # An export, or a folder of them, to plan from in place of the account.
     export: str | None = None
     terraform_states: tuple[str, ...] = ()
+    finds_creators: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,10 @@
 from tagheir.aws.writer import Writer
+from tagheir.planner.plan import Creation
 from tagheir.policy import Mode
 from tagheir.reconciler import Reconciler
+from tagheir_cli.accounts.creators import CreatorSearch
 from tagheir_cli.accounts.live import LiveAccount
+from tagheir_cli.accounts.places import Place
 from tagheir_cli.accounts.planning import plans_in, unreadable
 from tagheir_cli.basics.errors import Failure
 from tagheir_cli.basics.flags import Common, Narrowing, PolicyChoice, Writing
@@ -15,23 +18,35 @@ from tagheir_cli.views.all_plans import Proposal
 
 def run(common: Common, choice: PolicyChoice, only: Narrowing, how: Writing) -> int:
     state = read_states(choice.terraform_states)
-    command = WritingCommand(
-        "apply",
-        only,
-        lambda account, _: _propose(account, choice.file, only, state),
-        lambda account, _: Reconciler(
+    # Kept from the plan for the write, since reading the history again would take minutes.
+    creations: dict[Place, dict[str, Creation]] = {}
+
+    def propose(account: LiveAccount, place: Place) -> Proposal:
+        creators = CreatorSearch(account.aws, account.policy) if choice.finds_creators else None
+        proposal = _propose(account, choice.file, only, state, creators)
+        creations[place] = creators.creations if creators else {}
+        return proposal
+
+    def job(account: LiveAccount, place: Place) -> Reconciler:
+        return Reconciler(
             account.aws,
             account.policy,
             Writer(account.aws),
             account.clusters,
+            creations=creations[place],
             writable_keys=account.writable_keys,
-        ),
-    )
+        )
+
+    command = WritingCommand("apply", only, propose, job)
     return confirm_and_write(open_live_fleet(common, choice, only), command, how)
 
 
 def _propose(
-    account: LiveAccount, file: str | None, only: Narrowing, state: TerraformState
+    account: LiveAccount,
+    file: str | None,
+    only: Narrowing,
+    state: TerraformState,
+    creators: CreatorSearch | None,
 ) -> Proposal:
     if account.choices.common.spread and not (file or account.policy_holder.stored.exists):
         # The organization's may say `mode: off`, and only its administrator account would know.
@@ -45,9 +60,10 @@ def _propose(
             f"the policy's mode is {policy.mode}, so nothing is written. Use `tagheir plan` to "
             "look, or pass --policy with a file that says `mode: apply`."
         )
-    plans = plans_in(account, only)
+    plans = plans_in(account, only, creators=creators)
     unread = unreadable(plans)
     warnings = [*unread, *cautions.about_plans(account, plans), *state.drift(plans)]
+    warnings += [creators.summary] if creators else []
     if not policy.track and any(plan.changes for plan in plans):
         warnings.append("with `track: false`, only `tagheir undo --journal` can take this back.")
     if file and (reverted := cautions.reverted_by_function(account, plans)):

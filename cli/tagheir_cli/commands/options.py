@@ -124,6 +124,11 @@ def from_export(command: Command) -> Command:
     return click.option("--from", "export", metavar="PATH", help=text)(command)
 
 
+def creators(command: Command) -> Command:
+    text = "Fill ${creator} on existing resources, from CloudTrail's last 90 days."
+    return click.option("--creators", is_flag=True, help=text)(command)
+
+
 def terraform_state(command: Command) -> Command:
     text = "Terraform's state, or `terraform show -json`: names addresses and drift. Repeatable."
     return click.option("--terraform-state", "states", multiple=True, metavar="FILE", help=text)(

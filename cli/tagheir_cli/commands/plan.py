@@ -1,8 +1,11 @@
 from dataclasses import asdict, dataclass
 from itertools import chain, islice
 
+import click
+
 from tagheir.policy import Mode, Policy
 from tagheir_cli.accounts.account import Account
+from tagheir_cli.accounts.creators import CreatorSearch
 from tagheir_cli.accounts.planning import plans_in, plans_under, unreadable
 from tagheir_cli.basics import terminal
 from tagheir_cli.basics.flags import Common, Narrowing, PolicyChoice
@@ -30,11 +33,13 @@ class Question:
 
 def run(common: Common, choice: PolicyChoice, only: Narrowing, question: Question) -> int:
     against, show_all = question.against, question.show_all
+    if choice.finds_creators and choice.export:
+        raise click.UsageError("an export holds no events, so --creators does not go with --from.")
     old, state = load(against).policy if against else None, read_states(choice.terraform_states)
     fleet, as_json = open_fleet(common, choice, only), common.output == "json"
     shown, unlisted = AllPlans(fleet, show_all, not as_json, as_json), list[Unlisted]()
     for place, proposal in fleet.each(
-        "Planning", lambda account, _: _plan(account, only, old, state)
+        "Planning", lambda account, _: _plan(account, only, old, state, choice.finds_creators)
     ):
         shown.add(place, proposal)
         unlisted = combined([*unlisted, *without_row(proposal.plans)])
@@ -63,18 +68,26 @@ def run(common: Common, choice: PolicyChoice, only: Narrowing, question: Questio
     return 3 if question.check and shown.counts["resources_to_change"] else 0
 
 
-def _plan(account: Account, only: Narrowing, old: Policy | None, state: TerraformState) -> Proposal:
+def _plan(
+    account: Account,
+    only: Narrowing,
+    old: Policy | None,
+    state: TerraformState,
+    finds_creators: bool,
+) -> Proposal:
+    creators = CreatorSearch(account.aws, account.policy) if finds_creators else None
     if old:
         old = account.with_tables(old)
-        pairs = plans_under((old, account.policy), account, only)
+        pairs = plans_under((old, account.policy), account, only, creators=creators)
         unread = unreadable([plan for pair in pairs for plan in pair])
         shown = [difference(*pair) for pair in pairs]
         plans = [new for (_, new), change in zip(pairs, shown, strict=True) if change.writes]
         settings = list(changed_settings(old, account.policy))
     else:
-        shown = plans = plans_in(account, only)
+        shown = plans = plans_in(account, only, creators=creators)
         unread, settings = unreadable(plans), []
     if (mode := account.policy.mode) is not Mode.APPLY:
         terminal.note(f"The policy's mode is {mode}; this is what `mode: apply` would do.")
     warnings = [*unread, *settings, *cautions.about_plans(account, plans), *state.drift(plans)]
+    warnings += [creators.summary] if creators else []
     return Proposal(shown, warnings, bool(unread), cautions.left_for_backfill(account, plans))

@@ -11,10 +11,11 @@ from tagheir.aws.gateway import Aws, chunks
 from tagheir.aws.policy_store import Stored
 from tagheir.planner.inheritance import why_not_inherited
 from tagheir.policy import Mode, Policy
-from tagheir.settings import Settings
+from tagheir.settings import Way
+from tagheir_cli.accounts import ways
 from tagheir_cli.checks.selectors import read_selectors
 from tagheir_cli.checks.selectors.moves import exclude_line
-from tagheir_cli.doctor.finding import Finding
+from tagheir_cli.doctor.finding import Finding, failed, unchecked, warned
 
 if TYPE_CHECKING:
     from types_boto3_ce.type_defs import CostAllocationTagTypeDef
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 NOTHING_IS_WRITTEN = "NOTHING IS WRITTEN"
 
 
-def check_trail(aws: Aws) -> Finding:
+def check_trail(aws: Aws, way: Way | None) -> Finding:
     trails: list[TrailTypeDef] = aws.call(
         Call("cloudtrail", "DescribeTrails"), includeShadowTrails=True
     )["trailList"]
@@ -39,10 +40,12 @@ def check_trail(aws: Aws) -> Finding:
             errors.append(error)
     if errors:
         raise errors[0]
-    return Finding(
+    create = ways.to_set(way, "create_trail", True) if way else "Deploy with `create_trail`."
+    return failed(
+        "none",
         f"no trail is logging write management events in {aws.region}, so only instance starts "
         "and sweeps reach the function",
-        "Start a trail, or deploy with -c create_trail=true.",
+        f"Start a trail, or let tagheir make one. {create}",
     )
 
 
@@ -66,20 +69,10 @@ def _is_logging_writes(aws: Aws, arn: str) -> bool:
 def check_policy(stored: Stored) -> Finding:
     if stored.error or stored.policy is None:
         meanwhile = f" Version {stored.version} serves meanwhile." if stored.policy else ""
-        return Finding(
-            f"{stored.error}{meanwhile}", "Put a valid one there: tagheir policy push FILE."
-        )
+        remedy = "Put a valid one there: tagheir policy push FILE."
+        return failed("invalid", f"{stored.error}{meanwhile}", remedy)
     remark = "" if stored.policy.mode is Mode.APPLY else f", so {NOTHING_IS_WRITTEN}"
     return Finding(f"version {stored.version} is valid; its mode is {stored.policy.mode}{remark}")
-
-
-def check_role(settings: Settings, policy: Policy | None) -> Finding:
-    if refused := settings.not_granted(policy.resources if policy else ()):
-        return Finding(
-            f"the policy lists {', '.join(refused)}, which the role may not tag",
-            "Add them to the stack's `resources` and deploy, or take them out of the policy.",
-        )
-    return Finding(f"may tag {', '.join(settings.resources)}, which covers the policy")
 
 
 def check_cost_allocation(aws: Aws, keys: Sequence[str]) -> Finding:
@@ -93,7 +86,7 @@ def check_cost_allocation(aws: Aws, keys: Sequence[str]) -> Finding:
             )
         ]
     except AwsError as error:
-        return Finding(f"not checked ({error.code}); only the management account can see them")
+        return unchecked(error.code, f"{error.code}; only the management account can see them")
     statuses = {tag["TagKey"]: tag["Status"] for tag in found}
     warnings = [
         f"{key} is not active, so it puts nothing on the bill. "
@@ -105,10 +98,8 @@ def check_cost_allocation(aws: Aws, keys: Sequence[str]) -> Finding:
         for key in keys
         if statuses.get(key) != "Active"
     ]
-    return Finding(
-        f"{len(keys) - len(warnings)} of {len(keys)} required keys are active",
-        warnings=tuple(warnings),
-    )
+    detail = f"{len(keys) - len(warnings)} of {len(keys)} required keys are active"
+    return warned("inactive", detail, *warnings) if warnings else Finding(detail)
 
 
 def check_selectors(aws: Aws, policy: Policy | None) -> Finding:
@@ -129,4 +120,7 @@ def check_selectors(aws: Aws, policy: Policy | None) -> Finding:
                 f"If that is not meant, put {exclude_line(policy, keys)}."
             )
     detail = f"{len(warnings):,} of {len(selectors):,} use a key that can be inherited"
-    return Finding(f"{detail}. {note}" if note else detail, warnings=tuple(warnings))
+    detail = f"{detail}. {note}" if note else detail
+    if warnings:
+        return warned("inherited", detail, *warnings)
+    return unchecked("unread", detail) if note else Finding(detail)

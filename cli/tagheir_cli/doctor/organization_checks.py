@@ -12,7 +12,7 @@ from tagheir.aws.published import POLICY_KEY, Published
 from tagheir.policy.pins import without_pins
 from tagheir.publisher.settings import PublisherSettings
 from tagheir_cli.basics.terminal import counted
-from tagheir_cli.doctor.finding import Finding
+from tagheir_cli.doctor.finding import Finding, failed
 
 if TYPE_CHECKING:
     from types_boto3_cloudformation.type_defs import StackInstanceSummaryTypeDef
@@ -27,7 +27,8 @@ def check_stack_set(aws: Aws, publisher: PublisherSettings) -> Finding:
         CallAs=publisher.call_as,
     )
     if not (stacks := list(listed)):
-        return Finding(
+        return failed(
+            "empty",
             f"the StackSet {publisher.stack_set} has reached no account",
             "Check that `targets` names units with active accounts other than the management "
             "account, which StackSets always skip.",
@@ -35,7 +36,8 @@ def check_stack_set(aws: Aws, publisher: PublisherSettings) -> Finding:
     if behind := [stack for stack in stacks if stack.get("Status") != "CURRENT"]:
         first = behind[0]
         reason = first.get("StatusReason") or first.get("Status")
-        return Finding(
+        return failed(
+            "behind",
             f"{len(behind):,} of {counted(len(stacks), 'stack')} are not current, such as "
             f"{first['Account']} in {first['Region']}: {reason}",
             "If no rollout is under way, mend the cause there, often an SCP, and deploy again.",
@@ -53,7 +55,8 @@ def check_published(aws: Aws, publisher: PublisherSettings, stored: Stored) -> F
     if stale := [
         region for region, text in copies.items() if without_pins(text).strip() != expected
     ]:
-        return Finding(
+        return failed(
+            "stale",
             f"members in {', '.join(stale)} do not have version {stored.version}",
             "Wait a minute after a push. Otherwise the publisher function's log has the cause.",
         )

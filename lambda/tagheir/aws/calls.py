@@ -8,6 +8,7 @@ _IAM_PREFIXES = {
     "elbv2": "elasticloadbalancing",
     "resourcegroupstaggingapi": "tag",
 }
+_IAM_ACTIONS = {"Invoke": "InvokeFunction"}
 
 
 class Target(Enum):
@@ -50,7 +51,7 @@ class Call:
 
     @property
     def action(self) -> str:
-        return f"{self.service}:{self.operation}"
+        return f"{self.service}:{_IAM_ACTIONS.get(self.operation, self.operation)}"
 
 
 def ec2_read(operation: str, filtered: bool = True) -> Call:

@@ -1,6 +1,7 @@
 """Every API call that the function makes. The blueprint builds the role from this list."""
 
 from collections.abc import Iterable
+from types import ModuleType
 
 from tagheir.aws import calls, owners, resources
 from tagheir.aws.calls import Call
@@ -18,5 +19,9 @@ def all_calls(opted_in: Iterable[str] = ()) -> list[Call]:
         *map(resources.module_for, kinds.standard_and(kinds.EVERY_LINK.with_ancestors(opted_in))),
         *map(owners.module_for, sorted(OWNER_TYPES)),
     ]
+    return calls_in(modules)
+
+
+def calls_in(modules: Iterable[ModuleType]) -> list[Call]:
     found = (value for module in modules for value in vars(module).values())
     return list(dict.fromkeys(value for value in found if isinstance(value, Call)))

@@ -45,7 +45,7 @@ class AwsError(Exception):
         """`status` is None if no reply came."""
         super().__init__(f"{action} failed with {code}: {message}")
         self.action, self.code, self.message = action, code, message
-        self.fault = _classify(code, status)
+        self.fault, self.got_reply = _classify(code, status), status is not None
 
     @property
     def retryable(self) -> bool:

@@ -34,10 +34,13 @@ _CONFIG = Config(
     user_agent_extra="tagheir",
 )
 # The function can do without these two, and in a VPC may have no route to them.
-_OPTIONAL_CLIENTS = ("dynamodb", "resourcegroupstaggingapi")
+OPTIONAL_CLIENTS = ("dynamodb", "resourcegroupstaggingapi")
 _IMPATIENT = _CONFIG.merge(
     Config(connect_timeout=1, read_timeout=3, retries={"mode": "standard", "total_max_attempts": 1})
 )
+# `doctor` waits for the function's self-check.
+_PATIENT = _CONFIG.merge(Config(read_timeout=120))
+_CONFIGS = {**dict.fromkeys(OPTIONAL_CLIENTS, _IMPATIENT), "lambda": _PATIENT}
 
 
 def new_session(profile: str | None = None, region: str | None = None) -> Any:
@@ -74,8 +77,7 @@ class Aws:
 
     def client(self, name: str) -> Any:
         if name not in self._clients:
-            config = _IMPATIENT if name in _OPTIONAL_CLIENTS else _CONFIG
-            self._clients[name] = self.session.client(name, config=config)
+            self._clients[name] = self.session.client(name, config=_CONFIGS.get(name, _CONFIG))
         return self._clients[name]
 
     def call(self, call: Call, **parameters: Any) -> Any:

@@ -11,6 +11,9 @@ from tagheir.events.creator import creator_of, reused_resources
 from tagheir.events.work import Cause, Hint, MalformedMessage, SweepRequest, Work
 from tagheir.model import Ref, kinds
 
+# Enough of CloudTrail's id to find one call in an hour of the log.
+CALL_ID_LENGTH = 8
+
 _CREATING = ("Allocate", "Copy", "Create", "Register", "Run")
 _READERS = {
     (f"{trigger.service}.amazonaws.com", name): reader
@@ -26,12 +29,13 @@ def parse_event(event: Any, parameter_name: str) -> list[Work]:
             'expected an EventBridge event, with a "detail" object, or {"action": "sweep"}.'
         )
     event_id = _text(event, "id") or _text(event, "detail.eventID")
-    time = _epoch(_text(event, "time") or _text(event, "detail.eventTime"))
+    time = epoch(_text(event, "time") or _text(event, "detail.eventTime"))
     actor = _text(event, "detail.userIdentity.arn") or _text(event, "detail.userIdentity.invokedBy")
+    call_id = _text(event, "detail.eventID")[:CALL_ID_LENGTH]
     return [
-        replace(work, event_id=event_id, event_time=time)
+        replace(work, event_id=event_id, call_id=call_id, event_time=time)
         if isinstance(work, Hint)
-        else replace(work, event_id=event_id, actor=actor or None)
+        else replace(work, event_id=event_id, call_id=call_id, actor=actor or None)
         for work in _work_in(event, parameter_name)
     ]
 
@@ -67,7 +71,7 @@ def _text(node: Any, path: str) -> str:
     return next(iter(texts(node, path)), "")[:200]
 
 
-def _epoch(text: str) -> float | None:
+def epoch(text: str) -> float | None:
     try:
         moment = datetime.fromisoformat(text)
         return max(0.0, moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())

@@ -92,7 +92,7 @@ TRIGGERS = (
 
 
 def rule_description(rule: str) -> str:
-    """CloudFormation names the rules, so this is what `tagheir doctor` knows them by."""
+    """CloudFormation names the rules. By this `doctor` knows one whose pattern has changed."""
     return f"tagheir: {rule}"
 
 

@@ -1,6 +1,6 @@
 """The work that an event asks for. An event is only a hint: state is always read afresh."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from tagheir.model import Ref
@@ -30,6 +30,8 @@ class Hint:
     reused: tuple[str, ...] = ()
     # An earlier attempt has written the creator, and this one checks that it is still there.
     wrote_creator: bool = False
+    # The start of CloudTrail's id for the call. It is logged, for `doctor` to see what arrived.
+    call_id: str = field(default="", compare=False)
 
 
 class Cause(Enum):
@@ -50,6 +52,7 @@ class SweepRequest:
     cause: Cause = Cause.OTHER
     # Who changed the owners' tags, if the event says.
     actor: str | None = None
+    call_id: str = field(default="", compare=False)
 
 
 Work = Hint | SweepRequest

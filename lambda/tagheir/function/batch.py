@@ -9,6 +9,7 @@ from tagheir.aws.errors import AwsError
 from tagheir.aws.gateway import chunks
 from tagheir.aws.queue import Queue
 from tagheir.aws.state_table import WITHOUT_IT
+from tagheir.events.probe import Probe
 from tagheir.events.work import Cause, Hint, MalformedMessage, SweepRequest
 from tagheir.function import current_policy
 from tagheir.function.container import Container
@@ -32,17 +33,25 @@ class EventFailed(RuntimeError):
 
 
 def handle(event: Any, context: Any, container: Container) -> dict[str, Any]:
-    if isinstance(event, Mapping) and event.get("action") == "validate":
+    if arn := Arn.parse(str(getattr(context, "invoked_function_arn", ""))):
+        container.aws.account = arn.account
+    action = event.get("action") if isinstance(event, Mapping) else None
+    if action == "validate":
         from tagheir.function.validation import validate
 
         return validate(event)
+    if action == "check":
+        from tagheir.function.self_check.report import self_check
+
+        return self_check(container)
     batch = _Batch(context, container)
     records = event.get("Records") if isinstance(event, Mapping) else None
     try:
         if records is None:
             batch.receive("event", read_message, event)
         for record in records or ():
-            batch.receive(record["messageId"], read_body, record.get("body"))
+            queued_at = float(record.get("attributes", {}).get("SentTimestamp", 0)) / 1000
+            batch.receive(record["messageId"], read_body, record.get("body"), queued_at)
         batch.process()
     finally:
         batch.finish()
@@ -55,24 +64,41 @@ class _Batch:
     """The messages of one invocation, and which of them have failed."""
 
     def __init__(self, context: Any, container: Container) -> None:
-        self._context, self._container = context, container
+        self._container = container
         self._aws, self._settings = container.aws, container.settings
         self._deadline = Deadline(context, self._aws.clock)
         self._queue = Queue(self._aws, self._settings.queue_url)
         self._work: list[tuple[str, Item]] = []
+        self._probes: dict[Probe, float] = {}
+        self._call_ids: set[str] = set()
         self._telemetry = Telemetry(getattr(context, "aws_request_id", None))
         self.failed: set[str] = set()
 
     def receive(
-        self, message_id: str, parse: Callable[[Any, str], Sequence[Item]], body: Any
+        self,
+        message_id: str,
+        parse: Callable[[Any, str], Sequence[Item | Probe]],
+        body: Any,
+        queued_at: float = 0,
     ) -> None:
         self._telemetry.count("messages")
         with self._on_behalf_of([message_id]):
             work = parse(body, self._settings.parameter)
             self._telemetry.count("ignored", not work)
-            self._work += [(message_id, item) for item in work]
+            for item in work:
+                if isinstance(item, Probe):
+                    self._probes[item] = queued_at
+                    continue
+                self._work.append((message_id, item))
+                if not isinstance(item, Sweep) and item.call_id:
+                    self._call_ids.add(item.call_id)
 
     def process(self) -> None:
+        if self._probes:
+            from tagheir.function import probing
+
+            with self._on_behalf_of([]):
+                probing.answer(self._container, self._telemetry, self._probes)
         invocation = None
         with self._on_behalf_of([message_id for message_id, _ in self._work]):
             invocation = self._begin() if self._work else None
@@ -107,12 +133,10 @@ class _Batch:
             self._telemetry.log("warning", "no-state", message, error=failure)
         self._telemetry.count("failed_messages", len(self.failed))
         times = [work.event_time for _, work in self._work if isinstance(work, Hint)]
-        self._telemetry.finish(newest_event=max(filter(None, times), default=None))
+        self._telemetry.finish(max(filter(None, times), default=None), sorted(self._call_ids))
 
     def _begin(self) -> Invocation | None:
         container, telemetry = self._container, self._telemetry
-        if arn := Arn.parse(str(getattr(self._context, "invoked_function_arn", ""))):
-            self._aws.account = arn.account
         try:
             stored = current_policy.read_stored(container, telemetry)
         except AwsError as error:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tagheir.events.parser import parse_event
+from tagheir.events.probe import Probe, probe_in
 from tagheir.events.work import Hint, MalformedMessage, SweepRequest
 from tagheir.function.hints.message import read_retry
 from tagheir.function.message_format import VERSION
@@ -14,7 +15,7 @@ from tagheir.function.sweep.state import Sweep
 Item = Hint | SweepRequest | Sweep
 
 
-def read_body(body: Any, parameter_name: str) -> Sequence[Item]:
+def read_body(body: Any, parameter_name: str) -> Sequence[Item | Probe]:
     try:
         # Python would take NaN and Infinity, which are not JSON. `int` refuses them.
         message = json.loads(body, parse_constant=int)
@@ -23,9 +24,9 @@ def read_body(body: Any, parameter_name: str) -> Sequence[Item]:
     return read_message(message, parameter_name)
 
 
-def read_message(message: Any, parameter_name: str) -> Sequence[Item]:
+def read_message(message: Any, parameter_name: str) -> Sequence[Item | Probe]:
     if not isinstance(message, Mapping) or "action" not in message:
-        return parse_event(message, parameter_name)
+        return [probe] if (probe := probe_in(message)) else parse_event(message, parameter_name)
     if (version := message.get("version", VERSION)) != VERSION:
         raise MalformedMessage(
             f"this release reads messages of version {VERSION}, not {version!r:.20}. "

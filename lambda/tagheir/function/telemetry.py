@@ -149,10 +149,11 @@ class Telemetry:
                 )
         self._unchanged.clear()
 
-    def finish(self, newest_event: float | None) -> None:
+    def finish(self, newest_event: float | None, call_ids: Sequence[str] = ()) -> None:
         self.flush_unchanged()
         counts = {name: count for name, count in self._counts.items() if count}
-        self.log("info", "batch", "Batch summary", counts=counts, newest_event=newest_event)
+        about_events = {"newest_event": newest_event, "calls": call_ids or None}
+        self.log("info", "batch", "Batch summary", counts=counts, **about_events)
         # A metric is billed for each hour in which it has a value, so zeroes are left out.
         for metric in Metric:
             if metric in counts:

@@ -15,7 +15,7 @@ from tagheir.aws.owners.cluster import cluster_api
 from tagheir.model import Absence, Claim, Gap, Owner, Resource, Tags, naming, owner_types
 from tagheir.tags import conventions
 
-_VERSIONS = ("v1", "v1beta1")
+VERSIONS = ("v1", "v1beta1")
 _DEFAULT_CLASS = ("karpenter.k8s.aws", "EC2NodeClass")
 _CLASS_PLURALS = {
     _DEFAULT_CLASS: "ec2nodeclasses",
@@ -57,7 +57,7 @@ class _Found:
 class _ClusterReader:
     def __init__(self, cache: OwnerCache, name: str) -> None:
         self._cache, self._name = cache, name
-        self._versions: tuple[str, ...] = _VERSIONS
+        self._versions: tuple[str, ...] = VERSIONS
         self._pools: dict[str, dict[str, _Found]] = {}
         self._classes: dict[tuple[str, ...], Tags | Gap] = {}
         # Once the cluster has failed, no other pool waits on it too.

@@ -1,0 +1,38 @@
+"""The flags of `doctor` and `logs`, which look at a deployment."""
+
+import sys
+from typing import Any
+
+import click
+
+from tagheir_cli.commands import options
+from tagheir_cli.commands.group import examples
+
+
+@click.command(epilog=examples("doctor --region eu-west-1", "doctor --probe"))
+@click.option("--strict", is_flag=True, help="Exit with 1 unless every check is ok.")
+@click.option("--probe", is_flag=True, help="Also follow one new network interface to its tag.")
+@click.option("--subnet", metavar="ID", help="The probe's subnet; by default the roomiest.")
+@options.yes
+@click.option("--evidence", metavar="FILE", help="Save what a bug report needs, and no secret.")
+@options.spread
+@options.account
+@options.output()
+def doctor(**question: Any) -> None:
+    """Check a deployment, and replay the account's recent events."""
+    from tagheir_cli.commands.doctor import Question, run
+
+    sys.exit(run(options.common(), Question(**question)))
+
+
+@click.command(epilog=examples("logs vol-0123456789abcdef0 --since 7d"))
+@click.argument("about", required=False, metavar="[ID]")
+@click.option("--follow", "-f", is_flag=True, help="Keep printing new lines.")
+@click.option("--since", default="1h", show_default=True, help="How far back: 10m, 6h, 7d.")
+@options.account
+@options.output()
+def logs(about: str | None, follow: bool, since: str) -> None:
+    """Show the function's log, or what it says of one resource or event."""
+    from tagheir_cli.commands.logs import run
+
+    run(options.common(), about, follow, since)

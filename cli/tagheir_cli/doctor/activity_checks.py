@@ -1,0 +1,65 @@
+"""What the function has been doing, going by its log and its metrics."""
+
+from tagheir.aws.memory import Memory
+from tagheir.aws.state_table import WITHOUT_IT
+from tagheir.aws.walk import Walk
+from tagheir.model import kinds
+from tagheir_cli.basics.terminal import counted
+from tagheir_cli.doctor.deployed import DAY, HOUR, Deployed
+from tagheir_cli.doctor.finding import READ_LOG, Finding, ago, failed, unchecked, warned
+
+
+def check_state_table(deployed: Deployed) -> Finding:
+    if not (name := deployed.settings.state_table):
+        return warned("none", "the function has none", f"{WITHOUT_IT} {deployed.to_upgrade}")
+    if failures := deployed.lines("type", "no-state", 2 * HOUR):
+        remedy = f"In a VPC, add a DynamoDB gateway endpoint. Otherwise: {deployed.to_repair}"
+        detail = f"the function could not use {name}: {failures[-1].fields.get('error')}"
+        return warned("unusable", detail, f"{WITHOUT_IT} {remedy}")
+    return Finding(f"{name}; no use of it has failed in the last two hours")
+
+
+def check_errors(deployed: Deployed) -> Finding:
+    if crashes := deployed.of_function("Errors", HOUR):
+        detail = f"{counted(int(crashes), 'invocation')} failed in the last hour"
+        return failed("crashes", detail, READ_LOG)
+    if errors := deployed.lines("level", "ERROR", HOUR):
+        last = errors[-1].fields
+        latest = ": ".join(filter(None, (last.get("message"), last.get("error"))))
+        detail = f"{len(errors):,} in the last hour; the latest is: {latest}"
+        return failed("logged", detail, READ_LOG)
+    return Finding("none in the last hour")
+
+
+def check_last_sweep(deployed: Deployed) -> Finding:
+    now, window = deployed.aws.clock.now(), 3 * deployed.sweep_seconds
+    sweeps = deployed.lines("type", "sweep", window) or deployed.lines("type", "off", window)
+    if not sweeps:
+        if (age := now - float(deployed.queue["CreatedTimestamp"])) < deployed.sweep_seconds:
+            return unchecked("too-new", f"none yet; it was first deployed {ago(max(0, age))}")
+        body = """--message-body '{"action": "sweep"}'"""
+        start = f"aws sqs send-message --queue-url {deployed.settings.queue_url} {body}"
+        return failed("none", f"none since {ago(window)}", f"Start one and watch the log: {start}")
+    last = sweeps[-1]
+    detail = f"{ago(max(0, now - last.time))}: {last.fields['message']}"
+    if not last.fields.get("complete", True):
+        return failed("incomplete", f"{detail}, but it could not list everything", READ_LOG)
+    return Finding(detail)
+
+
+def check_newest_event(deployed: Deployed) -> Finding:
+    now, newest = deployed.aws.clock.now(), 0.0
+    # A busy account has thousands of batches a day, so look at the latest first.
+    for window in (600, HOUR, DAY):
+        batches = deployed.lines("type", "batch", window)
+        if newest := max((line.fields.get("newest_event") or 0 for line in batches), default=0):
+            break
+    watching_since = max(newest + 60, float(deployed.queue["CreatedTimestamp"]) + 600, now - DAY)
+    for page in Walk(deployed.aws, [kinds.INSTANCE], None, Memory(), kinds.FIRST_LINKS):
+        for instance in (lineage.resource for lineage in page):
+            if watching_since < (started := instance.active_since or 0) < now - 600:
+                detail = f"{instance.id} started {ago(now - started)}, and no event has come since"
+                return failed("silent", detail, "Check the rules and the queue, above.")
+    if not newest:
+        return unchecked("none-due", "none in the last day, and none was due")
+    return Finding(ago(max(0, now - newest)))

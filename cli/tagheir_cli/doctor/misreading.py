@@ -1,0 +1,68 @@
+"""A second opinion on the parser, which looks for ids anywhere in a record instead of by path."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from tagheir.events.cloudtrail import FOLLOWED_PREFIXES, REQUEST, RESPONSE
+from tagheir.events.work import Hint, SweepRequest, Work
+from tagheir.model import Ref, kinds
+from tagheir.tags.marker import MARKER_KEY
+from tagheir_cli.accounts.history import MADE_BY, Record
+
+_PARTS = (REQUEST, RESPONSE)
+_ATTACHED_BY = {
+    "AttachVolume": kinds.VOLUME,
+    "AttachNetworkInterface": kinds.INTERFACE,
+    "AssociateAddress": kinds.ADDRESS,
+}
+# A fleet that is not instant launches later, in calls of its own.
+_MAY_MAKE_NOTHING = ("CreateFleet",)
+# Under these, an id is only somebody's text.
+_FREE_TEXT = ("tag", "description", "name", "token")
+
+
+def is_misread(record: Record, work: Sequence[Work]) -> bool:
+    name = record["eventName"]
+    if any(isinstance(part := record.get(n), dict) and "omitted" in part for n in _PARTS):
+        return not work
+    if name not in MADE_BY and name not in _ATTACHED_BY:
+        return _changes_an_owner(record) and not _has_scope(work)
+    kind, part = (MADE_BY[name], RESPONSE) if name in MADE_BY else (_ATTACHED_BY[name], REQUEST)
+    refs = filter(None, map(Ref.parse, _texts_in(record.get(part))))
+    hinted = {each.resource for each in work if isinstance(each, Hint)}
+    if named := {ref for ref in refs if ref.kind == kind}:
+        return not named <= hinted
+    if name in MADE_BY:
+        return not hinted and (name not in _MAY_MAKE_NOTHING or bool(work))
+    return not work
+
+
+def _has_scope(work: Sequence[Work]) -> bool:
+    return any(isinstance(each, SweepRequest) and each.scope for each in work)
+
+
+def _changes_an_owner(record: Record) -> bool:
+    request = record.get(REQUEST)
+    match record["eventSource"].partition(".")[0]:
+        case "ec2":
+            is_ours = MARKER_KEY in str(request)
+            names = _texts_in(request)
+            return not is_ours and any(name.startswith(tuple(FOLLOWED_PREFIXES)) for name in names)
+        case "eks":
+            arns = (text.replace("%3A", ":") for text in _texts_in(request))
+            return any(":cluster" in arn or ":nodegroup" in arn for arn in arns)
+    return True
+
+
+def _texts_in(node: Any) -> Iterator[str]:
+    if isinstance(node, str):
+        yield node
+    elif isinstance(node, list):
+        for item in node:
+            yield from _texts_in(item)
+    elif isinstance(node, dict):
+        for key, value in node.items():
+            # A wrapper is named after its call, which may have one of these words in it.
+            is_wrapper = key.endswith(("Request", "Response"))
+            if is_wrapper or not any(word in key.lower() for word in _FREE_TEXT):
+                yield from _texts_in(value)

@@ -1,0 +1,90 @@
+"""Makes and deletes the probe's network interface. Nothing else is ever deleted."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, NamedTuple
+
+from tagheir.aws.calls import Call
+from tagheir.aws.errors import AwsError, Fault
+from tagheir.aws.gateway import Aws, tags_from
+from tagheir.aws.owners.network import DESCRIBE_SUBNETS
+from tagheir.aws.resources.network_interface import DESCRIBE
+from tagheir.events.probe import PROBE_KEY, STAMP, stamp
+from tagheir_cli.basics import terminal
+from tagheir_cli.basics.errors import Failure
+
+if TYPE_CHECKING:
+    from types_boto3_ec2.type_defs import NetworkInterfaceTypeDef, SubnetTypeDef
+
+_ATTEMPTS = 5
+
+
+class Made(NamedTuple):
+    id: str
+    stamp: str
+    made_at: int
+
+
+def probes_in(aws: Aws) -> list[Made]:
+    """Those that bear our stamp twice, in a tag and as their description, and are not in use."""
+    listed: Iterator[NetworkInterfaceTypeDef] = aws.items(
+        DESCRIBE,
+        "NetworkInterfaces",
+        Filters=[{"Name": "tag-key", "Values": [PROBE_KEY]}],
+        MaxResults=1000,
+    )
+    return [
+        Made(each["NetworkInterfaceId"], found[0], int(found[1]))
+        for each in listed
+        if (found := STAMP.fullmatch(each.get("Description", "")))
+        and tags_from(each.get("TagSet")).get(PROBE_KEY) == found[0]
+        and each.get("OwnerId", aws.account) == aws.account
+        and not each.get("Attachment")
+    ]
+
+
+def roomiest_subnet(aws: Aws) -> str | None:
+    listed: Iterator[SubnetTypeDef] = aws.items(DESCRIBE_SUBNETS, "Subnets")
+    usable = [s for s in listed if s.get("AvailableIpAddressCount") and s["State"] == "available"]
+    best = max(usable, key=lambda subnet: subnet["AvailableIpAddressCount"], default=None)
+    return best["SubnetId"] if best else None
+
+
+@contextmanager
+def interface_in(aws: Aws, subnet: str) -> Iterator[str]:
+    token = uuid.uuid4().hex
+    text, made = stamp(aws.clock.now(), token), None
+    tags = {"ResourceType": "network-interface", "Tags": [{"Key": PROBE_KEY, "Value": text}]}
+    try:
+        reply = aws.call(
+            Call("ec2", "CreateNetworkInterface"),
+            SubnetId=subnet,
+            Description=text,
+            TagSpecifications=[tags],
+            ClientToken=token,
+        )
+        made = reply["NetworkInterface"]["NetworkInterfaceId"]
+        yield made
+    finally:
+        # A call that was cut short may have made it all the same.
+        for name in [made] if made else [each.id for each in probes_in(aws) if each.stamp == text]:
+            delete(aws, name)
+
+
+def delete(aws: Aws, interface_id: str) -> None:
+    for attempt in range(1, _ATTEMPTS + 1):
+        try:
+            aws.call(Call("ec2", "DeleteNetworkInterface"), NetworkInterfaceId=interface_id)
+        except AwsError as error:
+            # EC2 may not know a new interface yet.
+            if attempt < _ATTEMPTS and (error.retryable or error.fault is Fault.NOT_FOUND):
+                aws.clock.sleep(attempt)
+                continue
+            if error.fault is not Fault.NOT_FOUND:
+                command = f"aws ec2 delete-network-interface --network-interface-id {interface_id}"
+                raise Failure(f"the probe is still there ({error}). Run: {command}") from error
+        terminal.note(f"Deleted {interface_id}.")
+        return

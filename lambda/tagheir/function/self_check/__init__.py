@@ -1,0 +1,1 @@
+"""`{"action": "check"}`: the function tries its own rights, from its own network."""

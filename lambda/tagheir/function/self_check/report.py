@@ -1,0 +1,59 @@
+"""Runs the self-check, and says what came of each call that the policy needs."""
+
+from typing import Any
+
+from tagheir.aws import owners, resources
+from tagheir.aws.calls import Target
+from tagheir.aws.catalog import calls_in
+from tagheir.aws.linking import linked
+from tagheir.aws.owners.cache import OwnerCache
+from tagheir.function.container import Container
+from tagheir.function.self_check import reads, writes
+from tagheir.function.self_check.trials import Status, Trials
+from tagheir.model import kinds
+from tagheir.planner import Limits, Plan, Planner
+from tagheir.policy import Policy
+from tagheir.settings import Settings
+from tagheir.tags.marker import MARKER_KEY
+
+# Of one page, these many are planned in search of one that the policy does not skip.
+_CANDIDATES = 10
+
+
+def self_check(real: Container) -> dict[str, Any]:
+    """It writes no tag, whatever the mode."""
+    aws, settings = Trials(real.aws), real.settings
+    # A container of its own, so that nothing is answered from memory.
+    container, cache = Container(aws, settings), OwnerCache(aws)
+    policy = reads.try_policy(aws, container)
+    reads.try_own_things(aws, container)
+    granted = [kind for kind in policy.resources if not settings.not_granted([kind])]
+    to_read = kinds.in_order(policy.parent_links.with_ancestors(granted))
+    samples = {kind: _sample(aws, cache, settings, policy, kind) for kind in to_read}
+    for kind in granted:
+        aws.verdicts.update(writes.try_kind(aws, settings, policy, kind, samples[kind]))
+    in_ec2 = (samples[kind] for kind in granted if kinds.KINDS[kind].service == "ec2")
+    if (sample := next(filter(None, in_ec2), None)) and not settings.read_only:
+        aws.verdicts.update([writes.try_protected_key(aws, sample)])
+    modules = [*map(resources.module_for, to_read), *map(owners.module_for, policy.owners_to_read)]
+    reads.try_the_rest(aws, (c for c in calls_in(modules) if c.target is Target.READ), policy)
+    reads.try_clusters(aws, cache, policy, settings.clusters)
+    checks = [{"name": name, **vars(verdict)} for name, verdict in aws.verdicts.items()]
+    return {"ok": all(check["status"] != Status.FAIL for check in checks), "checks": checks}
+
+
+def _sample(
+    aws: Trials, cache: OwnerCache, settings: Settings, policy: Policy, kind: str
+) -> Plan | None:
+    """A resource that the function would tag, and if possible has tagged before."""
+    with aws.going_on():
+        page = [
+            each for each in resources.api_for(kind).page(aws, None).resources if not each.ended
+        ]
+        some = sorted(page, key=lambda each: MARKER_KEY not in each.tags)[:_CANDIDATES]
+        lineages = linked(aws, some, [kind], policy.parent_links)
+        limits = Limits(writable_keys=settings.writable_keys)
+        for lineage in owners.with_owners(cache, lineages, policy.owners_to_read):
+            if not (plan := Planner(policy).plan(lineage, limits)).skipped:
+                return plan
+    return None
