@@ -2,6 +2,7 @@
 
 import os
 import sys
+from importlib import import_module
 
 from tests.support.offline import offline_environment
 
@@ -9,20 +10,20 @@ _offline = offline_environment()
 os.environ.clear()
 os.environ.update(_offline)
 
+BENCHMARKS = (
+    *("varied", "busy", "burst", "clusters", "services", "publisher"),
+    *("memory", "calls", "cold-start", "table", "bill", "organization"),
+)
+
 
 def main() -> int:
-    from benchmarks import bill, burst, busy, calls, cold_start, memory, organization, table, varied
-
-    benchmarks = {"varied": varied, "busy": busy, "burst": burst, "memory": memory}
-    benchmarks |= {"calls": calls, "cold-start": cold_start, "table": table, "bill": bill}
-    benchmarks |= {"organization": organization}
-    names = sys.argv[1:] or list(benchmarks)
-    if unknown := set(names) - benchmarks.keys():
-        sys.exit(f"No such benchmark: {', '.join(unknown)}. Choose from {', '.join(benchmarks)}.")
+    names = sys.argv[1:] or BENCHMARKS
+    if unknown := set(names) - set(BENCHMARKS):
+        sys.exit(f"No such benchmark: {', '.join(unknown)}. Choose from {', '.join(BENCHMARKS)}.")
     missed = 0
     for name in names:
         print(f"\n{name}", flush=True)
-        for figure in benchmarks[name].run():
+        for figure in import_module(f"benchmarks.{name.replace('-', '_')}").run():
             missed += not figure.met
             print(f"  {figure}", flush=True)
     return 1 if missed else 0

@@ -29,6 +29,8 @@ def run() -> Iterator[Figure]:
     waits, meter, untagged = _burst("defaults: {Id: '${resource.id}'}", 500)
     yield Figure("500 launches, a write for each resource: slowest, s", max(waits))
     yield Figure("the same, untagged", untagged, 0)
+    reads = meter.resources_read / _burst("{}", 500)[1].resources_read
+    yield Figure("the same, times the reads of launches that share writes", reads, 1.5)
     yield Figure("the same, deepest draw on a bucket, %", 100 * meter.deepest_draw(0.5), 50)
 
 

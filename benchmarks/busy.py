@@ -48,11 +48,18 @@ def _another_tool(simulation: Simulation, instances: list[str]) -> Iterator[Figu
     missed = sum(
         "Scanned" not in simulation.tags(n) for i in instances for n in simulation.family(i)
     )
-    yield Figure("another tool tags 10,000 instances, 50 a second: calls", service.meter.calls, 800)
+    yield Figure("another tool tags 10,000 instances, 50 a second: calls", service.meter.calls, 500)
     yield Figure("  whole sweeps", len(service.whole_sweeps), 0)
     yield Figure("  resources that did not follow", missed, 0)
     slowest = max(tagged[name] - service.start - after for name, after in launches.items())
     yield Figure("  slowest of 10 launches meanwhile, s", slowest, 60)
+    simulation.set_policy("inherit: {exclude: [LastScan]}")
+    service = Service(simulation)
+    for number, instance in enumerate(instances):
+        service.send(events.create_tags([instance], {"LastScan": "today"}), number / 50)
+    ec2_calls = sum(map(len, service.run().meter.times.values()))
+    yield Figure("  with a key that is not inherited: EC2 calls", ec2_calls, 0)
+    yield Figure("  calls of every service", service.meter.calls)
 
 
 def _policy_edits(simulation: Simulation) -> Iterator[Figure]:
@@ -75,7 +82,9 @@ def _policy_edits(simulation: Simulation) -> Iterator[Figure]:
     at_once = max(sum(s <= start <= e for s, e in spans.values()) for start, _ in spans.values())
     after_last = [line for line in service.whole_sweeps if line["at"] > service.start + 120 * 9]
     missed = sum("Key9" not in resource.tags for resource in account.resources.values())
-    yield Figure("ten policy edits two minutes apart, 10,000 instances: calls", service.meter.calls)
+    yield Figure(
+        "ten policy edits two minutes apart, 10,000 instances: calls", service.meter.calls, 1000
+    )
     yield Figure("  most sweeps at once", at_once, 1)
     yield Figure("  whole sweeps that end after the last edit", len(after_last), 1)
     yield Figure("  resources without the last edit's key", missed, 0)

@@ -25,6 +25,7 @@ class Meter:
         self._api = Api(account)
         self.times: dict[str, list[float]] = defaultdict(list)
         self.counts: Counter[str] = Counter()
+        self.resources_read = 0
 
     def call(
         self, clock: VirtualClock, client: str, operation: str, request: dict[str, Any]
@@ -36,6 +37,8 @@ class Meter:
                 raise aws_error("RequestLimitExceeded", status=503)
         reply = self._api(client, operation, request)
         lists = [*reply.values(), *(r["Instances"] for r in reply.get("Reservations", ()))]
+        described = [*lists[len(reply) :], reply.get("Volumes"), reply.get("NetworkInterfaces")]
+        self.resources_read += sum(map(len, filter(None, described)))
         lists += [group["Instances"] for group in reply.get("AutoScalingGroups", ())]
         lists += [*reply.get("Responses", {}).values(), *request.get("RequestItems", {}).values()]
         items = sum(

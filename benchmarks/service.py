@@ -10,10 +10,10 @@ from typing import Any
 
 from benchmarks.metered import Meter
 from tagheir.function.batch import handle
-from tagheir.settings import DEFAULT_CONCURRENCY
+from tagheir.settings import DEFAULT_CONCURRENCY, Settings
 from tagheir_blueprint.function import BATCH_SIZE, BATCH_WINDOW_SECONDS, TIMEOUT_SECONDS
 from tagheir_simulator.account import VirtualClock
-from tagheir_simulator.function import Context, new_container, sqs_batch
+from tagheir_simulator.function import SETTINGS, Context, new_container, sqs_batch
 from tests.support.drivers import Simulation
 
 # Lambda's CPU for each message in a batch: assumed, and generous.
@@ -26,14 +26,16 @@ Watcher = Callable[[float, float, str, dict[str, Any], dict[str, Any]], None]
 class Service:
     """Two containers, each with its own clock and memory. The one that is free first goes next."""
 
-    def __init__(self, simulation: Simulation) -> None:
+    def __init__(self, simulation: Simulation, settings: Settings = SETTINGS) -> None:
         self.simulation, self.meter = simulation, Meter(simulation.account)
         self.start = simulation.clock.now()
         self.watchers: list[Watcher] = []
         self.summaries: list[dict[str, Any]] = []
         self.longest_invocation, self.failed_messages = 0.0, 0
         self._clocks = [VirtualClock(self.start) for _ in range(DEFAULT_CONCURRENCY)]
-        self._containers = [new_container(partial(self._call, c), c) for c in self._clocks]
+        self._containers = [
+            new_container(partial(self._call, c), c, settings) for c in self._clocks
+        ]
         self._queue: list[tuple[float, int, Any]] = []
         self._changes: list[tuple[float, int, Callable[[], Any]]] = []
         self._serial, self._running = itertools.count(), self._clocks[0]

@@ -22,6 +22,7 @@ def run() -> Iterator[Figure]:
         _versions,
         _many_owners,
         _freshness,
+        _individual_values,
     ):
         yield from benchmark()
 
@@ -37,23 +38,22 @@ def _first_and_second() -> Iterator[Figure]:
     simulation = Simulation()
     instances = simulation.varied_fleet(3000, groups=500)
     first = sweep(simulation)
-    yield Figure("3,000 instances in 500 groups, first sweep: calls", first.meter.calls, 2500)
+    yield Figure("3,000 instances in 500 groups, first sweep: calls", first.meter.calls, 700)
     yield Figure("  of which CreateTags", first.meter.counts["CreateTags"])
     yield Figure("  minutes", first.minutes, 12)
     yield Figure("  wrongly tagged", len(simulation.wrongly_tagged(instances)), 0)
     yield Figure("  deepest draw on a bucket, %", 100 * first.meter.deepest_draw(0.5), 50)
     second = sweep(simulation)
-    yield Figure("the same again: calls", second.meter.calls, 700)
+    yield Figure("the same again: calls", second.meter.calls, 80)
     yield Figure("  of which CreateTags", second.meter.counts["CreateTags"], 0)
     yield Figure("  minutes", second.minutes)
     simulation = Simulation()
     instances = simulation.varied_fleet(30_000, groups=5000)
-    for name, small in (("first", first), ("second", second)):
+    for name, most in (("first", 8300), ("second", 1000)):
         large = sweep(simulation)
         title = f"ten times the instances and groups, {name} sweep"
-        yield Figure(f"{title}: calls", large.meter.calls)
-        yield Figure("  times the calls", large.meter.calls / small.meter.calls, 12)
-        yield Figure("  times the minutes", large.minutes / small.minutes, 12)
+        yield Figure(f"{title}: calls", large.meter.calls, most)
+        yield Figure("  minutes", large.minutes)
     yield Figure("  wrongly tagged", len(simulation.wrongly_tagged(instances)), 0)
 
 
@@ -186,3 +186,15 @@ def _freshness() -> Iterator[Figure]:
     service.run()
     yield Figure("3,000 in 50 groups: longest from a read's start to its write, s", max(ages), 15)
     yield Figure("  not written", 9000 - len(ages), 0)
+
+
+def _individual_values() -> Iterator[Figure]:
+    """No write can be shared, so a look at a group's other instances would be wasted."""
+    simulation = Simulation("defaults: {Name: '${instance.id}'}")
+    simulation.fleet(3000, groups=50)
+    service = sweep(simulation)
+    # Each is read on its page, and again just before its write.
+    reads = service.meter.resources_read / (2 * 9000)
+    yield Figure("3,000 instances with a value each: times the reads that they need", reads, 1.5)
+    yield Figure("  calls", service.meter.calls)
+    yield Figure("  not written", 9000 - service.whole_sweeps[0]["tagged"], 0)

@@ -23,7 +23,8 @@ _IN_EACH_ACCOUNT = """
 # These answer only in an organization's management or administrator account.
 _ABOUT_THE_ORGANIZATION = """
     ce:ListCostAllocationTags cloudformation:ListStackInstances organizations:DescribeAccount
-    organizations:DescribeOrganizationalUnit organizations:ListAccountsForParent
+    organizations:DescribeOrganization organizations:DescribeOrganizationalUnit
+    organizations:ListAccountsForParent
     organizations:ListOrganizationalUnitsForParent organizations:ListParents
     organizations:ListRoots organizations:ListTagsForResource
 """

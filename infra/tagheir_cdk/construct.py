@@ -154,7 +154,8 @@ class Tagheir(Construct):
         # An event that came before the policy would wait out the visibility timeout.
         self.function.node.add_dependency(helper)
 
-        for index, cluster in enumerate(dict.fromkeys(clusters)):
+        # Most members have no such cluster, and an entry for it would fail their stacks.
+        for index, cluster in enumerate(dict.fromkeys(() if _hub else clusters)):
             eks.CfnAccessEntry(
                 self,
                 f"Access{index}" if Token.is_unresolved(cluster) else f"Access-{cluster}",

@@ -105,6 +105,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "failure_tolerance": _number,
     "max_concurrent": _number,
     "reader_role": _switch,
+    "role_name": _text,
 }
 # The CDK's own keys hold a colon or a slash, apart from these.
 _CDK_KEYS = ("acknowledged-issue-numbers", "cli-telemetry", "stackRelativeExports")

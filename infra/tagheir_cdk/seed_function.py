@@ -43,6 +43,9 @@ def act(event: dict[str, Any]) -> str | None:
         if request != "Delete" and not is_rolling_back(stack):
             check_first_region(old.get("FirstRegion"), new["FirstRegion"])
             copy_object(new["Copy"], new["Bucket"])
+    elif "Targets" in new:
+        if request != "Delete" and not is_rolling_back(stack):
+            check_targets(new["Targets"])
     elif "Invoke" in new:
         if request != "Delete" and not is_rolling_back(stack):
             invoke(new["Invoke"])
@@ -65,6 +68,20 @@ def check_first_region(before: str | None, now: str) -> None:
     """A second parameter and publisher elsewhere would put the starter over the real policy."""
     if before not in (None, now):
         raise ValueError(f"the policy and the StackSet are in {before}. Keep it first in `regions`")
+
+
+def check_targets(targets: list[str]) -> None:
+    """Dropping either of two nested targets later would delete the inner one's stacks."""
+    organizations = client("organizations", config=Config(retries={"mode": "adaptive"}))
+    for target in targets if len(targets) > 1 else ():
+        above = target
+        while above.startswith("ou-"):
+            above = organizations.list_parents(ChildId=above)["Parents"][0]["Id"]
+            if above in targets:
+                raise ValueError(
+                    f"the target {target} is inside the target {above}. Drop {target}. If it was "
+                    "deployed, its accounts lose their stacks: `tagheir doctor` says how to refill"
+                )
 
 
 def copy_object(copy: Properties, bucket: str) -> None:

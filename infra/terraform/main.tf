@@ -30,6 +30,19 @@ locals {
     TAGHEIR_TABLE_BUCKET      = var.table_bucket ? local.table_bucket : local.policy_bucket
     TAGHEIR_POLICY_IS_MANAGED = var.policy == null ? "" : "true"
   }
+
+  environment = merge(
+    {
+      TAGHEIR_POLICY_PARAMETER = var.parameter_name
+      TAGHEIR_STATE_TABLE      = aws_dynamodb_table.state.name
+      TAGHEIR_CLUSTERS         = join(",", var.clusters)
+      TAGHEIR_CONCURRENCY      = tostring(var.concurrency)
+      TAGHEIR_READ_ONLY        = tostring(var.read_only)
+      TAGHEIR_RELEASE          = local.settings.release
+      TAGHEIR_DEPLOYED_BY      = "terraform"
+    },
+    { for name, value in local.optional_environment : name => value if value != "" },
+  )
 }
 
 # The log is the only record of the values that `enforce` replaced, so a destroy leaves it. Its name
@@ -80,19 +93,7 @@ resource "aws_lambda_function" "this" {
   }
 
   environment {
-    variables = merge(
-      {
-        TAGHEIR_POLICY_PARAMETER = var.parameter_name
-        TAGHEIR_QUEUE_URL        = aws_sqs_queue.events.url
-        TAGHEIR_STATE_TABLE      = aws_dynamodb_table.state.name
-        TAGHEIR_CLUSTERS         = join(",", var.clusters)
-        TAGHEIR_CONCURRENCY      = tostring(var.concurrency)
-        TAGHEIR_READ_ONLY        = tostring(var.read_only)
-        TAGHEIR_RELEASE          = local.settings.release
-        TAGHEIR_DEPLOYED_BY      = "terraform"
-      },
-      { for name, value in local.optional_environment : name => value if value != "" },
-    )
+    variables = merge(local.environment, { TAGHEIR_QUEUE_URL = aws_sqs_queue.events.url })
   }
 
   dynamic "vpc_config" {

@@ -1,7 +1,7 @@
 """Elastic Load Balancing's two APIs."""
 
 from tagheir_simulator.account import ACCOUNT_ID, REGION, Account, SimulatedResource
-from tagheir_simulator.replies import Reply, moment, tag_list
+from tagheir_simulator.replies import Reply, aws_error, moment, tag_list
 
 _ARN_PREFIX = f"arn:aws:elasticloadbalancing:{REGION}:{ACCOUNT_ID}:"
 
@@ -45,4 +45,6 @@ class Balancers:
     def _named(self, request: Reply) -> list[SimulatedResource]:
         ids = [f"loadbalancer/{name}" for name in request.get("LoadBalancerNames", ())]
         ids += [arn.removeprefix(_ARN_PREFIX) for arn in request.get("ResourceArns", ())]
+        if not self._account.resources.keys() >= set(ids):
+            raise aws_error("LoadBalancerNotFound")
         return [self._account.resources[name] for name in ids]

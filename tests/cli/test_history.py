@@ -1,7 +1,8 @@
 """What the command makes of CloudTrail's event history: the replay, and old resources' creators."""
 
+import re
 import time
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 
 import pytest
@@ -58,7 +59,7 @@ def test_a_captured_event_would_count_as_misread_if_the_parser_lost_an_id(name):
 
 def test_the_second_opinion_knows_each_call_that_makes_something():
     names = {name for trigger in TRIGGERS for name in trigger.readers}
-    assert all("Tag" in n or n.startswith(("Attach", "Associate")) for n in names - MADE_BY.keys())
+    assert all(re.search("^Attach|^Associate|[Tt]ag", name) for name in names - MADE_BY.keys())
 
 
 def test_a_replay_is_bounded_and_looks_past_a_page_of_dry_runs(moto, cli, history):
@@ -92,7 +93,8 @@ def by(name):
 def made_days_ago(moto, ids, days):
     moment = datetime.fromtimestamp(time.time() - days * DAY, UTC)
     volume = moto.backend.volumes[ids[1]]
-    volume.create_time = volume.attachment.attach_time = moment
+    # Only a launch attaches a volume before it exists.
+    volume.create_time, volume.attachment.attach_time = moment + timedelta(seconds=1), moment
     moto.backend.enis[ids[2]].attach_time = moment
     return ids
 
@@ -102,7 +104,7 @@ def test_creators_are_filled_as_the_event_would_have_and_the_function_keeps_them
 ):
     moto.set_policy(POLICY)
     # Started again today, so that only the event says when it was launched.
-    anns, groups = made_days_ago(moto, moto.launch(), 30), moto.launch()
+    anns, groups = (made_days_ago(moto, moto.launch(), days) for days in (30, 0))
     later, silent, old = moto.volume(attach_to=anns[0]), moto.volume(), moto.volume()
     moto.backend.volumes[old].create_time = datetime(2020, 1, 1, tzinfo=UTC)
     scaling = {"userIdentity": {"type": "AWSService", "invokedBy": "autoscaling.amazonaws.com"}}

@@ -259,6 +259,24 @@ def test_doctor_finds_a_member_with_no_trail_and_a_set_that_reached_nobody(cli, 
     assert ("denied by an SCP" in output, "do not have version 2" in output) == (True, True)
 
 
+def test_doctor_finds_accounts_with_no_stack_and_passes_over_suspended_ones(cli, rollout):
+    (publisher,) = rollout.answers[ACCOUNT]["ListFunctions"]["Functions"]
+    publisher["Environment"]["Variables"]["TAGHEIR_TARGETS"] = "r-root"
+    stacks = [{"Account": SHOP, "Region": EU, "Status": "CURRENT"}]
+    rollout.answers[ACCOUNT]["ListStackInstances"] = {"Summaries": stacks}
+    reach = next(c for c in cli.json("doctor", expect=1)["checks"] if c["name"] == "reach")
+    assert f"lack 1 stack, such as {LAB}'s in {EU}" in reach["detail"]
+    assert reach["remedy"].endswith(f"OrganizationalUnitIds=r-root --regions {EU}")
+
+    rollout.suspended.add(LAB)
+    skipped = {"StackInstanceStatus": {"DetailedStatus": "SKIPPED_SUSPENDED_ACCOUNT"}}
+    stacks.append({"Account": LAB, "Region": EU, "Status": "OUTDATED", **skipped})
+    statuses = {check["name"]: check["status"] for check in cli.json("doctor")["checks"]}
+    assert (statuses["stack set"], statuses["reach"]) == ("ok", "ok")
+    rollout.answers[LAB]["DescribeInstances"] = aws_error("AuthFailure")
+    assert cli.json("plan", "--accounts", "all")["complete"] is True
+
+
 def test_a_repeated_region_draws_a_warning(cli, org):
     assert f"--regions {US},{EU}" in cli("--region", US, "plan", "--region", EU).stderr
     assert "--regions" not in cli("plan", "--region", EU, "--region", EU).stderr

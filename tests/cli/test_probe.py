@@ -47,7 +47,7 @@ def real_writes(moto):
 
 
 @pytest.mark.parametrize(
-    "policy", ["{}", "resources: [volume]", "rules: [{skip: true, match: {kind: '*'}}]"]
+    "policy", ["{}", "resources: [volume]", "rules: [{skip: true, match: {resource: '*'}}]"]
 )
 def test_it_is_tagged_under_any_policy_and_nothing_else_is(moto, cli, delivered, policy):
     moto.set_policy(policy)

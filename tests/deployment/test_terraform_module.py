@@ -53,7 +53,10 @@ def bundled(tmp_path_factory):
 def root_with(bundled, folder, calls):
     modules = {name: {"source": "./tagheir", **options} for name, options in calls.items()}
     shutil.copytree(bundled.folder / "tagheir", folder / "tagheir")
-    (folder / "main.tf.json").write_text(json.dumps({"module": modules}))
+    # A first plan hides all of the function's environment, as the queue's URL is not known yet.
+    (folder / "tagheir/shown.tf").write_text('output "environment" { value = local.environment }')
+    outputs = {name: {"value": f"${{module.{name}.environment}}"} for name in calls}
+    (folder / "main.tf.json").write_text(json.dumps({"module": modules, "output": outputs}))
     (workspace := Workspace(folder, bundled.environment)).init()
     return workspace
 
@@ -124,7 +127,7 @@ def of_module(module, alarm_fields):
         },
         "admits": [json.loads(each["policy"])["Statement"] for each in every("sqs_queue_policy")],
         "function": [function[name] for name in ("runtime", "handler", "memory_size", "timeout")],
-        "environment": settings_in(function["environment"][0]["variables"]),
+        "environment": settings_in(module["environment"]),
         "batches": [mapping["batch_size"], mapping["maximum_batching_window_in_seconds"]],
         "concurrency": mapping["scaling_config"][0]["maximum_concurrency"],
         "visibility": max(queue["visibility_timeout_seconds"] for queue in every("sqs_queue")),
@@ -156,10 +159,10 @@ def test_all_three_ways_have_the_same_statements_patterns_and_alarms(bundled, tm
     calls["own_role"] = {"role_arn": f"arn:aws:iam::{ACCOUNT}:role/mine", "name_prefix": "acme-"}
     calls["far"] = {"region": "mx-central-1", "policy": "tables: {t: {file: 's3://a/b.csv'}}"}
     workspace = root_with(bundled, tmp_path, calls)
-    planned = workspace.plan("-exclude=module.far.data.aws_ssm_parameters_by_path.folder")
-    modules = {
-        m["address"][7:]: m for m in planned["planned_values"]["root_module"]["child_modules"]
-    }
+    planned = workspace.plan()["planned_values"]
+    modules = {m["address"][7:]: m for m in planned["root_module"]["child_modules"]}
+    for name, module in modules.items():
+        module["environment"] = planned["outputs"][name]["value"]
 
     stacks = {name: synthesized(**options) for name, options in OPTIONS.items()}
     for name, stack in (stacks | {"member": member()}).items():

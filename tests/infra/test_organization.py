@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 from aws_cdk import App
+from aws_cdk.assertions import Template
 from cdk_nag import AwsSolutionsChecks
 from cfnlint import ManualArgs, lint_file
 
@@ -39,7 +40,9 @@ def test_the_set_follows_accounts_with_careful_defaults_once_everything_is_publi
     ]
     assert [stack.region for stack in home.dependencies] == [hub.region for hub in hubs]
     before = " ".join(rollout().home["Resources"]["Members"]["DependsOn"])
-    assert "HelperPublished" in before
+    assert ("HelperPublished" in before, "HelperTargets" in before) == (True, True)
+    # Or `mode: off` would wait for a run through the accounts.
+    assert "ReservedConcurrentExecutions" not in json.dumps(rollout().home)
     # A failed rollout has no bucket to delete.
     assert of_type(rollout().home, "S3::Bucket") == []
     assert of_type(rollout().away, "StackSet") == []
@@ -150,7 +153,7 @@ def test_the_members_roles_may_read_what_is_published_for_it(role):
 def test_the_reader_only_reads_and_the_publisher_cannot_write_code():
     (reader,) = of_type(rollout().member, "IAM::Policy", "Reader")
     verbs = re.findall(r'"\w+:([A-Z][a-z]+)\w*"', json.dumps(reader["PolicyDocument"]))
-    assert set(verbs) == {"Describe", "Get", "List", "Filter"}
+    assert set(verbs) == {"Describe", "Get", "List", "Filter", "Lookup", "Test"}
     (publisher,) = of_type(rollout().home, "IAM::Policy", "Publisher")
     (writes,) = (
         s for s in publisher["PolicyDocument"]["Statement"] if "s3:PutObject" in s["Action"]
@@ -164,7 +167,11 @@ def test_the_reader_only_reads_and_the_publisher_cannot_write_code():
         (CONTEXT | {"organization": "acme"}, "not an id"),
         (CONTEXT | {"targets": "Workloads"}, "targets: an organization needs"),
         ({"organization": ORGANIZATION, "targets": "r-a1b2"}, "regions: an organization needs"),
-        (CONTEXT | {"clusters": "prod"}, "clusters is for a single account"),
+        (CONTEXT | {"dashboard": "true"}, "dashboard is for a single account"),
+        (CONTEXT | {"clusters": "prod"}, "replaces the role of each existing member"),
+        (CONTEXT | {"role_name": "a/b"}, "not a role's name"),
+        (CONTEXT | {"targets": "r-a1b2,ou-a1b2-c3d4e5f6"}, "Give the root alone"),
+        (CONTEXT | {"regions": "eu-west-1,me-central-1"}, "me-central-1 has no bucket names"),
         (CONTEXT | {"max_concurrent": "0"}, "at least"),
         ({"targets": "r-a1b2"}, "needs -c organization"),
     ],
@@ -180,3 +187,31 @@ def test_putting_another_region_first_is_refused_before_anything_moves(monkeypat
     update = {"RequestType": "Update", "StackId": "s", "OldResourceProperties": before}
     with pytest.raises(ValueError, match=f"in {REGION}. Keep it first"):
         seed_function.act(update | {"ResourceProperties": before | {"FirstRegion": "us-east-2"}})
+
+
+def test_a_target_inside_another_is_refused_before_the_set_changes(moto, monkeypatch):
+    monkeypatch.setattr(seed_function, "is_rolling_back", lambda stack: False)
+    parents = {"ou-inner": "ou-middle", "ou-middle": "ou-outer"}
+    moto.answers["organizations:ListParents"] = lambda request: {
+        "Parents": [{"Id": parents.get(request["ChildId"], "r-root")}]
+    }
+
+    def deploy(*targets):
+        event = {"RequestType": "Update", "StackId": "s"}
+        return seed_function.act(event | {"ResourceProperties": {"Targets": targets}})
+
+    assert deploy("ou-inner", "ou-apart") is None
+    with pytest.raises(ValueError, match="ou-inner is inside the target ou-outer"):
+        deploy("ou-outer", "ou-apart", "ou-inner")
+
+
+def test_a_members_role_is_named_only_if_asked_and_no_access_entry_is_made():
+    options = {"clusters": ["prod"], "role_name": "tags"}
+    named = Template.from_stack(member_stack(App(), "hash", options, None)).to_json()
+    (role,), (function,) = (
+        of_type(named, kind, name)
+        for kind, name in (("IAM::Role", "TagheirRole"), ("::Function", "TagheirFunction"))
+    )
+    assert (role["RoleName"], of_type(named, "AccessEntry")) == (f"tags-{REGION}", [])
+    assert function["Environment"]["Variables"]["TAGHEIR_CLUSTERS"] == "prod"
+    assert "RoleName" not in of_type(rollout().member, "IAM::Role", "TagheirRole")[0]

@@ -49,7 +49,7 @@ def test_a_managed_node_gets_its_node_groups_tags_and_then_its_clusters(moto):
 def test_a_cluster_that_is_listed_and_missing_is_explained(moto, monkeypatch):
     monkeypatch.setenv("TAGHEIR_CLUSTERS", "prod")
     run = moto.run(events.create_fleet(moto.karpenter_node()[0]))
-    assert "Check the stack's `clusters`" in run.logged("unreadable")[0]["cause"]
+    assert "Check the deployment's `clusters`" in run.logged("unreadable")[0]["cause"]
 
 
 def test_global_tags_are_enforced_on_all_karpenter_nodes_and_no_others(moto):

@@ -99,7 +99,7 @@ def test_snapshots_do_not_have_their_parents_read_again_for_each_page(simulation
     snapshots = [simulation.account.create_snapshot(v) for _ in range(25) for v in volumes]
     simulation.drain(SWEEP)
     assert simulation.tags(snapshots[-1]) == group_tags(9)
-    assert calls(simulation, "DescribeInstances", "DescribeAutoScalingGroups") == 5
+    assert calls(simulation, "DescribeInstances", "DescribeAutoScalingGroups") == 4
 
 
 @pytest.mark.parametrize("source", ["group", "instance", "volume"])
@@ -134,7 +134,7 @@ def test_it_fills_a_key_unless_a_wrong_value_would_be_final(
     simulation, monkeypatch, policy, expected
 ):
     simulation.set_policy(policy)
-    last = simulation.fleet(501, groups=1)[-1]
+    last = simulation.fleet(601, groups=1)[-1]
     message = one_step_at_a_time(simulation, monkeypatch, lambda m: m.get("token"))
     simulation.account.groups["group-0"]["Team"] = "new"
     simulation.drain(message)

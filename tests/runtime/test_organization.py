@@ -7,6 +7,7 @@ import boto3
 import pytest
 from moto import mock_aws
 
+from tagheir.function.batch import handle
 from tagheir.policy.files import load_policy_file
 from tagheir.policy.pins import object_key, without_pins
 from tagheir.publisher.handler import NotPublished, handler
@@ -164,6 +165,21 @@ def test_accounts_are_published_with_their_units_and_only_when_they_change(admin
     ]
     lines = map(json.loads, capsys.readouterr().out.splitlines())
     assert [line["written"] for line in lines if "accounts" in line] == [4, 0]
+
+
+def test_a_new_policy_waits_for_no_call_to_organizations(administrator, monkeypatch):
+    monkeypatch.setattr("tagheir.publisher.publisher.Organization", None)
+    administrator.edit("mode: off")
+    assert administrator.published() == {KEY: b"mode: off"}
+
+
+def test_a_member_pays_nothing_for_a_cluster_that_it_does_not_have(member):
+    member.cold_start(replace(member.container.settings, clusters=("prod",)))
+    member.fleet(1)
+    assert member.drain(SWEEP).logged("unreadable") == []
+    assert member.strict.requests("DescribeCluster") == []
+    checks = handle({"action": "check"}, None, member.container)["checks"]
+    assert [check["status"] for check in checks if check["name"] == "cluster prod"] == ["ok"]
 
 
 def test_a_member_inherits_from_its_account_and_follows_it_even_when_detached(member):

@@ -113,7 +113,7 @@ def test_a_long_sweep_gives_up_its_slot_and_fresh_events_go_first(simulation):
     newest, started = simulation.fleet(200)[-1], simulation.clock.now()
     simulation.run(SWEEP, events.run_instances(newest))
     assert simulation.strict.writes[0]["Resources"] == [newest]
-    assert simulation.clock.now() - started < 35
+    assert simulation.clock.now() - started < 65
     simulation.drain()
     assert all(tags["Id"] == name for name, tags in all_tags(simulation).items())
 

@@ -23,7 +23,7 @@ class SimulatedOrganization:
         self.regions, self.seconds_per_call = list(regions), seconds_per_call
         # By id: the name, the parent and the tags of each account and unit.
         self.nodes = {ROOT_ID: ("Root", None, {})}
-        self.places, self.calls = {}, []
+        self.places, self.calls, self.suspended = {}, [], set()
         # By account: errors to raise, or replies that the simulator lacks, by operation.
         self.answers = defaultdict(dict)
         self.roles, self.credential_minutes = {"OrganizationAccountAccessRole"}, 60
@@ -69,11 +69,12 @@ class SimulatedOrganization:
     def about_itself(self, operation, node_id):
         name, parent, tags = self.nodes.get(node_id, self.nodes[ROOT_ID])
         below = [
-            {"Id": n, "Name": node[0], "State": "ACTIVE"}
+            {"Id": n, "Name": node[0], "State": "SUSPENDED" if n in self.suspended else "ACTIVE"}
             for n, node in self.nodes.items()
             if node[1] == node_id
         ]
         return {
+            "DescribeOrganization": {"Organization": {"MasterAccountId": ACCOUNT}},
             "ListRoots": {"Roots": [{"Id": ROOT_ID}]},
             "ListAccountsForParent": {"Accounts": [n for n in below if n["Id"].isdigit()]},
             "ListOrganizationalUnitsForParent": {

@@ -9,7 +9,7 @@ NOT_DEPLOYED = (
     "Deploy it with the CDK, Terraform or CloudFormation, or check --region and --profile."
 )
 NOT_REACHED = (
-    "If the rollout should reach it, follow the check `stack set`. Otherwise add its unit to "
+    "If the rollout should reach it, follow the check `reach`. Otherwise add its unit to "
     "`targets`, or its Region to `regions`."
 )
 

@@ -30,6 +30,7 @@ def of_organization(account: LiveAccount) -> Checks:
     if publisher := account.installation.publisher:
         aws = account.aws
         yield "stack set", lambda: organization_checks.check_stack_set(aws, publisher)
+        yield "reach", optional(partial(organization_checks.check_reach, aws, publisher))
         yield (
             "published",
             lambda: organization_checks.check_published(aws, publisher, account.stored),

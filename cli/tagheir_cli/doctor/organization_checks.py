@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING
 
 from tagheir.aws.calls import Call
 from tagheir.aws.gateway import Aws
+from tagheir.aws.organizations import Node, Organization
 from tagheir.aws.policy_store import Stored
 from tagheir.aws.published import POLICY_KEY, Published
 from tagheir.policy.pins import without_pins
 from tagheir.publisher.settings import PublisherSettings
 from tagheir_cli.basics.terminal import counted
-from tagheir_cli.doctor.finding import Finding, failed
+from tagheir_cli.doctor.finding import Finding, failed, unchecked
 
 if TYPE_CHECKING:
     from types_boto3_cloudformation.type_defs import StackInstanceSummaryTypeDef
@@ -20,13 +21,8 @@ if TYPE_CHECKING:
 
 def check_stack_set(aws: Aws, publisher: PublisherSettings) -> Finding:
     """CloudFormation calls a rollout a success if it reached nobody, or failed within tolerance."""
-    listed: Iterator[StackInstanceSummaryTypeDef] = aws.items(
-        Call("cloudformation", "ListStackInstances"),
-        "Summaries",
-        StackSetName=publisher.stack_set,
-        CallAs=publisher.call_as,
-    )
-    if not (stacks := list(listed)):
+    stacks = [stack for stack in _stacks(aws, publisher) if not _is_suspended(stack)]
+    if not stacks:
         return failed(
             "empty",
             f"the StackSet {publisher.stack_set} has reached no account",
@@ -44,6 +40,45 @@ def check_stack_set(aws: Aws, publisher: PublisherSettings) -> Finding:
         )
     accounts = counted(len({stack["Account"] for stack in stacks}), "account")
     return Finding(f"{counted(len(stacks), 'stack')} in {accounts}, all current")
+
+
+def check_reach(aws: Aws, publisher: PublisherSettings) -> Finding:
+    """A change of targets can delete stacks that it does not make again, and still succeed."""
+    if not publisher.targets:
+        return unchecked("older", "the rollout is an earlier release's, and names no targets")
+    have = {(stack["Account"], stack["Region"]) for stack in _stacks(aws, publisher)}
+    described = aws.call(Call("organizations", "DescribeOrganization"))["Organization"]
+    organization, accounts, gaps = Organization(aws), 0, dict[tuple[str, str], str]()
+    for target in publisher.targets:
+        for account, *_ in organization.below((Node(target, ""),)):
+            # StackSets always skip the management account.
+            if account.id != described["MasterAccountId"]:
+                accounts += 1
+                gaps |= {
+                    (account.id, r): target
+                    for r in publisher.buckets
+                    if (account.id, r) not in have
+                }
+    if not gaps:
+        return Finding(f"the targets' {counted(accounts, 'active account')} have every stack")
+    (account_id, region), units = min(gaps), ",".join(sorted(set(gaps.values())))
+    return failed(
+        "gaps",
+        f"the targets lack {counted(len(gaps), 'stack')}, such as {account_id}'s in {region}",
+        f"If no rollout is under way, run: aws cloudformation create-stack-instances --region "
+        f"{aws.region} --stack-set-name {publisher.stack_set} --call-as {publisher.call_as} "
+        f"--deployment-targets OrganizationalUnitIds={units} "
+        f"--regions {' '.join(sorted({region for _, region in gaps}))}",
+    )
+
+
+def _stacks(aws: Aws, publisher: PublisherSettings) -> Iterator[StackInstanceSummaryTypeDef]:
+    call = Call("cloudformation", "ListStackInstances")
+    return aws.items(call, "Summaries", StackSetName=publisher.stack_set, CallAs=publisher.call_as)
+
+
+def _is_suspended(stack: StackInstanceSummaryTypeDef) -> bool:
+    return stack.get("StackInstanceStatus", {}).get("DetailedStatus") == "SKIPPED_SUSPENDED_ACCOUNT"
 
 
 def check_published(aws: Aws, publisher: PublisherSettings, stored: Stored) -> Finding:

@@ -11,6 +11,7 @@ from aws_cdk import aws_s3_assets as assets
 from aws_cdk import aws_sns as sns
 from constructs import Construct
 
+from tagheir.aws.organizations import LIST_PARENTS
 from tagheir.settings import DEFAULT_CONCURRENCY, DEFAULT_PARAMETER
 from tagheir_blueprint.options import REGION
 from tagheir_cdk.deploy_helper import DeployHelper
@@ -19,11 +20,12 @@ from tagheir_cdk.organization.hub import Hub
 from tagheir_cdk.organization.member import ADMINISTRATOR_PARAMETER, member_template
 from tagheir_cdk.organization.publishing import Publishing
 from tagheir_cdk.organization.regional import Regional
-from tagheir_cdk.permissions import boundary_named
+from tagheir_cdk.permissions import acknowledge_wildcard, boundary_named
 from tagheir_cdk.policy_parameter import set_policy, valid_policy_file
 from tagheir_cdk.tables import TableBucket
 
 STACK_SET_NAME = "tagheir"
+_WITHOUT_ACCOUNT_REGIONAL_BUCKETS = {"me-south-1", "me-central-1"}
 
 
 class TagheirOrganization(Construct):
@@ -56,12 +58,15 @@ class TagheirOrganization(Construct):
         permissions_boundary: str | None = None,
         create_trail: bool = False,
         writable_keys: Sequence[str] | None = None,
+        clusters: Sequence[str] = (),
+        role_name: str | None = None,
     ) -> None:
         super().__init__(scope, construct_id)
         _check_rollout(organization, targets, regions, failure_tolerance, max_concurrent)
+        _check_role_name(role_name, clusters)
         check_options(
             parameter_name=parameter_name,
-            clusters=(),
+            clusters=clusters,
             sweep_rate=sweep_rate or Duration.hours(1),
             concurrency=concurrency,
             alarm_email=alarm_email,
@@ -69,6 +74,7 @@ class TagheirOrganization(Construct):
             resources=resources,
             writable_keys=writable_keys,
         )
+        targets = list(dict.fromkeys(targets))
         file = None if policy is None else valid_policy_file(policy)
         regions, call_as = (
             list(dict.fromkeys(regions)),
@@ -108,7 +114,11 @@ class TagheirOrganization(Construct):
             table_urls=[*table_urls, *named],
             retention=log_retention,
             topic=sns.Topic.from_topic_arn(rollout, "Topic", hub.topic_arn),
-            environment={"TAGHEIR_STACK_SET": STACK_SET_NAME, "TAGHEIR_CALL_AS": call_as},
+            environment={
+                "TAGHEIR_STACK_SET": STACK_SET_NAME,
+                "TAGHEIR_CALL_AS": call_as,
+                "TAGHEIR_TARGETS": ",".join(targets),
+            },
         )
         # Publishing a large organization's accounts takes minutes, and the deploy waits for it.
         helper = DeployHelper(rollout, "Helper", log_retention, handles_files=True, minutes=15)
@@ -122,9 +132,14 @@ class TagheirOrganization(Construct):
             {"Invoke": publishing.function.function_name, "Regions": regions},
         )
         published.node.add_dependency(value)
+        helper.allow([LIST_PARENTS.action], "*")
+        acknowledge_wildcard(helper.role, "*", "It looks for targets that are inside others.")
+        apart = helper.step("Targets", "Targets", {"Targets": targets})
 
         options = {
             "read_only": read_only,
+            "clusters": clusters,
+            "role_name": role_name,
             "resources": resources,
             "writable_keys": writable_keys,
             "sweep_rate": sweep_rate,
@@ -165,13 +180,13 @@ class TagheirOrganization(Construct):
             stack_instances_group=[
                 CfnStackSet.StackInstancesProperty(
                     deployment_targets=CfnStackSet.DeploymentTargetsProperty(
-                        organizational_unit_ids=list(dict.fromkeys(targets))
+                        organizational_unit_ids=targets
                     ),
                     regions=regions,
                 )
             ],
         )
-        members.node.add_dependency(published)
+        members.node.add_dependency(published, apart)
         CfnOutput(rollout, "PolicyParameter", value=parameter_name)
 
 
@@ -199,5 +214,26 @@ def _check_rollout(
             or not all(re.fullmatch(pattern, each) for each in given)
         ):
             raise ValueError(f"{name}: an organization needs a list of them, such as {example}.")
+    if len(set(targets)) > 1 and any(target.startswith("r-") for target in targets):
+        raise ValueError(
+            "targets: the root takes in every unit, and dropping a unit later would delete its "
+            "accounts' stacks. Give the root alone, and run `tagheir doctor` after the deploy."
+        )
+    if lacking := sorted(_WITHOUT_ACCOUNT_REGIONAL_BUCKETS.intersection(regions)):
+        raise ValueError(
+            f"regions: {lacking[0]} has no bucket names that only one account can own, which "
+            "members' trust in their code rests on. Give each account there a stack of its own."
+        )
     if tolerance < 0 or concurrent < 1:
         raise ValueError("failure_tolerance and max_concurrent count accounts: at least 0, and 1.")
+
+
+def _check_role_name(role_name: str | None, clusters: Sequence[str]) -> None:
+    if role_name is not None and not re.fullmatch(r"[\w+=,.@-]{1,40}", role_name, re.ASCII):
+        raise ValueError(f"role_name: {role_name!r} is not a role's name of at most 40 characters.")
+    if clusters and not role_name:
+        raise ValueError(
+            "clusters needs role_name too, such as role_name=tagheir, so that a cluster's team "
+            "knows which role to admit: NAME-REGION. That replaces the role of each existing "
+            "member, so first add the new name to any SCP that exempts the old one."
+        )

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from aws_cdk import (
     App,
@@ -56,7 +56,11 @@ def member_stack(
     if name := options.pop("permissions_boundary", None):
         iam.PermissionsBoundary.of(stack).apply(boundary_named(stack, name))
     topic = sns.Topic.from_topic_arn(stack, "Topic", hub.topic_arn)
-    Tagheir(stack, "Tagheir", topic=topic, dashboard=False, _hub=hub, **options)
+    role_name = options.pop("role_name", None)
+    role = Tagheir(stack, "Tagheir", topic=topic, dashboard=False, _hub=hub, **options).role
+    if role_name:
+        # IAM is global, and each Region's stack has its own role.
+        cast(iam.CfnRole, role.node.default_child).role_name = f"{role_name}-{Aws.REGION}"
     if reader_region:
         parameter = options.get("parameter_name", DEFAULT_PARAMETER)
         _add_reader(stack, hub, reader_region, parameter, options.get("resources") or ())

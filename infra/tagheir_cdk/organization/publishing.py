@@ -16,6 +16,7 @@ from tagheir.aws.published import ACCOUNTS_PREFIX, POLICY_KEY
 from tagheir.events.triggers import event_patterns
 from tagheir.function.telemetry import Metric
 from tagheir.policy.pins import TABLES_PREFIX
+from tagheir.publisher.settings import GO_ON, RUN_SECONDS
 from tagheir.settings import PUBLISHER_HANDLER
 from tagheir_blueprint.monitoring import Alarm, Series, own
 from tagheir_cdk.alarms import add_alarm
@@ -31,6 +32,9 @@ _ORGANIZATION_READS = (
     organizations.LIST_UNITS,
     organizations.LIST_ACCOUNTS,
     organizations.LIST_TAGS,
+    organizations.LIST_ALL_ACCOUNTS,
+    organizations.LIST_PARENTS,
+    organizations.DESCRIBE_UNIT,
 )
 
 
@@ -61,7 +65,7 @@ class Publishing(Construct):
             handler=PUBLISHER_HANDLER,
             code=function_code(self),
             memory_size=1024,
-            timeout=Duration.minutes(13),
+            timeout=Duration.seconds(RUN_SECONDS + 60),
             role=role,
             log_group=log_group,
             environment={
@@ -74,9 +78,13 @@ class Publishing(Construct):
             targets.LambdaFunction(self.function),
             event_patterns("", parameter)["PolicyChange"],
         )
+        going_on = targets.LambdaFunction(
+            self.function, event=events.RuleTargetInput.from_object(GO_ON)
+        )
         self.rules = [
             events.Rule(self, "PolicyChange", event_pattern=as_pattern(change), targets=[target]),
-            events.Rule(self, "Refresh", schedule=events.Schedule.rate(_REFRESH), targets=[target]),
+            events.Rule(self, "Refresh", schedule=_at("0,30"), targets=[target]),
+            events.Rule(self, "GoOn", schedule=_at("15,45"), targets=[going_on]),
         ]
         seconds, name = int(_REFRESH.to_seconds()), self.function.function_name
         invalid = own(Metric.INVALID_POLICY, seconds)
@@ -86,6 +94,10 @@ class Publishing(Construct):
             Alarm("PublisherErrors", "Members may lack the latest policy.", errors, periods=2),
         ):
             add_alarm(self, alarm, topic)
+
+
+def _at(minutes: str) -> events.Schedule:
+    return events.Schedule.cron(minute=minutes)
 
 
 def _grant(role: iam.Role, hubs: Sequence[Hub], parameter: str) -> None:

@@ -12,6 +12,10 @@ from tagheir.model.owner_types import OWNER_TYPES
 
 # Up to this many are fetched by name; for more, listing them all is cheaper.
 _FETCH_BY_NAME = 2
+# In a cluster that has proved large, up to this many are: as many as one round can write singly.
+_MOST_BY_NAME = 25
+# A listing of more than a page takes long, and then counts as fresh for this long.
+_ONE_PAGE, _LISTING_SECONDS = 500, 60
 # kubectl keeps a copy of the whole object here.
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _NO_CLUSTER = Gap(Absence.GONE, "nothing says now which cluster it belongs to")
@@ -44,27 +48,29 @@ def read_objects(
 def _in_cluster(
     cache: OwnerCache, owner_type: str, plural: str, cluster: str, names: Collection[str]
 ) -> dict[str, Owner]:
-    known = {name: owner for name in names if (owner := cache.get((owner_type, cluster, name)))}
+    last = (owner_type, cluster, "last", "listing")
+    listed_at, listing = cache.memory.earlier.get(last, (0, {}))
+    is_recent = len(listing) > _ONE_PAGE and cache.aws.clock.now() < listed_at + _LISTING_SECONDS
+    known = {name: listing[name] for name in names if is_recent and name in listing}
+    known |= {name: owner for name in names if (owner := cache.get((owner_type, cluster, name)))}
     if not (unknown := sorted(set(names) - known.keys())):
         return known
 
     # Once a cluster has been listed, or has failed, it is not asked again while this is fresh.
-    verdict, size = (owner_type, cluster), (owner_type, cluster, "size", "last listed")
+    verdict = (owner_type, cluster)
     # A sweep that rewrites comes back for a few at a time, and must not list them all each time.
-    are_few = len(unknown) <= max(_FETCH_BY_NAME, cache.memory.earlier.get(size, 0) // 20)
+    are_few = len(unknown) <= max(_FETCH_BY_NAME, min(len(listing) // 20, _MOST_BY_NAME))
     gap: Gap | None = cache.fresh.get(verdict) or (OUT_OF_TIME if cache.out_of_time() else None)
     if gap is None:
         gap = Gap(Absence.GONE, f"cluster {cluster} no longer has it among its {plural}")
         try:
             # A listing has the objects of a sweep's later pages too, so all of it is kept.
             api = cluster_api(cache, cluster)
-            for metadata in (
-                _by_name(api, plural, unknown) if are_few else api.list_metadata(plural)
-            ):
-                owner = _owner(owner_type, metadata)
-                known[owner.name] = cache.put((owner_type, cluster, owner.name), owner)
+            items = _by_name(api, plural, unknown) if are_few else api.list_metadata(plural)
+            found = {owner.name: owner for owner in (_owner(owner_type, item) for item in items)}
+            known |= {n: cache.put((owner_type, cluster, n), owner) for n, owner in found.items()}
             if not are_few:
-                cache.memory.earlier[size] = len(known)
+                cache.memory.earlier[last] = (cache.aws.clock.now(), found)
         except ClusterError as error:
             gap = error.gap
         if gap.temporary or not are_few:

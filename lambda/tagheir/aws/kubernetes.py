@@ -14,6 +14,7 @@ from urllib.parse import quote
 import urllib3
 
 from tagheir.aws.gateway import Aws
+from tagheir.aws.outages import Outages
 from tagheir.model import Absence, Gap
 
 if TYPE_CHECKING:
@@ -70,8 +71,8 @@ def eks_token(aws: Aws, cluster: str) -> str:
 class ClusterApi:
     """Errors name a cause and a remedy, and never quote the token or a reply's body."""
 
-    def __init__(self, aws: Aws, name: str, description: ClusterTypeDef) -> None:
-        self._aws, self._name = aws, name
+    def __init__(self, aws: Aws, name: str, description: ClusterTypeDef, outages: Outages) -> None:
+        self._aws, self._name, self._outages = aws, name, outages
         self._endpoint = description.get("endpoint") or ""
         self._authority = description.get("certificateAuthority", {}).get("data") or ""
 
@@ -145,6 +146,7 @@ class ClusterApi:
         """With `only`, the reply holds just the metadata, as an object of that kind."""
         form = f";as={only};g=meta.k8s.io;v=v1" if only else ""
         headers = {**self._pool.headers, "Accept": f"application/json{form}"}
+        asked_at = self._aws.clock.now()
         try:
             reply = self._pool.request(
                 "GET", self._endpoint + path, fields=query, headers=headers, redirect=False
@@ -153,11 +155,14 @@ class ClusterApi:
             cause = "its certificate does not verify against its CA. Look for a proxy in between"
             raise self.error(cause) from error
         except urllib3.exceptions.HTTPError as error:
-            raise self.error(
+            failure = self.error(
                 f"it is unreachable ({type(error).__name__}). For a private or CIDR-limited "
                 "endpoint, put the function in the cluster's VPC and admit it on port 443",
                 retryable=True,
-            ) from error
+            )
+            self._outages.failed(self._name, failure.gap, asked_at, self._aws.clock.now())
+            raise failure from error
+        self._outages.answered(self._name)
         if reply.status == 404:
             return None
         if reply.status == 403 and only:

@@ -6,6 +6,8 @@ from typing import Any
 
 from cachetools import LRUCache
 
+from tagheir.aws.outages import Outages
+
 Store = MutableMapping[Hashable, Any]
 
 
@@ -27,3 +29,4 @@ class Memory:
     permanent: Store = field(default_factory=new_store)
     # Off when following a change, which a listing that lags behind edits would not show yet.
     allows_lagging_reads: bool = True
+    outages: Outages = field(default_factory=Outages)

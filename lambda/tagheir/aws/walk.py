@@ -114,7 +114,7 @@ class Walk:
     def _one_reply(self, position: Position) -> tuple[list[Resource], Position | None]:
         api = api_for(position.stage or "")
         names = self._scope.names if self._scope and (self._by_id or self._tag) else ()
-        done = position.names_done + (100 if self._by_id else MAX_FILTER_VALUES)
+        done = position.names_done + MAX_FILTER_VALUES
         some, token = names[position.names_done : done], None
         if names and not some:
             resources = []

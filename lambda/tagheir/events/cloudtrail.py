@@ -94,7 +94,15 @@ def ec2_tags_changed(record: Record) -> list[Work]:
         owner = FOLLOWED_PREFIXES.get(name.partition("-")[0] + "-")
         if owner and (owner not in kinds.KINDS or Ref.checked(owner, name)):
             by_owner[owner].append(name)
-    return [work for owner, names in by_owner.items() for work in _follow(owner, names)]
+    tags = _tags_set(record)
+    return [work for owner, names in by_owner.items() for work in _follow(owner, names, tags)]
+
+
+def _tags_set(record: Record) -> tuple[tuple[str, str], ...]:
+    """Empty for a removal, which can make room for any other tag, and for a record in doubt."""
+    items = nodes(record, f"{REQUEST}.tagSet.items")
+    tags = [("".join(texts(item, "key")), "".join(texts(item, "value"))) for item in items]
+    return tuple(tags) if record.get("eventName") == "CreateTags" and all(dict(tags)) else ()
 
 
 def group_tags_changed(record: Record) -> list[Work]:
@@ -118,6 +126,6 @@ def _eks_owners(record: Record) -> Iterator[Work]:
                 yield from _follow(owner_types.NODEGROUP, [name])
 
 
-def _follow(owner: str, names: list[str]) -> list[Work]:
+def _follow(owner: str, names: list[str], tags: tuple[tuple[str, str], ...] = ()) -> list[Work]:
     unique = tuple(dict.fromkeys(filter(None, names)))
-    return [SweepRequest(Scope(owner, unique))] if unique else []
+    return [SweepRequest(Scope(owner, unique), tags_set=tags)] if unique else []

@@ -52,6 +52,8 @@ class SweepRequest:
     cause: Cause = Cause.OTHER
     # Who changed the owners' tags, if the event says.
     actor: str | None = None
+    # The tags that were set, if the event is known to have done nothing else.
+    tags_set: tuple[tuple[str, str], ...] = field(default=(), compare=False)
     call_id: str = field(default="", compare=False)
 
 

@@ -20,12 +20,13 @@ from tagheir.function.invocation import Deadline, Invocation, retry_delay
 from tagheir.function.messages import Item, read_body, read_message
 from tagheir.function.policy_identity import identity_of
 from tagheir.function.put_backs import PutBacks
+from tagheir.function.relevance import bears_on
 from tagheir.function.sweep.message import sweep_message
 from tagheir.function.sweep.requests import Job, merged
 from tagheir.function.sweep.state import Sweep
 from tagheir.function.telemetry import Metric, Telemetry
 from tagheir.model import Arn, owner_types
-from tagheir.policy import Mode, Policy
+from tagheir.policy import Mode
 
 
 class EventFailed(RuntimeError):
@@ -156,7 +157,7 @@ class _Batch:
         identity = identity_of(container, policy, stored.text)
         if current_policy.is_new_to_member(container, identity, stored.version):
             self._work.append((self._work[0][0], SweepRequest(cause=Cause.POLICY)))
-        self._work = [(name, work) for name, work in self._work if _bears_on(policy, work)]
+        self._work = [(name, work) for name, work in self._work if bears_on(policy, work)]
         actors = {
             name: work.actor
             for _, work in self._work
@@ -211,15 +212,3 @@ class _Batch:
                 message_ids=sorted(set(message_ids))[:20],
                 error=str(error),
             )
-
-
-def _bears_on(policy: Policy, work: Item) -> bool:
-    """False for a change to tags that nothing inherits under this policy, which costs no call."""
-    if isinstance(work, Hint) or work.scope is None:
-        return True
-    if work.scope.is_of_resources:
-        return work.scope.owner in policy.kinds_that_matter
-    return (
-        owner_types.OWNER_TYPES[work.scope.owner].by_default
-        or work.scope.owner in policy.inherit_from
-    )

@@ -8,6 +8,7 @@ from cachetools import LRUCache
 from tagheir.aws.errors import AwsError
 from tagheir.aws.gateway import Aws
 from tagheir.aws.memory import Memory, new_store
+from tagheir.aws.outages import Outages
 from tagheir.aws.state_table import StateTable
 from tagheir.aws.table_store import TableStore
 from tagheir.model import Tags
@@ -39,7 +40,7 @@ class Container:
         self.last_written: MutableMapping[str, Tags] = LRUCache(10_000)
         # What a whole sweep has read, by its id, and how many owners' changes it had heard of.
         self.sweep_memories: MutableMapping[str, tuple[int, Memory]] = LRUCache(3)
-        self._permanent = new_store()
+        self._permanent, self._outages = new_store(), Outages()
 
     def new_memory(self) -> Memory:
-        return Memory(permanent=self._permanent)
+        return Memory(permanent=self._permanent, outages=self._outages)

@@ -95,6 +95,16 @@ class Policy:
         return sorted({*included, *self.setters, *self.defaults, *self.enforce, *self.required})
 
     @cached_property
+    def individual_keys(self) -> set[str]:
+        """Those to which it may give each instance a value of its own."""
+        by_rules = ((key, each) for key, setters in self.setters.items() for _, each in setters)
+        return {
+            key
+            for key, template in (*self.defaults.items(), *by_rules)
+            if any(variable_for(name)[0].is_individual for name in template.variables)
+        }
+
+    @cached_property
     def honours_unpropagated(self) -> bool:
         """Whether a key that a group does not propagate is withheld from other owners too."""
         rows = filter(None, map(owner_types.OWNER_TYPES.get, self.inherit_from))

@@ -60,6 +60,8 @@ class Variable:
     matches: Callable[[Subject, Sequence[str]], Verdict] | None = None
     # An owner that has to be read for it, whether or not the policy inherits from that owner.
     needs_owner: str | None = None
+    # No two instances have the same value, so they cannot share a write that holds it.
+    is_individual: bool = False
 
 
 def _attribute(name: str) -> Variable:
@@ -93,11 +95,11 @@ VARIABLES = {
     ),
     "region": _matchable("region", "the Region", lambda of: Answer(of.resource.region)),
     "zone": _attribute("zone"),
-    "resource.id": Variable(lambda of, _: Answer(of.resource.id)),
+    "resource.id": Variable(lambda of, _: Answer(of.resource.id), is_individual=True),
     "resource.kind": _matchable(
         "resource", "the kind of resource", lambda of: Answer(of.resource.kind)
     ),
-    "instance.id": _attribute("instance.id"),
+    "instance.id": Variable(lambda of, _: of.attribute("instance.id"), is_individual=True),
     "instance.type": _attribute("instance.type"),
     "instance.arch": _attribute("instance.arch"),
     "instance.lifecycle": _attribute("instance.lifecycle"),
@@ -123,8 +125,8 @@ VARIABLES = {
         matches=lambda of, globs: of.template_matches(globs),
         needs_owner=LAUNCH_TEMPLATE,
     ),
-    "nodeclaim": Variable(lambda of, _: of.nodeclaim(), needs_owner=KARPENTER),
-    "node": Variable(lambda of, _: of.node(), needs_owner=KARPENTER),
+    "nodeclaim": Variable(lambda of, _: of.nodeclaim(), needs_owner=KARPENTER, is_individual=True),
+    "node": Variable(lambda of, _: of.node(), needs_owner=KARPENTER, is_individual=True),
     "pvc.name": Variable(lambda of, _: of.of_persistent_volume(naming.PVC_NAME_TAG)),
     "pvc.namespace": Variable(lambda of, _: of.of_persistent_volume(naming.PVC_NAMESPACE_TAG)),
     "namespace": _matchable(

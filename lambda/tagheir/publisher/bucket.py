@@ -4,8 +4,9 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from tagheir.aws.calls import Call
+from tagheir.aws.calls import GET_OBJECT, Call
 from tagheir.aws.gateway import Aws
+from tagheir.aws.table_store import body_of
 
 _LIST = Call("s3", "ListObjectsV2")
 _PUT = Call("s3", "PutObject")
@@ -16,17 +17,26 @@ class RegionalBucket:
     aws: Aws
     name: str
 
-    def sync(self, prefix: str, objects: Mapping[str, bytes], **more: object) -> int:
-        """Writes only those that differ, as every version is kept. Returns how many."""
+    def digests(self, prefix: str) -> dict[str, str]:
+        """By key. Under S3's own encryption, an object's ETag is its MD5."""
         token = ("NextContinuationToken", "ContinuationToken")
         listed = self.aws.items(_LIST, "Contents", token, Bucket=self.name, Prefix=prefix)
-        # Under S3's own encryption, an object's ETag is its MD5.
-        present = {item["Key"]: item["ETag"].strip('"') for item in listed}
-        changed = {
-            key: data
-            for key, data in objects.items()
-            if present.get(key) != hashlib.md5(data, usedforsecurity=False).hexdigest()
-        }
-        for key, data in changed.items():
-            self.aws.call(_PUT, Bucket=self.name, Key=key, Body=data, **more)
+        return {item["Key"]: item["ETag"].strip('"') for item in listed}
+
+    def get(self, key: str) -> bytes:
+        return body_of(self.aws.call(GET_OBJECT, Bucket=self.name, Key=key))
+
+    def put(self, key: str, data: bytes, **more: object) -> None:
+        self.aws.call(_PUT, Bucket=self.name, Key=key, Body=data, **more)
+
+    def sync(self, prefix: str, objects: Mapping[str, bytes], **more: object) -> int:
+        """Writes only those that differ, as every version is kept. Returns how many."""
+        present = self.digests(prefix)
+        changed = [key for key, data in objects.items() if present.get(key) != digest_of(data)]
+        for key in changed:
+            self.put(key, objects[key], **more)
         return len(changed)
+
+
+def digest_of(data: bytes) -> str:
+    return hashlib.md5(data, usedforsecurity=False).hexdigest()

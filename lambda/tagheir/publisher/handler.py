@@ -8,7 +8,7 @@ from tagheir.aws.gateway import Aws, new_session
 from tagheir.events.triggers import PARAMETER_CHANGE
 from tagheir.function.telemetry import Telemetry
 from tagheir.publisher.publisher import Publisher
-from tagheir.publisher.settings import publisher_settings_from
+from tagheir.publisher.settings import GO_ON, publisher_settings_from
 
 
 class NotPublished(RuntimeError):
@@ -27,7 +27,7 @@ def handler(event: Mapping[str, Any], context: Any) -> None:
     try:
         publisher.publish_policy()
         if event.get("detail-type") != PARAMETER_CHANGE:
-            publisher.publish_accounts()
+            publisher.publish_accounts(may_begin=event != GO_ON)
     finally:
         telemetry.finish(newest_event=None)
     if publisher.errors:

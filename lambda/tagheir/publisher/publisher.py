@@ -15,8 +15,9 @@ from tagheir.function.telemetry import Metric, Telemetry
 from tagheir.policy import Mode, Policy, PolicyError, parse_policy
 from tagheir.policy.pins import TABLES_PREFIX, object_key, with_pins, without_pins
 from tagheir.policy.tables import TableSpec, read_table
+from tagheir.publisher.accounts import AccountsRun
 from tagheir.publisher.bucket import RegionalBucket
-from tagheir.publisher.settings import PublisherSettings
+from tagheir.publisher.settings import RUN_SECONDS, PublisherSettings
 
 _MAX_PASSES = 5
 
@@ -33,6 +34,7 @@ class Publisher:
         self._buckets = [RegionalBucket(in_region(r), name) for r, name in settings.buckets.items()]
         # One Region's trouble must not keep `mode: off` from the others, so errors are gathered.
         self.errors: list[str] = []
+        self._stop_at = aws.clock.now() + RUN_SECONDS
 
     def publish_policy(self) -> None:
         """Goes on until the parameter stands still, or a slow run could undo a later one's work."""
@@ -50,19 +52,21 @@ class Publisher:
             self._publish(stored, stored.policy)
             done = stored
 
-    def publish_accounts(self) -> None:
-        organization = Organization(self._aws)
-        documents = {}
-        for account, *_ in organization.placements():
-            try:
-                documents[published.account_key(account.id)] = published.account_document(
-                    organization.owners_of(account.id)
-                )
-            except AwsError as error:
-                self.errors.append(f"account {account.id}: {error}")
-        written = self._in_each(lambda bucket: bucket.sync(published.ACCOUNTS_PREFIX, documents))
+    def publish_accounts(self, may_begin: bool) -> None:
+        """Without `may_begin`, it only goes on with a pass that an earlier run did not finish."""
+        clock = self._aws.clock
+        run = AccountsRun(
+            Organization(self._aws), self._buckets, lambda: clock.now() > self._stop_at, self.errors
+        )
+        run.run(may_begin)
+        left = len(run.progress.units)
         self._telemetry.log(
-            "info", "published", "Accounts published", accounts=len(documents), written=written
+            "info",
+            "published",
+            "Accounts published; the next run goes on" if left else "Accounts published",
+            accounts=run.accounts,
+            written=run.written,
+            units_left=left,
         )
 
     def _publish(self, stored: Stored, policy: Policy) -> None:

@@ -5,6 +5,11 @@ from dataclasses import dataclass
 
 from tagheir.settings import DEFAULT_PARAMETER, names_in
 
+# A run stops after this long. Its timeout is a minute later, and the next run two after that.
+RUN_SECONDS = 12 * 60
+# The event for a run that only finishes what the last one left.
+GO_ON = {"action": "continue"}
+
 
 @dataclass(frozen=True)
 class PublisherSettings:
@@ -14,6 +19,8 @@ class PublisherSettings:
     stack_set: str
     # How the StackSet is to be asked for: SELF or DELEGATED_ADMIN.
     call_as: str
+    # The ids of the StackSet's units. An earlier release's publisher does not have them.
+    targets: tuple[str, ...] = ()
 
     @property
     def home_bucket(self) -> str:
@@ -26,4 +33,5 @@ def publisher_settings_from(environment: Mapping[str, str]) -> PublisherSettings
         dict(entry.partition("=")[::2] for entry in names_in(environment["TAGHEIR_BUCKETS"])),
         environment.get("TAGHEIR_STACK_SET", ""),
         environment.get("TAGHEIR_CALL_AS", "SELF"),
+        tuple(names_in(environment.get("TAGHEIR_TARGETS", ""))),
     )

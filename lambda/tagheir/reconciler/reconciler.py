@@ -81,7 +81,8 @@ class Reconciler:
         )
 
     def _cache(self, out_of_time: Callable[[], bool]) -> OwnerCache:
-        return OwnerCache(self.aws, self.clusters, self.memory, out_of_time=out_of_time)
+        cache = OwnerCache(self.aws, self.clusters, self.memory, out_of_time=out_of_time)
+        return replace(cache, round_began=self.aws.clock.now())
 
     def _plan(self, empty: Round, lineages: Sequence[Lineage], cache: OwnerCache) -> Round:
         """First on what is remembered, and then on fresh owners for the plans that need them."""

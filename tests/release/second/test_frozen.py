@@ -67,7 +67,7 @@ def test_a_sweep_that_the_release_began_keeps_its_lease_and_its_place(cluster):
         estate.return_to(case)
         assert estate.invoke(SWEEP) == [SWEEP | {"version": 1, "if_waiting": True}]
         assert estate.tags == case["tags"]
-        estate.page_size, estate.seconds_per_page = 4, 30
+        estate.page_size, estate.seconds_per_page = 4, 60
         (later,) = estate.invoke(case["message"])
     assert later["stage"] == case["message"]["stage"]
     assert int(later["token"]) > int(case["message"]["token"])

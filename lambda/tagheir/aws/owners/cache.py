@@ -26,6 +26,8 @@ class OwnerCache:
     # Whether an owner that was read earlier, or in bulk from a copy that lags, will do.
     accepts_remembered: bool = False
     out_of_time: Callable[[], bool] = lambda: False
+    # When a round of writes began. It would go stale if it waited for several silent clusters.
+    round_began: float = float("inf")
     fresh: dict[Hashable, Any] = field(default_factory=dict)
     _failing: dict[Callable[..., Any], Gap] = field(default_factory=dict)
 

@@ -10,7 +10,7 @@ from tagheir.aws.calls import Call
 from tagheir.aws.gateway import Aws
 from tagheir.aws.kubernetes import ClusterApi, ClusterError, cluster_error
 from tagheir.aws.owners import asg
-from tagheir.aws.owners.cache import OwnerCache
+from tagheir.aws.owners.cache import OUT_OF_TIME, OwnerCache
 from tagheir.model import Absence, Gap, Owner, Resource, naming
 from tagheir.model.owner_types import CLUSTER
 
@@ -33,17 +33,25 @@ def read(cache: OwnerCache, resources: Sequence[Resource]) -> dict[str, list[Own
 
 
 def cluster_api(cache: OwnerCache, name: str) -> ClusterApi:
-    """Raises ClusterError if EKS does not say where the cluster is."""
-    key = (ClusterApi, name)
+    """Raises ClusterError if EKS does not say where the cluster is, or it is not to be asked."""
+    key, outages = (ClusterApi, name), cache.memory.outages
     if key not in cache.fresh:
+        if gap := outages.paused(cache.aws.clock.now()).get(name):
+            raise ClusterError(gap)
+        if outages.would_be_second_wait(name, cache.round_began):
+            raise ClusterError(OUT_OF_TIME)
         if not isinstance(cluster := _eks_cluster(cache, name), Gap):
-            cache.fresh[key] = ClusterApi(cache.aws, name, cluster)
+            cache.fresh[key] = ClusterApi(cache.aws, name, cluster, outages)
         elif cluster.temporary:
             raise ClusterError(cluster)
         else:
             raise cluster_error(name, "EKS does not know it. Check the deployment's `clusters`")
     api: ClusterApi = cache.fresh[key]
     return api
+
+
+def is_absent(cache: OwnerCache, name: str) -> bool:
+    return isinstance(found := _eks_cluster(cache, name), Gap) and not found.temporary
 
 
 def _eks_cluster(cache: OwnerCache, name: str) -> ClusterTypeDef | Gap:

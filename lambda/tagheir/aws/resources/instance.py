@@ -2,12 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
 from tagheir.aws import calls
-from tagheir.aws.gateway import tags_from
-from tagheir.aws.resources.base import WITH_MANAGED, Ec2Kind, latest, network_of, present
+from tagheir.aws.gateway import Aws, tags_from
+from tagheir.aws.resources.base import (
+    WITH_MANAGED,
+    Ec2Kind,
+    Filter,
+    Page,
+    latest,
+    network_of,
+    present,
+)
 from tagheir.model import Ref, Resource, kinds
 
 if TYPE_CHECKING:
@@ -80,4 +90,39 @@ def _stays(
 
 
 # A Kubernetes node's description lists up to 750 addresses, which boto3 needs 1 MB to parse.
-API = Ec2Kind(DESCRIBE, "instance-id", parse_reply, parameters=WITH_MANAGED, page_size=100)
+_FEW = 100
+_CAUTIOUS = Ec2Kind(DESCRIBE, "instance-id", parse_reply, parameters=WITH_MANAGED, page_size=_FEW)
+_BOLD = replace(_CAUTIOUS, page_size=2 * _FEW)
+_LIGHT_INTERFACES = 4
+# Starts the token of a listing that has the larger pages.
+_LARGE = "large "
+_are_light: WeakKeyDictionary[Aws, bool] = WeakKeyDictionary()
+
+
+class _Instances(Ec2Kind):
+    """Reads twice as many at a time, in an account whose instances have proved to be light."""
+
+    def by_id(self, aws: Aws, ids: Sequence[str]) -> list[Resource]:
+        found = (_BOLD if _are_light.get(aws) else _CAUTIOUS).by_id(aws, ids)
+        self._weigh(aws, found)
+        return found
+
+    def page(self, aws: Aws, token: str | None, where: Filter | None = None) -> Page:
+        # AWS does not promise that a token works with another page size, so a listing has one.
+        is_large = token.startswith(_LARGE) if token else _are_light.get(aws, False)
+        reader = _BOLD if is_large else _CAUTIOUS
+        found, following = reader.page(aws, token and token.removeprefix(_LARGE), where)
+        self._weigh(aws, found)
+        if following and not (token or is_large) and _are_light.get(aws):
+            return self.page(aws, None, where)
+        return Page(found, _LARGE + following if following and is_large else following)
+
+    def _weigh(self, aws: Aws, instances: Sequence[Resource]) -> None:
+        interfaces = sum(c.kind == kinds.INTERFACE for i in instances for c in i.children)
+        if interfaces > _LIGHT_INTERFACES * max(len(instances), _FEW):
+            _are_light[aws] = False
+        elif len(instances) >= _FEW:
+            _are_light.setdefault(aws, True)
+
+
+API = _Instances(DESCRIBE, "instance-id", parse_reply)

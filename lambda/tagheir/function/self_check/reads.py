@@ -7,7 +7,7 @@ from typing import Any
 from tagheir.aws.calls import Call
 from tagheir.aws.kubernetes import ClusterApi, ClusterError
 from tagheir.aws.owners.cache import OwnerCache
-from tagheir.aws.owners.cluster import cluster_api
+from tagheir.aws.owners.cluster import cluster_api, is_absent
 from tagheir.aws.owners.karpenter import VERSIONS
 from tagheir.aws.policy_store import load_policy, read_history
 from tagheir.aws.queue import Queue
@@ -17,6 +17,7 @@ from tagheir.function.hints.message import retry_message
 from tagheir.function.self_check.trials import Status, Trials, Verdict
 from tagheir.model import Gap, naming, owner_types
 from tagheir.policy import Policy
+from tagheir.settings import Settings
 
 NOBODY = "tagheir-check"
 # The account may have no such owner or parent, so these ask for one that does not exist.
@@ -75,11 +76,14 @@ def try_the_rest(aws: Trials, reads: Iterable[Call], policy: Policy) -> None:
             aws.account_owners()
 
 
-def try_clusters(aws: Trials, cache: OwnerCache, policy: Policy, names: Iterable[str]) -> None:
-    for name in names:
+def try_clusters(aws: Trials, cache: OwnerCache, policy: Policy, settings: Settings) -> None:
+    for name in settings.clusters:
         try:
             if aws.is_out_of_time():
                 verdict = Verdict(Status.UNCHECKED, "the check ran out of time")
+            elif settings.policy_url and is_absent(cache, name):
+                # An organization names the same clusters to all of its members.
+                verdict = Verdict(Status.OK, "this account has no such cluster")
             else:
                 verdict = _read_from(cluster_api(cache, name), policy)
         except ClusterError as error:

@@ -37,7 +37,7 @@ def self_check(real: Container) -> dict[str, Any]:
         aws.verdicts.update([writes.try_protected_key(aws, sample)])
     modules = [*map(resources.module_for, to_read), *map(owners.module_for, policy.owners_to_read)]
     reads.try_the_rest(aws, (c for c in calls_in(modules) if c.target is Target.READ), policy)
-    reads.try_clusters(aws, cache, policy, settings.clusters)
+    reads.try_clusters(aws, cache, policy, settings)
     checks = [{"name": name, **vars(verdict)} for name, verdict in aws.verdicts.items()]
     return {"ok": all(check["status"] != Status.FAIL for check in checks), "checks": checks}
 

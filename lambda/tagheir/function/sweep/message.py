@@ -81,6 +81,7 @@ def sweep_message(sweep: Sweep) -> Message:
         "rewritten": sweep.rewrites.made,
         "braked": sweep.rewrites.held_back,
         "restarts": sweep.restarts,
+        "pauses": sweep.pauses,
     }
     return {
         "action": "sweep",
@@ -124,6 +125,7 @@ def read_sweep(message: Mapping[str, Any]) -> Sweep | SweepRequest:
         hops=int(fields["hops"]),
         page_failures=int(fields["stumbles"]),
         restarts=counts["restarts"],
+        pauses=counts["pauses"],
     )
 
 

@@ -24,7 +24,8 @@ def sibling_plans(
 ) -> list[Plan]:
     """Plans for more members of the round's groups, which need a write that it already makes."""
     aws, wanted = reconciler.aws, reconciler.policy.resources
-    writing = [plan for plan in planned.plans if plan.writes]
+    individual = reconciler.policy.individual_keys
+    writing = [plan for plan in planned.plans if plan.writes and individual.isdisjoint(plan.put)]
     tops = [list(plan.lineage.upwards())[-1].resource for plan in writing]
     groups = sorted({top.tags[naming.GROUP_TAG] for top in tops if naming.GROUP_TAG in top.tags})
     have = {top.id for top in tops} | {plan.resource.id for plan in planned.plans}

@@ -79,6 +79,8 @@ class Sweep:
     # How many steps in a row have met trouble, and how often a page token has expired.
     page_failures: int = 0
     restarts: int = 0
+    # How often it has waited for edits of the policy to end.
+    pauses: int = 0
 
     def start_phase(self, phase: Phase) -> None:
         """Every resource is looked at, and counted, again. What was written stays written."""

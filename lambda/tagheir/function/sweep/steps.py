@@ -152,7 +152,7 @@ class Steps(Task):
                 self._count_result(ref, result)
         elif _may_have_ended(outcome, planned):
             return False
-        elif self._may_repeat and _is_worth_repeating(outcome):
+        elif self._may_repeat and self._is_worth_repeating(outcome):
             self.met_trouble = True
             self._count_if_written(outcome)
             return False
@@ -160,6 +160,14 @@ class Steps(Task):
             self._count_result(ref, result)
             self._count_seen(outcome)
         return True
+
+    def _is_worth_repeating(self, outcome: Outcome) -> bool:
+        gaps = {g for g in outcome.plan.waits if g.absence is Absence.UNREADABLE and g.retryable}
+        if gaps:
+            # A cluster that is being left alone would not be asked.
+            now = self._reconciler.aws.clock.now()
+            gaps -= set(self._reconciler.memory.outages.paused(now).values())
+        return bool(gaps) or outcome.result is Result.LATER
 
     def _count_if_written(self, outcome: Outcome) -> None:
         """What is known has been written. Reading the resource again is more work, counted anew."""
@@ -231,10 +239,3 @@ def _may_have_ended(outcome: Outcome, planned: Round) -> bool:
     """An id that a write does not find is read again. Usually it has gone, which is no trouble."""
     is_missing = outcome.result is Result.LATER and not (outcome.error and outcome.error.retryable)
     return is_missing and not planned.insists
-
-
-def _is_worth_repeating(outcome: Outcome) -> bool:
-    owner_may_answer = any(
-        gap.absence is Absence.UNREADABLE and gap.retryable for gap in outcome.plan.waits
-    )
-    return owner_may_answer or outcome.result is Result.LATER

@@ -4,7 +4,7 @@
        └────(some, within max_rewrites)──> REWRITING ──> finished
 
 Each phase goes through every page, in the steps of `steps.py`. `brake.py` decides whether the
-second follows. A change of policy starts the sweep again.
+second follows. A change of policy starts the sweep again, once the edits have paused.
 """
 
 from dataclasses import replace
@@ -25,8 +25,12 @@ from tagheir.model import kinds, naming
 from tagheir.model.owner_types import ASG, CLUSTER, NETWORK
 from tagheir.model.selection import Scope
 
-# A sweep gives up its slot this often, so that fresh events are not kept waiting.
+# A sweep gives up its slot this often, so that fresh events are not kept waiting. A whole sweep
+# keeps it twice as long: it is the only one, and in another container it must read its owners anew.
 SLICE_SECONDS = 30
+# An edit during a sweep is seldom the last. This is well within the lease.
+QUIET_SECONDS = 180
+MAX_PAUSES = 10
 # Each sweep in a batch gets at least one step, unless the invocation has already run this long.
 _LAST_START_SECONDS = 80
 # Lambda's own loop detection is off for this function, so every chain needs a bound.
@@ -59,6 +63,9 @@ class Sweeper:
             if answer is Answer.WATCH:
                 self._invocation.queue.send(request_message(Cause.WATCHING), LEASE_SECONDS)
             return False
+        if from_the_start and not is_new and sweep.scope is None and sweep.pauses < MAX_PAUSES:
+            self._wait_for_quiet(sweep)
+            return True
         # Other tools tag instances all day, and a sweep cannot afford to forget each time.
         if is_new and sweep.scope and sweep.scope.owner != kinds.INSTANCE:
             lease.note_owner_change()
@@ -72,6 +79,12 @@ class Sweeper:
         if sweep.scope is None and lease.release(brake.on_release):
             self._invocation.queue.send(request_message(Cause.WATCHING))
         return True
+
+    def _wait_for_quiet(self, sweep: Sweep) -> None:
+        sweep.hops, sweep.pauses = sweep.hops + 1, sweep.pauses + 1
+        text = f"The policy changed during the sweep, which starts again in {QUIET_SECONDS} s"
+        self._telemetry.log("info", "retry", text)
+        self._invocation.queue.send(sweep_message(sweep), QUIET_SECONDS)
 
     def _abandon(self, sweep: Sweep) -> None:
         self._telemetry.count(Metric.LEFT_UNDONE, 1 + sweep.tally.unwritten + len(sweep.backlog))
@@ -102,7 +115,8 @@ class Sweeper:
         self._has_stepped = True
 
         def must_stop() -> bool:
-            is_due = deadline.has_used(SLICE_SECONDS) or steps.met_trouble
+            seconds = SLICE_SECONDS if sweep.scope else 2 * SLICE_SECONDS
+            is_due = deadline.has_used(seconds) or steps.met_trouble
             # A backlog that no message can carry has to be worked down first.
             return is_due and (backlog_fits(sweep.backlog) or deadline.is_near())
 
