@@ -6,7 +6,7 @@ from typing import Any
 
 from benchmarks.figure import Figure
 from benchmarks.service import Service
-from tagheir.model.kinds import KINDS
+from tagheir.model.kinds import standard_and
 from tagheir.model.owner_types import DEFAULT_SOURCES
 from tagheir_simulator import events
 from tagheir_simulator.account import VPC_ID
@@ -63,7 +63,7 @@ def _every_kind() -> Iterator[Figure]:
     for scale in (1, 10):
         sources = ", ".join((*DEFAULT_SOURCES, "network"))
         simulation = Simulation(
-            f"version: 2\nresources: [{', '.join(KINDS)}]\ninherit: {{from: [{sources}]}}"
+            f"version: 2\nresources: [{', '.join(standard_and())}]\ninherit: {{from: [{sources}]}}"
         )
         account = simulation.account
         account.networks[VPC_ID]["Network"] = "main"

@@ -1,5 +1,6 @@
 import functools
 import os
+from dataclasses import replace
 from urllib.parse import urlsplit
 
 import pytest
@@ -73,3 +74,15 @@ def simulation():
     from tests.support.drivers import Simulation
 
     return Simulation()
+
+
+@pytest.fixture
+def beyond(simulation):
+    """ECS, RDS and Logs, under a deployment that may tag them."""
+    from tagheir.model.kinds import KINDS
+    from tagheir_simulator.beyond_ec2 import BeyondEc2
+    from tagheir_simulator.function import SETTINGS
+
+    simulation.cold_start(replace(SETTINGS, resources=tuple(KINDS)))
+    simulation.set_policy(f"version: 2\nprune: true\nresources: [{', '.join(KINDS)}]")
+    return BeyondEc2(simulation.account)

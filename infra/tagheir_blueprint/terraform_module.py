@@ -8,7 +8,13 @@ from typing import Any, cast
 from tagheir.aws.kubernetes import READER_GROUP
 from tagheir.aws.owners.cluster import EKS_NAME
 from tagheir.aws.state_table import EXPIRY, KEY
-from tagheir.events.triggers import SWEEP_RULE, event_patterns, rule_description
+from tagheir.events.triggers import (
+    SWEEP_RULE,
+    TRANSFORMS,
+    event_patterns,
+    is_needed,
+    rule_description,
+)
 from tagheir.model.kinds import in_order, standard_and
 from tagheir.policy import starter_text
 from tagheir.settings import HANDLER
@@ -45,7 +51,7 @@ def _local(name: str) -> str:
 
 def _locals() -> dict[str, Any]:
     where = Location(_local("partition"), _local("region"), _local("account"))
-    patterns = event_patterns(_local("role_arn"), "${var.parameter_name}")
+    patterns = event_patterns(_local("role_arn"), "${var.parameter_name}", in_order())
     watched = monitoring.alarms(_local("name"), _local("name"), _local("dead_letters_name"))
     return {
         "settings": _settings(),
@@ -56,8 +62,13 @@ def _locals() -> dict[str, Any]:
             for name in ("queue", "dead_letters")
         },
         "topic_statements": monitoring.topic_statements(where, _local("own_topic_arn")),
-        "rules": {
-            name: {"description": rule_description(name), "pattern": patterns.get(name)}
+        "every_rule": {
+            name: {
+                "description": rule_description(name),
+                "pattern": json.dumps(patterns[name]) if name in patterns else None,
+                "kinds": [kind for kind in in_order() if is_needed(name, [kind])],
+                "transforms": [TRANSFORMS[name]._asdict()] if name in TRANSFORMS else [],
+            }
             for name in (*patterns, SWEEP_RULE)
         },
         "alarms": {

@@ -85,7 +85,9 @@ class Tagheir(Construct):
         self.role, self.log_group = role_and_log(
             self, log_retention, RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE
         )
-        queueing = Queueing(self, "Queue", self.role.role_arn, parameter_name, sweep_rate)
+        queueing = Queueing(
+            self, "Queue", self.role.role_arn, parameter_name, sweep_rate, resources or ()
+        )
         self.queue, self.dead_letter_queue = queueing.queue, queueing.dead_letters
         table = state_table(self)
         tables = TableBucket(self, "Tables") if table_bucket or (file and file.files) else None

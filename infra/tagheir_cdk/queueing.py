@@ -1,5 +1,8 @@
 """The queue, its dead-letter queue, and the rules that feed it."""
 
+import json
+import re
+from collections.abc import Collection
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +13,7 @@ from aws_cdk import aws_iam as iam
 from aws_cdk import aws_sqs as sqs
 from constructs import Construct
 
-from tagheir.events.triggers import SWEEP_RULE, event_patterns, rule_description
+from tagheir.events.triggers import SWEEP_RULE, TRANSFORMS, event_patterns, rule_description
 from tagheir_blueprint import function
 from tagheir_cdk.permissions import HERE
 
@@ -23,6 +26,7 @@ class Queueing(Construct):
         role_arn: str,
         parameter: str,
         sweep_rate: Duration,
+        kinds: Collection[str],
     ) -> None:
         super().__init__(scope, construct_id)
         # EventBridge cannot send to a queue under the aws/sqs KMS key; SQS's own key works.
@@ -51,9 +55,9 @@ class Queueing(Construct):
                 name,
                 description=rule_description(name),
                 event_pattern=as_pattern(pattern),
-                targets=[self._target(None)],
+                targets=[self._target(_transformed(name))],
             )
-            for name, pattern in event_patterns(role_arn, parameter).items()
+            for name, pattern in event_patterns(role_arn, parameter, kinds).items()
         ]
         self.rules.append(
             events.Rule(
@@ -76,6 +80,14 @@ class Queueing(Construct):
             sqs.Queue.from_queue_arn(self, f"{queue.node.id}Target", queue.queue_arn)
             for queue in (self.queue, self.dead_letters)
         ]
+
+
+def _transformed(rule: str) -> events.RuleTargetInput | None:
+    if (transform := TRANSFORMS.get(rule)) is None:
+        return None
+    fields = {name: events.EventField.from_path(path) for name, path in transform.paths.items()}
+    filled = re.sub(r"<([\w-]+)>", lambda found: fields[found[1]], transform.template)
+    return events.RuleTargetInput.from_object(json.loads(filled))
 
 
 def as_pattern(pattern: dict[str, Any]) -> events.EventPattern:

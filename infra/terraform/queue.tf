@@ -2,6 +2,8 @@ locals {
   sweep_parts   = regex("^([0-9]+) *([mhd])", var.sweep_rate)
   sweep_minutes = local.sweep_parts[0] * { m = 1, h = 60, d = 1440 }[local.sweep_parts[1]]
   sweep_seconds = 60 * local.sweep_minutes
+
+  rules = { for name, rule in local.every_rule : name => rule if length(setintersection(rule.kinds, local.kinds)) > 0 }
 }
 
 # EventBridge cannot send to a queue under the aws/sqs KMS key; SQS's own key works.
@@ -41,7 +43,7 @@ resource "aws_cloudwatch_event_rule" "this" {
   region              = var.region
   name                = "${local.name}-${each.key}"
   description         = each.value.description
-  event_pattern       = each.value.pattern == null ? null : jsonencode(each.value.pattern)
+  event_pattern       = each.value.pattern
   schedule_expression = each.value.pattern == null ? "rate(${local.sweep_minutes} minutes)" : null
   state               = "ENABLED"
   tags                = var.tags
@@ -55,6 +57,15 @@ resource "aws_cloudwatch_event_target" "this" {
   target_id = "queue"
   arn       = local.queue_arn
   input     = each.value.pattern == null ? jsonencode(local.settings.sweep_message) : null
+
+  dynamic "input_transformer" {
+    for_each = each.value.transforms
+
+    content {
+      input_paths    = input_transformer.value.paths
+      input_template = input_transformer.value.template
+    }
+  }
 
   dead_letter_config {
     arn = local.dead_letters_arn

@@ -75,6 +75,10 @@ class Account:
         self.nodegroups: dict[tuple[str, str], Tags] = {}
         # The tags of subnets and VPCs, by id.
         self.networks: dict[str, Tags] = {VPC_ID: {}, SUBNET_ID: {}}
+        # ECS's services, task definitions and clusters, and functions, by ARN. None can be tagged.
+        self.owners: dict[str, SimulatedResource] = {}
+        # Where the tagging API is behind: what it still says of each ARN.
+        self.lagging: dict[str, Tags] = {}
         self.policies: list[str] = []
         # S3's objects, by bucket and key.
         self.objects: dict[tuple[str, str], bytes] = {}
@@ -90,7 +94,7 @@ class Account:
     def add_template(
         self, name: str, tags: Mapping[str, str], specifications: dict[str, Tags]
     ) -> str:
-        template_id = self._new_id("lt")
+        template_id = self.new_id("lt")
         self.templates[template_id] = Template(name, dict(tags), {1: specifications})
         return template_id
 
@@ -111,7 +115,7 @@ class Account:
         if template_id:
             own["aws:ec2launchtemplate:id"] = template_id
             own["aws:ec2launchtemplate:version"] = str(version)
-        instance_id = self._add("i", own).id
+        instance_id = self.add("i", own).id
         for child_id in (
             self.create_volume(at_launch.get("volume"), size_gib=20),
             self.create_interface("", at_launch.get("network-interface")),
@@ -121,33 +125,33 @@ class Account:
         return instance_id
 
     def create_volume(self, tags: Mapping[str, str] | None = None, size_gib: int = 500) -> str:
-        return self._add("vol", tags, size_gib=size_gib).id
+        return self.add("vol", tags, size_gib=size_gib).id
 
     def create_interface(self, description: str, tags: Mapping[str, str] | None = None) -> str:
-        return self._add("eni", tags, description=description).id
+        return self.add("eni", tags, description=description).id
 
     def create_snapshot(self, volume_id: str, tags: Mapping[str, str] | None = None) -> str:
         volume = self.resources[volume_id]
-        snapshot = self._add("snap", tags, source_id=volume_id, size_gib=volume.size_gib)
+        snapshot = self.add("snap", tags, source_id=volume_id, size_gib=volume.size_gib)
         volume.children.append(snapshot.id)
         return snapshot.id
 
     def create_address(self, on: str | None = None) -> str:
         """An Elastic IP, associated with an instance, an interface or nothing."""
         if on and on.startswith("i-"):
-            return self._add("eipalloc", None, instance_id=on).id
-        return self._add("eipalloc", None, source_id=on).id
+            return self.add("eipalloc", None, instance_id=on).id
+        return self.add("eipalloc", None, source_id=on).id
 
     def create_security_group(self, tags: Mapping[str, str] | None = None) -> str:
-        return self._add("sg", tags).id
+        return self.add("sg", tags).id
 
     def create_balancer(self, name: str, tags: Mapping[str, str] | None = None) -> str:
         """A name such as net/web/1 makes a v2 balancer, and a plain one a classic balancer."""
-        return self._add("loadbalancer", tags, f"loadbalancer/{name}").id
+        return self.add("loadbalancer", tags, f"loadbalancer/{name}").id
 
     def create_image(self, instance_id: str, tags: Mapping[str, str] | None = None) -> str:
         """With a snapshot of each of the instance's volumes."""
-        image = self._add("ami", tags, source_id=instance_id)
+        image = self.add("ami", tags, source_id=instance_id)
         for name in self.resources[instance_id].children:
             if name.startswith("vol-"):
                 snapshot = self.resources[self.create_snapshot(name)]
@@ -159,7 +163,7 @@ class Account:
         self, tags: Mapping[str, str] | None = None, regional: bool = False
     ) -> str:
         """With an address, and unless it is regional an interface."""
-        gateway = self._add("nat", tags)
+        gateway = self.add("nat", tags)
         if not regional:
             description = f"Interface for NAT Gateway {gateway.id}"
             gateway.children.append(self._service_interface("nat_gateway", description))
@@ -169,13 +173,13 @@ class Account:
         return gateway.id
 
     def create_endpoint(self, tags: Mapping[str, str] | None = None) -> str:
-        endpoint = self._add("vpce", tags)
+        endpoint = self.add("vpce", tags)
         description = f"VPC Endpoint Interface {endpoint.id}"
         endpoint.children.append(self._service_interface("vpc_endpoint", description))
         return endpoint.id
 
     def _service_interface(self, its_type: str, description: str) -> str:
-        return self._add(
+        return self.add(
             "eni", None, description=description, details={"InterfaceType": its_type}
         ).id
 
@@ -203,16 +207,16 @@ class Account:
             if self.resources[child_id].dies_with_instance:
                 del self.resources[child_id]
 
-    def _add(
+    def add(
         self, prefix: str, tags: Mapping[str, str] | None, name: str = "", **fields: Any
     ) -> SimulatedResource:
         now = self.clock.now()
         made = SimulatedResource(
-            name or self._new_id(prefix), dict(tags or {}), now, now, self.id, **fields
+            name or self.new_id(prefix), dict(tags or {}), now, now, self.id, **fields
         )
         self.resources[made.id] = made
         self.made[prefix].append(made.id)
         return made
 
-    def _new_id(self, prefix: str) -> str:
+    def new_id(self, prefix: str) -> str:
         return f"{prefix}-{next(self._serial):017x}"

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from botocore import xform_name
 
+from tagheir_simulator import services
 from tagheir_simulator.account import Account
 from tagheir_simulator.balancers import Balancers
 from tagheir_simulator.ec2 import Ec2
@@ -26,13 +27,21 @@ _ALWAYS_EMPTY = (
 class Api:
     def __init__(self, account: Account) -> None:
         self._parts = (Ec2(account), Owners(account), StateTable(account), _Stack(account))
-        self._balancers = {"elb": Balancers(account, True), "elbv2": Balancers(account, False)}
+        # These have calls of the same names as each other's.
+        self._by_client = {
+            "elb": Balancers(account, True),
+            "elbv2": Balancers(account, False),
+            "ecs": services.Ecs(account),
+            "rds": services.Rds(account),
+            "logs": services.Logs(account),
+            "lambda": services.Functions(account),
+        }
 
     def __call__(self, client: str, operation: str, request: Reply) -> Reply:
         if operation in _ALWAYS_EMPTY:
             return {}
         name = xform_name(operation)
-        parts = (self._balancers[client],) if client in self._balancers else self._parts
+        parts = (self._by_client[client],) if client in self._by_client else self._parts
         for part in parts:
             method: Callable[[Reply], Reply] | None = getattr(part, name, None)
             if method:

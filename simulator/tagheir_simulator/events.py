@@ -104,3 +104,29 @@ def group_tags_changed(name: str) -> Event:
 def parameter_changed(name: str) -> Event:
     detail = {"operation": "Update", "name": name, "type": "String"}
     return envelope("aws.ssm", "Parameter Store Change", detail)
+
+
+def task_running(arn: str) -> Event:
+    detail = {"taskArn": arn, "lastStatus": "RUNNING", "desiredStatus": "RUNNING"}
+    return envelope("aws.ecs", "ECS Task State Change", detail)
+
+
+def database_created(arn: str, **detail: Any) -> Event:
+    noun = "Cluster" if ":cluster:" in arn else "Instance"
+    return api_call(f"CreateDB{noun}", {}, {f"dB{noun}Arn": arn}, "rds", **detail)
+
+
+def database_tagged(arn: str) -> Event:
+    return api_call("AddTagsToResource", {"resourceName": arn, "tags": []}, None, "rds")
+
+
+def log_group_created(arn: str, **detail: Any) -> Event:
+    *_, region, account, _, name = arn.split(":")
+    where = {"awsRegion": region, "recipientAccountId": account}
+    return api_call("CreateLogGroup", {"logGroupName": name}, None, "logs", **where, **detail)
+
+
+def owner_tagged(arn: str) -> Event:
+    service, its_type = arn.split(":")[2], arn.split(":")[5].partition("/")[0]
+    detail = {"service": service, "resource-type": its_type}
+    return envelope("aws.tag", "Tag Change on Resource", detail) | {"resources": [arn]}

@@ -1,6 +1,6 @@
 """The calls that describe groups, launch templates, clusters and node groups."""
 
-from tagheir_simulator.account import ACCOUNT_ID, REGION, Account, Template
+from tagheir_simulator.account import ACCOUNT_ID, REGION, Account, Tags, Template
 from tagheir_simulator.replies import Reply, aws_error, paged, tag_list
 
 
@@ -33,6 +33,12 @@ class Owners:
 
     def get_resources(self, request: Reply) -> Reply:
         """The tagging API, which leaves out what was never tagged."""
+        if arns := request.get("ResourceARNList"):
+            found = {arn: self._tags_in_index(arn) for arn in arns[:100]}
+            listed = [
+                {"ResourceARN": a, "Tags": tag_list(tags)} for a, tags in found.items() if tags
+            ]
+            return {"ResourceTagMappingList": listed}
         tagged = [(names, tags) for names, tags in self._account.nodegroups.items() if tags]
         page, token = paged(tagged, request.get("PaginationToken"), request["ResourcesPerPage"])
         prefix = f"arn:aws:eks:{REGION}:{ACCOUNT_ID}:nodegroup"
@@ -53,6 +59,10 @@ class Owners:
         if tags is None:
             raise aws_error("ResourceNotFoundException", "No node group found.", 404)
         return {"nodegroup": {"tags": dict(tags)}}
+
+    def _tags_in_index(self, arn: str) -> Tags:
+        found = self._account.resources.get(arn) or self._account.owners.get(arn)
+        return self._account.lagging.get(arn, found.tags if found else {})
 
     def _versions_in(self, request: Reply) -> list[tuple[str, int]]:
         if (template_id := request.get("LaunchTemplateId")) is None:

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import pytest
 
-from tagheir.model.kinds import KINDS
+from tagheir.model.kinds import standard_and
 from tagheir.policy.files import load_policy_file
 from tagheir_cli.accounts import exported as loading
 from tagheir_simulator.function import publish
 from tests.support.offline import ROOT
 
 SPREADSHEET = str(ROOT / "examples/spreadsheet.yaml")
-EVERY_KIND = json.dumps({"resources": list(KINDS)})
+EVERY_KIND = json.dumps({"resources": standard_and()})
 VERSION_1 = """\
 {"format": "tagheir-export", "version": 1, "account": "123456789012", "region": "eu-west-1", \
 "made": "2026-01-01T00:00:00+00:00", "deployed_at": 1.0, "policy": "defaults: {Name: '${zone}'}", \

@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tagheir.aws.kubernetes import ClusterApi
-from tagheir.model.kinds import KINDS
+from tagheir.model.kinds import standard_and
 from tagheir_cli.diagnosis.causes import Cause
 from tagheir_simulator.account import ACCOUNT_ID, REGION
 from tests.runtime.faults.world import OPEN_CLUSTER, World, ask_cluster
@@ -145,7 +145,7 @@ def in_a_group_but(own):
     return lambda e: e.account.resources[e.group({"Team": "web"})].tags.update(Team=own)
 
 
-EVERY_KIND = {"resources": list(KINDS)}
+EVERY_KIND = {"resources": standard_and()}
 # The policy's own fields, how the estate is made, and the cause and the target's type.
 CASES = {
     "a bare group": ({}, group(), "no_source", "asg"),

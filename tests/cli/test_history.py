@@ -9,7 +9,7 @@ import pytest
 
 from tagheir.aws.gateway import Aws
 from tagheir.events.parser import parse_event
-from tagheir.events.triggers import TRIGGERS
+from tagheir.events.triggers import TRIGGERS, is_needed
 from tagheir_cli.accounts.history import MADE_BY, History
 from tagheir_cli.doctor.misreading import is_misread
 from tagheir_simulator import events
@@ -69,7 +69,7 @@ def test_a_replay_is_bounded_and_looks_past_a_page_of_dry_runs(moto, cli, histor
     history += [recorded(launch, 900)["detail"] for _ in range(500)]
     history += [recorded(events.create_tags(["vol-0123456789abcdef0"], {"a": "b"}))["detail"]]
     assert replay(cli)["detail"].startswith("4 events would be handled")
-    calls = sum(len(trigger.readers) for trigger in TRIGGERS)
+    calls = sum(len(trigger.readers) for trigger in TRIGGERS if is_needed(trigger.rule, ()))
     assert len(moto.strict.requests("LookupEvents")) == calls + 1
 
 

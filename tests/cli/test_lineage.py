@@ -7,7 +7,7 @@ from tagheir.policy import Policy
 from tagheir.settings import Settings
 from tagheir_cli.doctor.function_checks import check_role
 
-V2 = f"version: 2\nresources: [{', '.join(kinds.KINDS)}]\n"
+V2 = f"version: 2\nresources: [{', '.join(kinds.standard_and())}]\n"
 
 
 @pytest.fixture

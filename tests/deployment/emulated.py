@@ -107,7 +107,7 @@ class Emulated:
 def routed_to(moto):
     return {
         f"AWS_ENDPOINT_URL_{service}": moto
-        for service in ("EC2", "AUTO_SCALING", "EKS", "ORGANIZATIONS")
+        for service in ("EC2", "AUTO_SCALING", "EKS", "ORGANIZATIONS", "RDS")
     }
 
 

@@ -19,6 +19,7 @@ EVERY["topic"] = f"arn:aws:sns:{REGION}:{ACCOUNT}:alerts"
 OPTIONS = {
     "default": {},
     "every": EVERY,
+    "beyond": {"resources": "ecs-task,log-group"},
     "narrow": {
         "resources": "volume,image",
         "writable_keys": "Team,Cost centre",

@@ -1,11 +1,13 @@
 """The synthesized role, judged by a policy simulator."""
 
 import json
+import re
 
 import pytest
 
 from tagheir.aws.catalog import all_calls
-from tagheir.model.kinds import KINDS
+from tagheir.events.triggers import TRANSFORMS
+from tagheir.model.kinds import standard_and
 from tagheir.model.owner_types import DEFAULT_SOURCES
 from tagheir.tags.protected import PROTECTED_KEYS, PROTECTED_PREFIXES
 from tagheir_simulator import events
@@ -80,7 +82,7 @@ def test_every_call_made_is_allowed_and_nothing_else_is_granted(moto):
     moto.ec2.create_nat_gateway(SubnetId=subnet["SubnetId"], ConnectivityType="private")
     moto.ec2.create_vpc_endpoint(VpcId=subnet["VpcId"], ServiceName=f"com.amazonaws.{REGION}.s3")
     moto.ec2.create_image(InstanceId=instance, Name="golden")
-    kinds = f"resources: [{', '.join(KINDS)}]\ninherit: "
+    kinds = f"resources: [{', '.join(standard_and())}]\ninherit: "
     kinds += f"{{from: [{', '.join(DEFAULT_SOURCES)}, network]}}\n"
     for policy in ("defaults: {a: b}", "prune: true", "mode: broken"):
         moto.set_policy(kinds + policy)
@@ -202,3 +204,38 @@ def test_the_resources_option_narrows_the_writes_to_those_kinds():
     assert verdicts(stack, requests) == ["Allowed"] * 4 + ["ImplicitlyDenied"] * 5
     variables = stack.one("Lambda::Function", "TagheirFunction")["Environment"]["Variables"]
     assert variables["TAGHEIR_RESOURCES"] == "volume,image"
+
+
+def test_only_an_opt_in_grants_another_service_and_never_a_write_to_an_owner(simulation, beyond):
+    assert not re.search(r'"(ecs|rds|lambda):[A-Z]|logs:Tag', json.dumps(synthesized().role_policy))
+    stack, team = synthesized(resources="ecs-task,log-group"), {"aws:TagKeys": ["Team"]}
+    beyond.owner("ecs", "service/main/web", {"Team": "web"})
+    task, group = beyond.task(service="web"), beyond.log_group("/aws/lambda/f")
+    beyond.log_group("/aws/rds/cluster/orders/x"), beyond.db_cluster("orders")
+    simulation.set_policy("resources: [ecs-task, log-group]\ndefaults: {a: b}")
+    simulation.drain(SWEEP)
+    on = {"ListTags": arn("lambda", "function:f"), "ListTagsForResource": group}
+    reads = {
+        (f"{client}:{operation}", on.get(operation, "*"))
+        for client, operation, _ in simulation.strict.calls
+        if client in ("ecs", "rds", "logs", "lambda") and operation != "TagResource"
+    }
+    allowed = [(*read, {}) for read in sorted(reads)]
+    allowed += [
+        ("ecs:UntagResource", task, team | MARKED),
+        ("logs:UntagResource", group, team | MARKED),
+    ]
+    denied = [("ecs:TagResource", arn("ecs", name), team) for name in ("service/a/b", "cluster/a")]
+    denied += [
+        ("rds:AddTagsToResource", arn("rds", "db:a"), team),
+        ("ecs:UntagResource", task, team),
+    ]
+    assert (
+        verdicts(stack, allowed + denied) == ["Allowed"] * len(allowed) + ["ImplicitlyDenied"] * 4
+    )
+    (rule,) = (r for r in stack.all("Events::Rule").values() if "TaskState" in r["Description"])
+    sent, transform = rule["Targets"][0]["InputTransformer"], TRANSFORMS["TaskState"]
+    assert sent["InputPathsMap"] == transform.paths
+    assert json.loads(re.sub("<.*?>", r'"\g<0>"', sent["InputTemplate"])) == json.loads(
+        transform.template
+    )

@@ -4,6 +4,7 @@ import pytest
 
 from tagheir.model.kinds import KINDS
 from tagheir_simulator.account import ACCOUNT_ID, REGION
+from tagheir_simulator.beyond_ec2 import BeyondEc2
 from tests.recipe.contract import Example, KindContract
 
 _OURS, _NOBODYS = f"arn:aws:ec2:{REGION}:{ACCOUNT_ID}:", f"arn:aws:ec2:{REGION}::"
@@ -24,11 +25,23 @@ EXAMPLES = {
     "vpc-endpoint": (lambda a: a.create_endpoint(), f"{_OURS}vpc-endpoint/"),
 }
 
+# These are named by their ARNs. How to make one, and the action that tags it.
+OPT_IN_EXAMPLES = {
+    "ecs-task": (lambda a: a.task(), "ecs:TagResource"),
+    "db-cluster": (lambda a: a.db_cluster("orders"), "rds:AddTagsToResource"),
+    "db-instance": (lambda a: a.db_instance("orders"), "rds:AddTagsToResource"),
+    "log-group": (lambda a: a.log_group("/aws/lambda/checkout"), "logs:TagResource"),
+}
+
 
 class TestEveryKind(KindContract):
     @pytest.fixture(params=KINDS)
     def example(self, request, in_memory):
         kind = request.param
+        if kind in OPT_IN_EXAMPLES:
+            make, action = OPT_IN_EXAMPLES[kind]
+            arn = make(BeyondEc2(in_memory.account))
+            return Example(kind, arn, arn, arn, action)
         make, start = EXAMPLES[kind]
         arn = start + (name := make(in_memory.account))
         # Unlike IAM, a bill names the account of a snapshot.

@@ -18,19 +18,7 @@ OWNER_ROW = """
         scope_tag="aws:cloudformation:stack-name",
     ),
 """
-KIND_ROW = '\n    "dedicated-host": Kind(110, "dedicated-host/", f"h-{_HEX}"),'
-DATABASE_ROW = """
-    "database": Kind(
-        110,
-        "db:",
-        "[a-z][a-z0-9-]{0,62}",
-        service="rds",
-        is_opt_in=True,
-        parents=("database",),
-        parent_is_optional=True,
-        is_younger_than_parent=True,
-    ),
-"""
+KIND_ROW = '\n    "dedicated-host": Kind(200, "dedicated-host/", f"h-{_HEX}"),'
 
 
 @pytest.fixture
@@ -60,12 +48,6 @@ def test_a_new_owner_and_a_new_kind_are_each_one_row_and_one_module(copy):
     shutil.copy(Path(__file__).with_name("stack_owner.py"), copy / "aws/owners/stack.py")
     shutil.copy(Path(__file__).with_name("host_kind.py"), copy / "aws/resources/dedicated_host.py")
     passes(copy, "tests/recipe/scenarios.py")
-
-
-def test_so_is_a_kind_of_another_service(copy):
-    edit(copy / "model/kinds.py", "KINDS = {", "KINDS = {" + DATABASE_ROW)
-    shutil.copy(Path(__file__).with_name("database_kind.py"), copy / "aws/resources/database.py")
-    passes(copy, "tests/recipe/database_scenarios.py")
 
 
 def test_nothing_depends_on_the_order_of_the_rows(copy):

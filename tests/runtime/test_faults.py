@@ -9,6 +9,7 @@ from tagheir.aws.kubernetes import ClusterApi
 from tagheir_simulator.account import SUBNET_ID
 from tests.runtime.faults.machine import AccountUnderFaults
 from tests.runtime.faults.policies import EVERY_KIND, VALUES
+from tests.runtime.faults.services import ServicesUnderFaults
 from tests.runtime.faults.world import ask_cluster
 
 PLAIN = {"resources": EVERY_KIND, "wider_owners": False, "creator": False, "prune": False}
@@ -143,3 +144,5 @@ TestUnderFaults.settings = settings(
     report_multiple_bugs=False,
     derandomize=not os.environ.get("TAGHEIR_FRESH_EXAMPLES"),
 )
+TestServicesUnderFaults = ServicesUnderFaults.TestCase
+TestServicesUnderFaults.settings = TestUnderFaults.settings

@@ -10,7 +10,7 @@ from tagheir_simulator.account import SUBNET_ID, VPC_ID
 from tagheir_simulator.function import SETTINGS
 from tests.support.drivers import SWEEP
 
-EVERY_KIND = f"resources: [{', '.join(kinds.KINDS)}]\n"
+EVERY_KIND = f"resources: [{', '.join(kinds.standard_and())}]\n"
 V2 = "version: 2\nprune: true\n" + EVERY_KIND
 WEB = {"Team": "web"}
 NEW_CALLS = (
@@ -251,8 +251,8 @@ def test_a_kind_that_the_role_may_not_tag_is_left_and_logged(simulation, imaged)
     assert "image" in run.logged("not-granted")[0]["kinds"]
 
 
-def test_no_kind_can_be_its_own_ancestor():
-    for kind in kinds.KINDS:
+def test_no_kind_but_a_replica_can_be_its_own_ancestor():
+    for kind in kinds.KINDS.keys() - {kinds.DB_INSTANCE}:
         assert kind not in kinds.EVERY_LINK.with_ancestors(kinds.EVERY_LINK.parents_of(kind))
 
 

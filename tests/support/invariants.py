@@ -23,6 +23,10 @@ _ID_FIELDS = {
     "LoadBalancers": "LoadBalancerArn",
     "LoadBalancerDescriptions": "LoadBalancerName",
     "Accounts": "Id",
+    "tasks": "taskArn",
+    "DBInstances": "DBInstanceArn",
+    "DBClusters": "DBClusterArn",
+    "logGroups": "logGroupArn",
 }
 
 

@@ -35,6 +35,7 @@ NOT_FOUND = {
     "eipalloc": "InvalidAllocationID.NotFound",
 }
 WRITES = ("CreateTags", "DeleteTags", "AddTags", "RemoveTags")
+WRITES += ("TagResource", "UntagResource", "AddTagsToResource", "RemoveTagsFromResource")
 
 
 @cache

@@ -23,6 +23,8 @@ _MADE_WITH = {kinds.INSTANCE: (kinds.VOLUME, kinds.INTERFACE), kinds.IMAGE: (kin
 # Stands for the creator where an AWS service acted for itself, which counts as nobody.
 _NOBODY = "\0"
 _SAME_CALL_SECONDS = 300
+# A database's own time is that at which it was ready.
+_RESTORE_SECONDS = 24 * 3600
 
 
 class CreatorSearch:
@@ -81,10 +83,12 @@ class CreatorSearch:
 
 def _made(hint: Hint, known: Mapping[str, Resource]) -> bool:
     resource = known.get(hint.resource.id)
-    if resource is None or resource.kind != kinds.LOAD_BALANCER:
+    if resource is None or not (resource.kind == kinds.LOAD_BALANCER or resource.lasting_id):
         return resource is not None
-    # A balancer's name can be used again, and the call succeeds for one that exists already.
-    return abs((hint.event_time or 0) - (resource.active_since or 0)) <= _SAME_CALL_SECONDS
+    # Such a name can be used again, and CreateLoadBalancer succeeds for one that exists already.
+    delay = (resource.active_since or 0) - (hint.event_time or 0)
+    is_database = kinds.KINDS[resource.kind].service == "rds"
+    return -_SAME_CALL_SECONDS <= delay <= (_RESTORE_SECONDS if is_database else _SAME_CALL_SECONDS)
 
 
 def _summary(subjects: Sequence[Resource], found: Mapping[str, Creation], since: float) -> str:

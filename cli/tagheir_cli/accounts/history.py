@@ -12,7 +12,7 @@ from tagheir.aws.errors import AwsError, Fault
 from tagheir.aws.gateway import Aws
 from tagheir.aws.pacing import Pacer
 from tagheir.events.parser import epoch
-from tagheir.events.triggers import API_CALL
+from tagheir.events.triggers import API_CALL, DATABASE_CALLS
 from tagheir.model import kinds
 
 if TYPE_CHECKING:
@@ -32,6 +32,9 @@ MADE_BY = {
     **dict.fromkeys(("CreateImage", "CopyImage", "RegisterImage"), kinds.IMAGE),
     "CreateNatGateway": kinds.NAT_GATEWAY,
     "CreateVpcEndpoint": kinds.ENDPOINT,
+    "RunTask": kinds.TASK,
+    **DATABASE_CALLS,
+    "CreateLogGroup": kinds.LOG_GROUP,
 }
 
 _LOOKUP_EVENTS = Call("cloudtrail", "LookupEvents")

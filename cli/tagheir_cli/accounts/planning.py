@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from tagheir.model import Absence, Lineage
-from tagheir.model.kinds import EVERY_LINK, Links
+from tagheir.model.kinds import VERSION_2_LINKS, Links
 from tagheir.model.selection import NotFound, NotOurs, Selection
 from tagheir.planner import Decision, Limits, Plan, Planner
 from tagheir.policy import Policy
@@ -39,7 +39,7 @@ def plans_under(
     named = [ref.kind for ref in refs_of(only, account.aws)]
     wanted = only.kind or (*(kind for policy in policies for kind in policy.resources), *named)
     owner_types = dict.fromkeys(name for policy in policies for name in policy.owners_to_read)
-    links = max((policy.parent_links for policy in policies), key=len)
+    links = Links(dict.fromkeys(link for policy in policies for link in policy.parent_links))
     lineages: Iterable[Lineage]
     lineages = lineages_in(account, only, wanted, owner_types, links, with_heirs=not to_explain)
     creations = creators.find(lineages := list(lineages)) if creators else {}
@@ -61,7 +61,7 @@ def lineages_in(
     only: Narrowing,
     kinds: Collection[str],
     owner_types: Collection[str] = (),
-    links: Links = EVERY_LINK,
+    links: Links = VERSION_2_LINKS,
     with_heirs: bool = True,
 ) -> Iterator[Lineage]:
     refs = refs_of(only, account.aws)

@@ -12,6 +12,7 @@ from tagheir.aws.errors import AwsError
 from tagheir.aws.gateway import Aws
 from tagheir.aws.live_source import LiveSource
 from tagheir.model import Lineage, Tags
+from tagheir.model.kinds import KINDS
 from tagheir.planner import Action, Limits, Plan, Planner
 from tagheir.planner.backfill import waits_for_backfill
 from tagheir.planner.inheritance import REMOVE_COPIES
@@ -22,7 +23,7 @@ from tagheir_cli.accounts.live import LiveAccount
 from tagheir_cli.basics import terminal
 from tagheir_cli.basics.terminal import counted, examples_of, quoted
 from tagheir_cli.checks.selectors import read_selectors
-from tagheir_cli.checks.selectors.moves import moves
+from tagheir_cli.checks.selectors.moves import exclude_line, moves
 from tagheir_cli.checks.tag_policy import effective_standards, refusals
 
 _EXAMPLES = 4
@@ -35,6 +36,7 @@ def about_plans(account: Account, plans: Sequence[Plan]) -> list[str]:
         *_flattened(plans),
         *_stray_copies(plans),
         *_not_writable(plans),
+        *_schedules(plans, account.policy),
         *about_selectors(account, plans, account.policy),
         *_about_tag_policy(account, plans),
     ]
@@ -126,6 +128,21 @@ def _not_writable(plans: Sequence[Plan]) -> Iterator[str]:
     if left:
         keys = [f"{key} on {counted(count, 'resource')}" for key, count in left.most_common()]
         yield f"the deployment's `writable_keys` leaves out {examples_of(keys, _KEYS_NAMED)}."
+
+
+def _schedules(plans: Sequence[Plan], policy: Policy) -> Iterator[str]:
+    """Instance Scheduler has no API to ask, so this goes by its default key."""
+    count = sum(
+        change.key == "Schedule" and change.origin is not None and change.origin.inherited
+        for plan in plans
+        if KINDS[plan.resource.kind].service == "rds"
+        for change in plan.changes
+    )
+    if count:
+        yield (
+            f"{counted(count, 'database')} would inherit Schedule, by which Instance Scheduler "
+            f"stops and starts them. To prevent it, put {exclude_line(policy, ['Schedule'])}."
+        )
 
 
 def _stray_copies(plans: Sequence[Plan]) -> Iterator[str]:

@@ -95,7 +95,7 @@ def _propose(
         wanted = set(only.kind or (*account.kinds_in_use, *named))
         doubtful = set() if only.kind else {k for k in wanted if _may_be_denied(k)}
         denied = sorted(doubtful - account.readable(doubtful))
-        links = kinds.FIRST_LINKS if denied else kinds.EVERY_LINK
+        links = kinds.FIRST_LINKS if denied else kinds.VERSION_2_LINKS.reaching(wanted)
         plans = list(map(planning, lineages_in(account, only, wanted - {*denied}, links=links)))
         warnings = [f"you may not list the kind {kind}, so any tags on it stay." for kind in denied]
         # Among many accounts, most may lack any one key.

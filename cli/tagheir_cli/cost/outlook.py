@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
-from tagheir.model import Owner, naming
-from tagheir.model.kinds import in_order, standard_and
+from tagheir.model import Owner, Resource, naming
+from tagheir.model.kinds import DB_CLUSTER, in_order, standard_and
 from tagheir.model.owner_types import ACCOUNT
 from tagheir.planner import Plan
 from tagheir.planner.ancestry import Ancestry
@@ -76,14 +76,23 @@ def outlook_of(
         needed = tuple(fixes.add(plan, diagnosis.lacking(plan, lacking).values()))
         for launcher in _launchers(plan, policy):
             alike[resource.kind, launcher].add(needed)
-        if resource.id in billed:
+        for name in _names_on_a_bill(resource) & billed.keys():
             is_tagged = all((*values, *real_values(policy.keys, measured, resource.tags)))
-            fates[resource.id] = Fate(values, is_tagged, owner_of(plan), needed)
+            fates[name] = Fate(values, is_tagged, owner_of(plan), needed)
     typical = {name: each.pop() for name, each in alike.items() if len(each) == 1}
-    warnings = unreadable([plan for plan in plans if plan.resource.id in billed])
+    warnings = unreadable(
+        [plan for plan in plans if _names_on_a_bill(plan.resource) & billed.keys()]
+    )
     levels = next(filter(None, map(_account_levels, plans)), [])
     place, name = (account.aws.account, account.aws.region), levels[0].title if levels else ""
     return Outlook(*place, kinds, fates, fixes.finish(), typical, warnings, policy, levels, name)
+
+
+def _names_on_a_bill(resource: Resource) -> set[str]:
+    """Aurora's storage is billed to the cluster's resource id, and not to its name."""
+    if resource.kind != DB_CLUSTER or not resource.lasting_id:
+        return {resource.id}
+    return {resource.id, f"{resource.id.rpartition(':')[0]}:{resource.lasting_id.lower()}"}
 
 
 def _launchers(plan: Plan, policy: Policy) -> list[Launcher]:

@@ -16,10 +16,11 @@ _ANY_RESOURCE = "Give its resources {keys} where they are made."
 # By the service in the billed ARN, where what is billed is not simply what somebody made.
 _RESOURCES_OF = {
     "ecs": "Its tasks are billed. Give each ECS service {keys}, set its propagateTags to SERVICE, "
-    "and start new tasks.",
+    "and start new tasks. Or list ecs-task in the policy's `resources`.",
     "rds": "Give its database instances {keys}, and also their clusters and snapshots, which are "
-    "billed apart.",
-    "logs": "Give its log groups {keys}, those that AWS makes for you too.",
+    "billed apart. Or list db-instance and db-cluster in the policy's `resources`.",
+    "logs": "Give its log groups {keys}, those that AWS makes for you too. Or list log-group "
+    "in the policy's `resources`.",
 }
 
 

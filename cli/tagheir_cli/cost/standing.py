@@ -53,12 +53,17 @@ def ref_of(billed_id: str, listed: Collection[str]) -> Ref | None:
 
     An opt-in kind is another service's to tagheir, unless it is among the `listed` kinds.
     """
-    ref = Ref.parse(billed_id)
+    ref = _billed_ref(billed_id)
     return ref if ref and (ref.kind in listed or not kinds.KINDS[ref.kind].is_opt_in) else None
 
 
+def _billed_ref(billed_id: str) -> Ref | None:
+    # RDS's names have no case, and a bill may give them one.
+    return Ref.parse(billed_id.lower() if ":rds:" in billed_id else billed_id)
+
+
 def billed_kinds(bill: Bill) -> dict[str, str]:
-    refs = (Ref.parse(resource) for month in bill.months for _, resource in month.charges)
+    refs = (_billed_ref(resource) for month in bill.months for _, resource in month.charges)
     return {ref.id: ref.kind for ref in refs if ref}
 
 

@@ -10,10 +10,21 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, cast
 
-import botocore.session
-
 from tagheir.model import Ref, kinds
-from tagheir.model.owner_types import ACCOUNT, ASG, CLUSTER, LAUNCH_TEMPLATE, NODEGROUP
+from tagheir.model.arn import partition_of
+from tagheir.model.owner_types import (
+    ACCOUNT,
+    ASG,
+    CLUSTER,
+    DB_MEMBERS,
+    DEFINITION,
+    ECS_CLUSTER,
+    FUNCTION,
+    LAUNCH_TEMPLATE,
+    LIKE_PARENTS,
+    NODEGROUP,
+    SERVICE,
+)
 from tagheir.planner.plan import Miss
 from tagheir.policy import Policy
 from tagheir.policy.model import matches_any
@@ -27,6 +38,11 @@ _NOUNS = {
     LAUNCH_TEMPLATE: "the launch template",
     NODEGROUP: "the node group",
     CLUSTER: "the cluster",
+    SERVICE: "the ECS service",
+    DEFINITION: "the task definition",
+    ECS_CLUSTER: "the ECS cluster",
+    FUNCTION: "the function",
+    DB_MEMBERS: "each member of the database cluster",
     "nodeclass": "the node class",
     "nodepool": "the node class of the pool",
 }
@@ -104,15 +120,16 @@ def _edit_of_target(of: Subject) -> str:
         return f"spec:\n  tags: {_yaml(values)}"
     if of.is_in_specifications:
         return f"# in each tag_specifications block\ntags = {_hcl_map(values)}"
-    if target.type in (LAUNCH_TEMPLATE, NODEGROUP, CLUSTER, ACCOUNT):
+    if target.type == SERVICE:
+        return f'tags           = {_hcl_map(values)}\npropagate_tags = "SERVICE"'
+    if target.type in (LAUNCH_TEMPLATE, NODEGROUP, CLUSTER, ACCOUNT, *LIKE_PARENTS):
         return f"tags = {_hcl_map(values)}"
     row = kinds.KINDS.get(target.type)
     if row is None or row.service == "ec2":
         tags = _yaml([{"Key": key, "Value": value} for key, value in values.items()])
         words = ["ec2", "create-tags", "--resources", target.name, "--tags", tags]
     else:
-        prefix = botocore.session.Session().get_partition_for_region(of.region)
-        arn = Ref(target.type, target.name).arn(prefix, of.region, of.account)
+        arn = Ref(target.type, target.name).arn(partition_of(of.region), of.region, of.account)
         words = ["resourcegroupstaggingapi", "tag-resources", "--resource-arn-list", arn]
         words += ["--tags", _yaml(values)]
     return shlex.join(["aws", *words, "--region", of.region])
@@ -131,6 +148,12 @@ def _what_it_reaches(of: Subject) -> str:
         return ""
     if of.target.type == ASG:
         return f"AWS gives it to new instances only. {of.passes_it_on}"
+    if of.target.type in (SERVICE, DEFINITION):
+        source = "SERVICE" if of.target.type == SERVICE else "TASK_DEFINITION"
+        return (
+            f"With propagateTags set to {source}, new tasks have it from their start, which is "
+            f"the sure way onto the bill. {of.passes_it_on}"
+        )
     if of.target.type in (LAUNCH_TEMPLATE, NODEGROUP, CLUSTER):
         return f"AWS copies these tags to nothing, and replaces no instance. {of.passes_it_on}"
     return ""

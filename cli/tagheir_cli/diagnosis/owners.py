@@ -28,6 +28,9 @@ def _candidates(plan: Plan) -> Iterator[tuple[str, str | None]]:
         yield "nodepool", naming.nodepool_name(top)
         yield owner_types.NODEGROUP, top.tags.get(naming.NODEGROUP_TAG)
         yield owner_types.ASG, top.tags.get(naming.GROUP_TAG)
+    if top and top.kind != kinds.DB_CLUSTER:
+        for name in owner_types.LIKE_PARENTS:
+            yield name, owner_types.OWNER_TYPES[name].name_for(top)
     yield owner_types.CLUSTER, owner_types.nearest_cluster(plan.lineage)
     if top:
         yield owner_types.LAUNCH_TEMPLATE, top.tags.get(naming.TEMPLATE_TAG)

@@ -7,9 +7,11 @@ from tagheir.model import Owner, Resource, Tags, kinds, naming
 from tagheir.model.owner_types import (
     ASG,
     CLUSTER,
+    DB_MEMBERS,
     EVERY_SOURCE,
     KARPENTER,
     LAUNCH_TEMPLATE,
+    LIKE_PARENTS,
     NETWORK,
     NODEGROUP,
     OWNER_TYPES,
@@ -59,6 +61,11 @@ def sources_of(ancestry: Ancestry) -> list[Source]:
         sources.append(
             Source(target_of(parent), PARENT, own, PARENT in followed, from_the_policy=given)
         )
+    sources += (
+        Source(Target(owner.type, owner.name), PARENT, owner.tags, PARENT in followed)
+        for owner in ancestry.owners_like_parents()
+        if not owner.gap
+    )
     present = {owner.type for up in ancestry.line[0].upwards() for owner in up.owners}
     for owner_type in (name for name in EVERY_SOURCE if name in present):
         owners = (owner for owner in ancestry.owners(owner_type) if not owner.gap)
@@ -98,7 +105,11 @@ def home_of(ancestry: Ancestry, sources: list[Source]) -> Source:
     homes = [name for name in _HOMES if name != CLUSTER or naming.KOPS_CLUSTER_TAG not in top.tags]
     usable = [source for source in sources if source.is_followed]
     owners = (source for name in homes for source in usable if source.type == name)
-    parents = (source for source in reversed(usable) if source.type == PARENT)
+    # A database cluster is a better place than each of its members.
+    likes = [s for s in usable if s.target.type in LIKE_PARENTS and s.target.type != DB_MEMBERS]
+    if likes:
+        return likes[0]
+    parents = (source for source in reversed(usable) if source.target.type in kinds.KINDS)
     found = next(owners, None) or next(parents, None)
     if found and found.type == PARENT:
         return found._replace(tags=top.tags)

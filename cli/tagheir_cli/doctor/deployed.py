@@ -82,7 +82,9 @@ class Deployed:
 
     @lazy
     def blueprint_patterns(self) -> dict[str, Pattern]:
-        return event_patterns(self.deployment.role_arn, self.settings.parameter)
+        return event_patterns(
+            self.deployment.role_arn, self.settings.parameter, self.settings.resources
+        )
 
     @lazy
     def rules(self) -> dict[str, Rule]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from tagheir.events.cloudtrail import FOLLOWED_PREFIXES, REQUEST, RESPONSE
+from tagheir.events.cloudtrail import FOLLOWED_PREFIXES, REQUEST, RESPONSE, texts
 from tagheir.events.work import Hint, SweepRequest, Work
 from tagheir.model import Ref, kinds
 from tagheir.tags.marker import MARKER_KEY
@@ -15,8 +15,8 @@ _ATTACHED_BY = {
     "AttachNetworkInterface": kinds.INTERFACE,
     "AssociateAddress": kinds.ADDRESS,
 }
-# A fleet that is not instant launches later, in calls of its own.
-_MAY_MAKE_NOTHING = ("CreateFleet",)
+# A fleet that is not instant launches later, and RunTask succeeds with a list of failures.
+_MAY_MAKE_NOTHING = ("CreateFleet", "RunTask")
 # Under these, an id is only somebody's text.
 _FREE_TEXT = ("tag", "description", "name", "token")
 
@@ -31,9 +31,14 @@ def is_misread(record: Record, work: Sequence[Work]) -> bool:
     refs = filter(None, map(Ref.parse, _texts_in(record.get(part))))
     hinted = {each.resource for each in work if isinstance(each, Hint)}
     if named := {ref for ref in refs if ref.kind == kind}:
+        if kinds.KINDS[kind].service == "rds":
+            # A replica's record names its source too.
+            return named.isdisjoint(hinted)
         return not named <= hinted
     if name in MADE_BY:
-        return not hinted and (name not in _MAY_MAKE_NOTHING or bool(work))
+        # A name with `#` is not one that can be tagged.
+        is_untaggable = kind == kinds.LOG_GROUP and "#" in str(record.get(REQUEST))
+        return not (hinted or is_untaggable) and (name not in _MAY_MAKE_NOTHING or bool(work))
     return not work
 
 
@@ -48,6 +53,10 @@ def _changes_an_owner(record: Record) -> bool:
             is_ours = MARKER_KEY in str(request)
             names = _texts_in(request)
             return not is_ours and any(name.startswith(tuple(FOLLOWED_PREFIXES)) for name in names)
+        case "rds":
+            refs = filter(None, map(Ref.parse, texts(record, f"{REQUEST}.resourceName")))
+            is_ours = record["eventName"] == "AddTagsToResource" and MARKER_KEY in str(request)
+            return not is_ours and (any(refs) or not texts(record, f"{REQUEST}.resourceName"))
         case "eks":
             arns = (text.replace("%3A", ":") for text in _texts_in(request))
             return any(":cluster" in arn or ":nodegroup" in arn for arn in arns)

@@ -9,7 +9,7 @@ from tagheir.aws.calls import Call
 from tagheir.aws.gateway import Aws
 from tagheir.events.cloudtrail import texts
 from tagheir.events.parser import CALL_ID_LENGTH, parse_event
-from tagheir.events.triggers import TRIGGERS, event_patterns
+from tagheir.events.triggers import TRIGGERS, event_patterns, is_needed
 from tagheir_cli.accounts.deployment import read_log
 from tagheir_cli.accounts.history import History, Record, time_of
 from tagheir_cli.basics import terminal
@@ -65,7 +65,9 @@ class Replay:
         """Returns the calls of which the history has none, and those that time did not allow."""
         clock, patterns = self.aws.clock, self._patterns()
         history, stop_at = History(self.aws, clock.now() - _YOUNGEST), clock.now() + _MAX_SECONDS
-        calls = [(trigger, name) for trigger in TRIGGERS for name in trigger.readers]
+        kinds = self.deployed.settings.resources if self.deployed else ()
+        triggers = [trigger for trigger in TRIGGERS if is_needed(trigger.rule, kinds)]
+        calls = [(trigger, name) for trigger in triggers for name in trigger.readers]
         unseen, unasked = [], []
         with terminal.percent_progress("Replaying events", len(calls)) as show:
             for done, (trigger, name) in enumerate(calls):

@@ -6,7 +6,7 @@ import json
 from typing import TYPE_CHECKING, Any
 
 from tagheir.aws.calls import Call
-from tagheir.events.triggers import IMAGE_RULE, SWEEP_RULE
+from tagheir.events.triggers import IMAGE_RULE, SWEEP_RULE, TASK_CHANGE, TRANSFORMS
 from tagheir_blueprint.function import SWEEP_MESSAGE
 from tagheir_cli.basics.terminal import counted
 from tagheir_cli.doctor.deployed import DAY, HOUR, Deployed, are_equal, choices_in
@@ -85,7 +85,12 @@ def _target(deployed: Deployed, rule: str) -> TargetOutputTypeDef | None:
 
 
 def _sends_rightly(rule: str, target: TargetOutputTypeDef) -> bool:
-    if target.get("InputTransformer") or target.get("InputPath", "$") not in ("$", ""):
+    if (given := target.get("InputTransformer")) and rule in TRANSFORMS:
+        paths = set(given.get("InputPathsMap", {}).values())
+        return (
+            paths == set(TRANSFORMS[rule].paths.values()) and TASK_CHANGE in given["InputTemplate"]
+        )
+    if given or target.get("InputPath", "$") not in ("$", ""):
         return False
     sent = json.loads(target.get("Input") or "null")
     if rule == SWEEP_RULE:

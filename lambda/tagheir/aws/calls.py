@@ -63,6 +63,8 @@ def ec2_read(operation: str, filtered: bool = True) -> Call:
 CREATE_TAGS = Call("ec2", "CreateTags", Target.ADD_TAGS, Bucket("CreateTags", 100, 10))
 DELETE_TAGS = Call("ec2", "DeleteTags", Target.REMOVE_TAGS, Bucket("DeleteTags", 100, 10))
 
+GET_RESOURCES = Call("resourcegroupstaggingapi", "GetResources", bucket=Bucket("tagging", 15, 15))
+
 GET_PARAMETER = Call("ssm", "GetParameter", Target.PARAMETER)
 GET_PARAMETER_HISTORY = Call("ssm", "GetParameterHistory", Target.PARAMETER)
 GET_OBJECT = Call("s3", "GetObject", Target.POLICY_TABLES)

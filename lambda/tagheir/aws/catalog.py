@@ -14,10 +14,12 @@ def all_calls(opted_in: Iterable[str] = ()) -> list[Call]:
 
     An opt-in kind's are left out, unless it is among `opted_in` or one of those inherits from it.
     """
+    read = kinds.standard_and(kinds.VERSION_2_LINKS.with_ancestors(opted_in))
+    owner_types = [name for name, row in OWNER_TYPES.items() if set(row.owns).intersection(read)]
     modules = [
         calls,
-        *map(resources.module_for, kinds.standard_and(kinds.EVERY_LINK.with_ancestors(opted_in))),
-        *map(owners.module_for, sorted(OWNER_TYPES)),
+        *map(resources.module_for, read),
+        *map(owners.module_for, sorted(owner_types)),
     ]
     return calls_in(modules)
 

@@ -31,6 +31,9 @@ _TRANSIENT = {
     "ConcurrentTagAccess",
     "InternalError",
     "InternalFailure",
+    # A database that is in the middle of something.
+    "InvalidDBClusterStateFault",
+    "InvalidDBInstanceState",
     "ResourceContention",
     "ServiceUnavailable",
     "Unavailable",

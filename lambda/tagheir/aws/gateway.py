@@ -18,6 +18,7 @@ from tagheir.aws.errors import AwsError
 from tagheir.aws.lazy import lazy
 from tagheir.aws.pacing import Clock, Pacer, TimeSource
 from tagheir.model import Owner
+from tagheir.model.arn import partition_of
 from tagheir.settings import DEFAULT_CONCURRENCY
 
 if TYPE_CHECKING:
@@ -38,9 +39,10 @@ OPTIONAL_CLIENTS = ("dynamodb", "resourcegroupstaggingapi")
 _IMPATIENT = _CONFIG.merge(
     Config(connect_timeout=1, read_timeout=3, retries={"mode": "standard", "total_max_attempts": 1})
 )
-# `doctor` waits for the function's self-check.
-_PATIENT = _CONFIG.merge(Config(read_timeout=120))
-_CONFIGS = {**dict.fromkeys(OPTIONAL_CLIENTS, _IMPATIENT), "lambda": _PATIENT}
+_CONFIGS = dict.fromkeys(OPTIONAL_CLIENTS, _IMPATIENT)
+# `doctor` waits for the function's self-check. The function itself must not wait that long.
+if "AWS_LAMBDA_FUNCTION_NAME" not in os.environ:
+    _CONFIGS["lambda"] = _CONFIG.merge(Config(read_timeout=120))
 
 
 def new_session(profile: str | None = None, region: str | None = None) -> Any:
@@ -74,6 +76,10 @@ class Aws:
         """Asked of STS, unless the caller already knows it and has set it."""
         identity: GetCallerIdentityResponseTypeDef = self.call(calls.GET_CALLER_IDENTITY)
         return identity["Account"]
+
+    def arn(self, service: str, resource: str) -> str:
+        """To look something up by. A write goes only to an ARN that its service has returned."""
+        return f"arn:{partition_of(self.region)}:{service}:{self.region}:{self.account}:{resource}"
 
     def client(self, name: str) -> Any:
         if name not in self._clients:

@@ -37,7 +37,9 @@ _SERVICES = (
     Service("Amazon RDS", (), ("RDSNetworkInterface",)),
     Service("AWS Lambda", ("lambda",), ("AWS Lambda VPC ENI",)),
     Service("Amazon EFS", ("efs",), ("EFS mount target ",)),
-    Service("Amazon ECS", (), ("arn:aws:ecs:", "arn:aws-cn:ecs:", "arn:aws-us-gov:ecs:")),
+    Service(
+        "Amazon ECS", (), ("arn:aws:ecs:", "arn:aws-cn:ecs:", "arn:aws-us-gov:ecs:"), kinds.TASK
+    ),
     Service("the Amazon EKS control plane", (), ("Amazon EKS ",)),
     Service("Amazon ElastiCache", (), ("ElastiCache",)),
     Service("Route 53 Resolver", (), ("Route 53 Resolver",)),

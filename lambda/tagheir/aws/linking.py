@@ -129,7 +129,7 @@ class _Parents:
     def _find_further(self, orphans: Sequence[Resource]) -> None:
         by_listing_kind = defaultdict(list)
         for orphan in orphans:
-            for kind in orphan.listed_by:
+            for kind in set(orphan.listed_by) & set(self._links.parents_of(orphan.kind)):
                 by_listing_kind[kind].append(orphan.ref)
         for kind, children in by_listing_kind.items():
             try:
@@ -160,8 +160,11 @@ class _Parents:
         # A sweep with many orphans lists them all once. That is cheaper than a filter on each page.
         if self._memory is None or len(children) <= MAX_FILTER_VALUES:
             found = api_for(kind).with_children_among(self._aws, [ref.id for ref in children])
-            if found is not None:
-                return _by_child(found)
+            listers = _by_child(found or ())
+            # Such a kind finds only those that it has read. Its own event will bring a new child.
+            is_partial = kinds.KINDS[kind].is_slow_to_list and not listers.keys() >= set(children)
+            if found is not None and (self._just_made or not is_partial):
+                return listers
         self._listed[kind] = self._earlier[key] = _by_child(_every(self._aws, kind))
         return self._listed[kind]
 

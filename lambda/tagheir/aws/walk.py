@@ -53,7 +53,7 @@ class Walk:
         self.stages = stages(wanted)
         if scope and (self._by_id or self._tag):
             roots = [scope.owner] if self._by_id else OWNER_TYPES[scope.owner].owns
-            self.stages = kinds.in_order(roots)
+            self.stages = kinds.in_order(links.with_ancestors(wanted).intersection(roots))
 
     def __iter__(self) -> Iterator[list[Lineage]]:
         position = self.resume(Position())
@@ -79,6 +79,10 @@ class Walk:
         is_narrow = bool(self._by_id or self._tag)
         size = _PAGE_WITH_SNAPSHOTS if is_narrow and kinds.SNAPSHOT in wanted else PAGE_RESOURCES
         resources, following = self._gather(position, size)
+        if self._scope and self._tag:
+            # An API without filters lists them all.
+            row, names = OWNER_TYPES[self._scope.owner], self._scope.name_set
+            resources = [resource for resource in resources if row.name_for(resource) in names]
         if is_narrow:
             resources = inventory.with_children(aws, resources, wanted, failures, self._links)
         elif stage == kinds.INSTANCE:
@@ -96,7 +100,7 @@ class Walk:
         return [
             lineage
             for lineage, member in members
-            if member and (not is_narrow or member.resource.kind == stage)
+            if member and (not self._tag or member.resource.kind == stage)
         ], following
 
     def _gather(self, start: Position, size: int) -> tuple[list[Resource], Position | None]:

@@ -70,7 +70,7 @@ def address_associated(record: Record) -> list[Work]:
     if texts(record, f"{REQUEST}.allocationId"):
         return attached(record, "allocationId")
     # Named by its public IP, the address can only be found from the other end.
-    return _follow(kinds.INSTANCE, texts(record, f"{REQUEST}.instanceId")) or [SweepRequest()]
+    return follow(kinds.INSTANCE, texts(record, f"{REQUEST}.instanceId")) or [SweepRequest()]
 
 
 def balancer_created(record: Record) -> list[Work]:
@@ -95,7 +95,7 @@ def ec2_tags_changed(record: Record) -> list[Work]:
         if owner and (owner not in kinds.KINDS or Ref.checked(owner, name)):
             by_owner[owner].append(name)
     tags = _tags_set(record)
-    return [work for owner, names in by_owner.items() for work in _follow(owner, names, tags)]
+    return [work for owner, names in by_owner.items() for work in follow(owner, names, tags)]
 
 
 def _tags_set(record: Record) -> tuple[tuple[str, str], ...]:
@@ -108,7 +108,7 @@ def _tags_set(record: Record) -> tuple[tuple[str, str], ...]:
 def group_tags_changed(record: Record) -> list[Work]:
     if is_omitted(record, REQUEST):
         return [SweepRequest()]
-    return _follow(owner_types.ASG, texts(record, f"{REQUEST}.tags.resourceId"))
+    return follow(owner_types.ASG, texts(record, f"{REQUEST}.tags.resourceId"))
 
 
 def eks_tags_changed(record: Record) -> list[Work]:
@@ -121,11 +121,11 @@ def _eks_owners(record: Record) -> Iterator[Work]:
         arn = Arn.parse(unquote(text))
         match arn.resource.split("/") if arn else None:
             case ["cluster", name]:
-                yield from _follow(owner_types.CLUSTER, [name])
+                yield from follow(owner_types.CLUSTER, [name])
             case ["nodegroup", _, name, _]:
-                yield from _follow(owner_types.NODEGROUP, [name])
+                yield from follow(owner_types.NODEGROUP, [name])
 
 
-def _follow(owner: str, names: list[str], tags: tuple[tuple[str, str], ...] = ()) -> list[Work]:
+def follow(owner: str, names: list[str], tags: tuple[tuple[str, str], ...] = ()) -> list[Work]:
     unique = tuple(dict.fromkeys(filter(None, names)))
     return [SweepRequest(Scope(owner, unique), tags_set=tags)] if unique else []

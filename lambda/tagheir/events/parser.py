@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
-from tagheir.events import triggers
+from tagheir.events import services, triggers
 from tagheir.events.cloudtrail import texts
 from tagheir.events.creator import creator_of, reused_resources
 from tagheir.events.work import Cause, Hint, MalformedMessage, SweepRequest, Work
@@ -14,7 +14,7 @@ from tagheir.model import Ref, kinds
 # Enough of CloudTrail's id to find one call in an hour of the log.
 CALL_ID_LENGTH = 8
 
-_CREATING = ("Allocate", "Copy", "Create", "Register", "Run")
+_CREATING = ("Allocate", "Copy", "Create", "Register", "Restore", "Run")
 _READERS = {
     (f"{trigger.service}.amazonaws.com", name): reader
     for trigger in triggers.TRIGGERS
@@ -49,6 +49,13 @@ def _work_in(event: Mapping[str, Any], parameter_name: str) -> list[Work]:
     if detail_type == triggers.IMAGE_CHANGE:
         image = Ref.checked(kinds.IMAGE, _text(detail, "ImageId"))
         return [Hint(image)] if image and detail.get("State") == triggers.IMAGE_READY else []
+    if detail_type == triggers.TASK_CHANGE:
+        return services.named("".join(texts(detail, "taskArn")), kinds.TASK)
+    if detail_type in triggers.DATABASE_EVENTS:
+        arn = _text(detail, "SourceArn") if detail.get("EventID") in triggers.DATABASE_MADE else ""
+        return services.named(arn, kinds.DB_CLUSTER, kinds.DB_INSTANCE)
+    if detail_type == triggers.TAG_CHANGE:
+        return [w for arn in texts(event, "resources") for w in services.owner_tags_changed(arn)]
     if detail_type == triggers.PARAMETER_CHANGE:
         changed = detail.get("operation") in triggers.PARAMETER_OPERATIONS
         return (

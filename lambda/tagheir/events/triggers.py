@@ -1,18 +1,24 @@
 """The one list of events that tagheir acts on. The stack builds its rules from it."""
 
-from collections.abc import Callable, Mapping
+import json
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from tagheir.events import cloudtrail as trail
+from tagheir.events import services
 from tagheir.events.cloudtrail import RESPONSE, Record
 from tagheir.events.work import Work
+from tagheir.model.kinds import DB_CLUSTER, DB_INSTANCE, LOG_GROUP, TASK, VERSION_2_LINKS
 
 API_CALL = "AWS API Call via CloudTrail"
 STATE_CHANGE = "EC2 Instance State-change Notification"
 IMAGE_CHANGE = "EC2 AMI State Change"
 PARAMETER_CHANGE = "Parameter Store Change"
+TASK_CHANGE = "ECS Task State Change"
+TAG_CHANGE = "Tag Change on Resource"
+DATABASE_EVENTS = ("RDS DB Instance Event", "RDS DB Cluster Event")
 
 SWEEP_RULE = "Sweep"
 
@@ -21,6 +27,46 @@ IMAGE_RULE = "ImageState"
 IMAGE_READY = "available"
 STATES = ("pending", "running")
 PARAMETER_OPERATIONS = ("Create", "Update")
+# An instance or a cluster has been created or restored. These need no trail.
+DATABASE_MADE = tuple(f"RDS-EVENT-{number}" for number in ("0005", "0019", "0043", "0170"))
+
+
+class Transform(NamedTuple):
+    """As EventBridge takes it."""
+
+    paths: Mapping[str, str]
+    template: str
+
+
+_DATABASES = (DB_CLUSTER, DB_INSTANCE)
+# The rules that only a deployment has which reads one of these kinds.
+OPT_IN_RULES = {
+    **dict.fromkeys(("TaskCalls", "TaskState"), (TASK,)),
+    **dict.fromkeys(("DatabaseCalls", "DatabaseTagCalls", "DatabaseState"), _DATABASES),
+    "LogGroupCalls": (LOG_GROUP,),
+    "OwnerTags": (TASK, LOG_GROUP),
+}
+# A task's event can hold its containers' environment, so its rule sends on only these fields.
+TRANSFORMS = {
+    "TaskState": Transform(
+        {"id": "$.id", "time": "$.time", "detail-taskArn": "$.detail.taskArn"},
+        json.dumps(
+            {
+                "id": "<id>",
+                "time": "<time>",
+                "detail-type": TASK_CHANGE,
+                "detail": {"taskArn": "<detail-taskArn>"},
+            }
+        ),
+    )
+}
+# The kind that each of RDS's calls makes.
+DATABASE_CALLS = {
+    **dict.fromkeys(("CreateDBInstance", "CreateDBInstanceReadReplica"), DB_INSTANCE),
+    **{f"RestoreDBInstance{how}": DB_INSTANCE for how in ("FromDBSnapshot", "ToPointInTime")},
+    **{f"RestoreDBCluster{how}": DB_CLUSTER for how in ("FromSnapshot", "ToPointInTime")},
+    "CreateDBCluster": DB_CLUSTER,
+}
 
 
 @dataclass(frozen=True)
@@ -88,7 +134,27 @@ TRIGGERS = (
         "eks",
         dict.fromkeys(("TagResource", "UntagResource"), trail.eks_tags_changed),
     ),
+    Trigger("TaskCalls", "ecs", {"RunTask": _response("tasks.taskArn")}),
+    Trigger(
+        "DatabaseCalls",
+        "rds",
+        {name: partial(services.database_created, kind=k) for name, k in DATABASE_CALLS.items()},
+    ),
+    Trigger(
+        "DatabaseTagCalls",
+        "rds",
+        dict.fromkeys(
+            ("AddTagsToResource", "RemoveTagsFromResource"), services.database_tags_changed
+        ),
+        exclude_own_role=True,
+    ),
+    Trigger("LogGroupCalls", "logs", {"CreateLogGroup": services.log_group_created}),
 )
+
+
+def is_needed(rule: str, kinds: Iterable[str]) -> bool:
+    read = VERSION_2_LINKS.with_ancestors(kinds)
+    return rule not in OPT_IN_RULES or not read.isdisjoint(OPT_IN_RULES[rule])
 
 
 def rule_description(rule: str) -> str:
@@ -96,8 +162,10 @@ def rule_description(rule: str) -> str:
     return f"tagheir: {rule}"
 
 
-def event_patterns(role_arn: str, parameter_name: str) -> dict[str, dict[str, Any]]:
-    """An EventBridge pattern for each rule, by the rule's name."""
+def event_patterns(
+    role_arn: str, parameter_name: str, kinds: Collection[str] = ()
+) -> dict[str, dict[str, Any]]:
+    """An EventBridge pattern for each rule that a deployment for these kinds has, by its name."""
     patterns = {trigger.rule: _call_pattern(trigger, role_arn) for trigger in TRIGGERS}
     patterns["InstanceState"] = {
         "source": ["aws.ec2"],
@@ -114,7 +182,24 @@ def event_patterns(role_arn: str, parameter_name: str) -> dict[str, dict[str, An
         "detail-type": [PARAMETER_CHANGE],
         "detail": {"name": [parameter_name], "operation": list(PARAMETER_OPERATIONS)},
     }
-    return patterns
+    patterns["TaskState"] = {
+        "source": ["aws.ecs"],
+        "detail-type": [TASK_CHANGE],
+        # ECS announces each step of each container. By this one a task has its interface.
+        "detail": {"lastStatus": ["RUNNING"], "desiredStatus": ["RUNNING"]},
+    }
+    patterns["DatabaseState"] = {
+        "source": ["aws.rds"],
+        "detail-type": list(DATABASE_EVENTS),
+        "detail": {"EventID": list(DATABASE_MADE)},
+    }
+    owner_services, owner_types = (sorted(set(each)) for each in zip(*services.OWNERS, strict=True))
+    patterns["OwnerTags"] = {
+        "source": ["aws.tag"],
+        "detail-type": [TAG_CHANGE],
+        "detail": {"service": owner_services, "resource-type": owner_types},
+    }
+    return {rule: pattern for rule, pattern in patterns.items() if is_needed(rule, kinds)}
 
 
 def _call_pattern(trigger: Trigger, role_arn: str) -> dict[str, Any]:

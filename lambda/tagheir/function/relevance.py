@@ -16,7 +16,7 @@ def bears_on(policy: Policy, work: Item) -> bool:
         return False
     if work.scope.is_of_resources:
         return work.scope.owner in policy.kinds_that_matter
-    return OWNER_TYPES[work.scope.owner].by_default or work.scope.owner in policy.inherit_from
+    return OWNER_TYPES[work.scope.owner].by_default or work.scope.owner in policy.owners_to_read
 
 
 def _may_matter(policy: Policy, key: str, value: str) -> bool:

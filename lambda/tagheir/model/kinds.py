@@ -17,6 +17,10 @@ LOAD_BALANCER = "load-balancer"
 IMAGE = "image"
 NAT_GATEWAY = "nat-gateway"
 ENDPOINT = "vpc-endpoint"
+TASK = "ecs-task"
+DB_CLUSTER = "db-cluster"
+DB_INSTANCE = "db-instance"
+LOG_GROUP = "log-group"
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,8 @@ class TagLimits:
     value_length: int = 256
     # If set, a tag may hold only letters, digits, inner spaces and these characters.
     punctuation: str | None = None
+    # With `punctuation`: what neither a key nor a value may start with, in any case.
+    reserved: tuple[str, ...] = ("aws:",)
 
 
 @dataclass(frozen=True)
@@ -47,6 +53,7 @@ class Kind:
     # The kinds that it can be attached to or made from.
     parents: tuple[str, ...] = ()
     # The kinds that a version 2 policy goes on to look among, if it has none of those parents.
+    # An opt-in kind counts in either version, and only if the policy lists it.
     further_parents: tuple[str, ...] = ()
     # Having no parent is normal for it. Otherwise that means that it has lost one.
     parent_is_optional: bool = False
@@ -58,6 +65,14 @@ class Kind:
     # A sweep reads it together with its instance, so that the two can share a write.
     read_with_instance: bool = False
     limits: TagLimits = TagLimits()
+    # How many can be read and written while they are fresh, at half of their service's rate.
+    round_size: int = 1000
+    # No call finds it by a child, and listing all of them takes many.
+    is_slow_to_list: bool = False
+    # It takes what its children agree on, so a change to one of them concerns it too.
+    inherits_from_children: bool = False
+    # Its owners are only suggested by its name, so a write needs fresh proof that they exist.
+    has_guessed_owners: bool = False
 
     @property
     def needs_parent(self) -> bool:
@@ -65,16 +80,26 @@ class Kind:
 
 
 _HEX = "[0-9a-f]{8,32}"
+_PLAIN = "_.:/=+-@"
+_DB_NAME = "[a-z][a-z0-9-]{0,62}"
+_DB_LIMITS = TagLimits(punctuation=_PLAIN, reserved=("aws:", "rds:"))
 
 KINDS = {
     INSTANCE: Kind(10, "instance/", f"i-{_HEX}"),
-    VOLUME: Kind(20, "volume/", f"vol-{_HEX}", parents=(INSTANCE,), read_with_instance=True),
+    VOLUME: Kind(
+        20,
+        "volume/",
+        f"vol-{_HEX}",
+        parents=(INSTANCE,),
+        further_parents=(TASK,),
+        read_with_instance=True,
+    ),
     INTERFACE: Kind(
         30,
         "network-interface/",
         f"eni-{_HEX}",
         parents=(INSTANCE, LOAD_BALANCER),
-        further_parents=(NAT_GATEWAY, ENDPOINT),
+        further_parents=(NAT_GATEWAY, ENDPOINT, TASK),
         read_with_instance=True,
     ),
     SNAPSHOT: Kind(
@@ -99,13 +124,62 @@ KINDS = {
         r"[\w-]{1,64}|(?:app|net|gwy)/[\w-]{1,64}/\w{1,64}",
         service="elasticloadbalancing",
         # ELB's guides allow one character fewer than its API model does. The lower limit is safe.
-        limits=TagLimits(key_length=127, value_length=255, punctuation="_.:/=+-@"),
+        limits=TagLimits(key_length=127, value_length=255, punctuation=_PLAIN),
     ),
     IMAGE: Kind(
         80, "image/", f"ami-{_HEX}", account_in_arn=False, parents=(INSTANCE,), lists_children=True
     ),
     NAT_GATEWAY: Kind(90, "natgateway/", f"nat-{_HEX}", lists_children=True),
     ENDPOINT: Kind(100, "vpc-endpoint/", f"vpce-{_HEX}", lists_children=True),
+    # ECS cannot tag a task whose ARN is of the old form, without its cluster.
+    TASK: Kind(
+        110,
+        "task/",
+        r"[\w-]{1,255}/[0-9a-f-]{32,36}",
+        service="ecs",
+        is_opt_in=True,
+        lists_children=True,
+        limits=TagLimits(punctuation=_PLAIN),
+        round_size=25,
+        is_slow_to_list=True,
+    ),
+    DB_CLUSTER: Kind(
+        120,
+        "cluster:",
+        _DB_NAME,
+        service="rds",
+        is_opt_in=True,
+        lists_children=True,
+        limits=_DB_LIMITS,
+        round_size=12,
+        inherits_from_children=True,
+    ),
+    DB_INSTANCE: Kind(
+        130,
+        "db:",
+        _DB_NAME,
+        service="rds",
+        is_opt_in=True,
+        parents=(DB_CLUSTER, DB_INSTANCE),
+        parent_is_optional=True,
+        is_younger_than_parent=True,
+        lists_children=True,
+        limits=_DB_LIMITS,
+        round_size=12,
+    ),
+    # A name may also hold `#`, which the tag calls do not accept.
+    LOG_GROUP: Kind(
+        140,
+        "log-group:",
+        r"[\w./-]{1,512}",
+        service="logs",
+        is_opt_in=True,
+        parents=(DB_CLUSTER, DB_INSTANCE),
+        parent_is_optional=True,
+        limits=TagLimits(value_length=255, punctuation=_PLAIN),
+        round_size=6,
+        has_guessed_owners=True,
+    ),
 }
 
 
@@ -135,6 +209,12 @@ class Links(tuple[Link, ...]):
         """Whether a resource of this kind that lacks its first parent may have another."""
         return any(Link(kind, parent) in self for parent in KINDS[kind].further_parents)
 
+    def reaching(self, kinds: Iterable[str]) -> "Links":
+        """These links, and the further ones to any opt-in kinds among those."""
+        opted_in = {kind for kind in kinds if KINDS[kind].is_opt_in}
+        more = (link for link in _FURTHER_LINKS if link.parent in opted_in and link not in self)
+        return Links([*self, *more])
+
     def with_ancestors(self, kinds: Iterable[str]) -> set[str]:
         """These kinds, and all that they can inherit from, however indirectly."""
         found = set(kinds)
@@ -145,7 +225,10 @@ class Links(tuple[Link, ...]):
 
 FIRST_LINKS = Links(Link(kind, up) for kind in in_order() for up in KINDS[kind].parents)
 _FURTHER_LINKS = [Link(kind, up) for kind in in_order() for up in KINDS[kind].further_parents]
-EVERY_LINK = Links([*FIRST_LINKS, *_FURTHER_LINKS])
+VERSION_2_LINKS = Links(
+    [*FIRST_LINKS, *(link for link in _FURTHER_LINKS if not KINDS[link.parent].is_opt_in)]
+)
+EVERY_LINK = VERSION_2_LINKS.reaching(KINDS)
 
 
 def parents_first(kinds: Iterable[str]) -> list[str]:

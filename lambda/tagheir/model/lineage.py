@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
-from tagheir.model.kinds import Links
+from tagheir.model.kinds import Link, Links
 from tagheir.model.resource import Resource, Tags
 
 
@@ -85,6 +85,8 @@ class Owner:
     title: str = ""
     # A parent's tags that may fill a missing key but replace nothing, each with what is unknown.
     unsettled: Mapping[str, Gap] = field(default_factory=dict)
+    # For one whose name can be used again.
+    created_at: float | None = None
 
     @property
     def label(self) -> str:
@@ -107,10 +109,17 @@ class Lineage:
 
     def following(self, links: Links) -> "Lineage":
         """The lineage without the further parents that these links do not lead to."""
-        if self.is_further and not links.goes_further(self.resource.kind):
+        if self.is_further and not self._is_linked_by(links):
             return Lineage(self.resource, self.missing_parent, self.owners, self.parent_remembered)
         parent = self.parent.following(links) if isinstance(self.parent, Lineage) else self.parent
         return self if parent is self.parent else replace(self, parent=parent)
+
+    def _is_linked_by(self, links: Links) -> bool:
+        kind = self.resource.kind
+        if isinstance(self.parent, Lineage):
+            return Link(kind, self.parent.resource.kind) in links
+        listers = self.resource.listed_by
+        return links.goes_further(kind) and all(Link(kind, up) in links for up in listers)
 
     @property
     def has_remembered_parent(self) -> bool:

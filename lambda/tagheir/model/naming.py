@@ -19,6 +19,8 @@ PVC_NAMESPACE_TAG = "kubernetes.io/created-for/pvc/namespace"
 
 EKS_CLUSTER_TAGS = ("eks:cluster-name", "eks:eks-cluster-name", "aws:eks:cluster-name")
 _CLUSTER_PREFIX = "kubernetes.io/cluster/"
+# Set on a log group whose name is that of a cluster's.
+EKS_CLUSTER_ATTRIBUTE = "eks-cluster"
 
 
 def first_tag(*keys: str) -> Callable[[Resource], str | None]:
@@ -45,7 +47,7 @@ _stated_cluster_name = first_tag(
 
 
 def cluster_name(resource: Resource) -> str | None:
-    if name := _stated_cluster_name(resource):
+    if name := resource.attributes.get(EKS_CLUSTER_ATTRIBUTE) or _stated_cluster_name(resource):
         return name
     # The value `shared` means that the cluster uses the resource and does not own it. An instance
     # with that value is still one of the cluster's nodes.

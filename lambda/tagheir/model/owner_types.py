@@ -22,6 +22,11 @@ NETWORK = "network"
 ACCOUNT = "account"
 NAMESPACE = "namespace"
 VOLUME_CLAIM = "volume-claim"
+SERVICE = "ecs-service"
+DEFINITION = "task-definition"
+ECS_CLUSTER = "ecs-cluster"
+FUNCTION = "function"
+DB_MEMBERS = "db-members"
 
 
 @dataclass(frozen=True)
@@ -50,11 +55,13 @@ class OwnerType:
     is_cluster: bool = False
     # Where a resource has such an owner of its own, those of its parents do not count.
     nearest_only: bool = False
-    # Off for one that only variables read, and that `inherit.from` therefore cannot list.
-    offers_tags: bool = True
+    # Off for one that `inherit.from` cannot list, as with one that only variables read.
+    can_be_listed: bool = True
     # It lives in a cluster. Its reader gets the cluster's name as each resource's `cluster`
     # attribute, because a persistent volume may know its cluster only through its node.
     in_cluster: bool = False
+    # `parent` in `inherit.from` stands for it, and it is read only for the opt-in kinds it owns.
+    counts_as_parent: bool = False
 
     def name_for(self, resource: Resource) -> str | None:
         return self.named_by(resource) if resource.kind in self.owns else None
@@ -69,7 +76,24 @@ def _of_instances(rank: int, tag: str, **more: Any) -> OwnerType:
     return OwnerType(rank, {kinds.INSTANCE}, naming.first_tag(tag), tag, by_default=True, **more)
 
 
+def _of_opt_in_kinds(rank: int, attribute: str, *owns: str) -> OwnerType:
+    """Each of those kinds names it in an attribute, and may narrow its listing by that."""
+    return OwnerType(
+        rank,
+        owns,
+        lambda resource: resource.attributes.get(attribute),
+        scope_tag=attribute,
+        can_be_listed=False,
+        counts_as_parent=True,
+    )
+
+
 OWNER_TYPES = {
+    SERVICE: _of_opt_in_kinds(1, SERVICE, kinds.TASK),
+    DEFINITION: _of_opt_in_kinds(2, DEFINITION, kinds.TASK),
+    ECS_CLUSTER: _of_opt_in_kinds(3, ECS_CLUSTER, kinds.TASK, kinds.LOG_GROUP),
+    FUNCTION: _of_opt_in_kinds(4, FUNCTION, kinds.LOG_GROUP),
+    DB_MEMBERS: _of_opt_in_kinds(5, DB_MEMBERS, kinds.DB_CLUSTER),
     KARPENTER: OwnerType(
         10,
         {kinds.INSTANCE},
@@ -100,17 +124,22 @@ OWNER_TYPES = {
         nearest_only=True,
     ),
     NAMESPACE: OwnerType(
-        90, kinds.KINDS, naming.namespace_name, offers_tags=False, in_cluster=True
+        90, kinds.KINDS, naming.namespace_name, can_be_listed=False, in_cluster=True
     ),
     VOLUME_CLAIM: OwnerType(
-        91, kinds.KINDS, naming.volume_claim_name, offers_tags=False, in_cluster=True
+        91, kinds.KINDS, naming.volume_claim_name, can_be_listed=False, in_cluster=True
     ),
 }
 
 _BY_RANK = sorted(OWNER_TYPES, key=lambda name: OWNER_TYPES[name].rank)
 # What `inherit.from` may list, and what it lists if it is left out.
-EVERY_SOURCE = (PARENT, *(name for name in _BY_RANK if OWNER_TYPES[name].offers_tags))
+EVERY_SOURCE = (PARENT, *(name for name in _BY_RANK if OWNER_TYPES[name].can_be_listed))
 DEFAULT_SOURCES = (PARENT, *(name for name in _BY_RANK if OWNER_TYPES[name].by_default))
+LIKE_PARENTS = tuple(name for name in _BY_RANK if OWNER_TYPES[name].counts_as_parent)
+
+
+def like_parents_of(resource_kinds: Collection[str]) -> list[str]:
+    return [name for name in LIKE_PARENTS if set(OWNER_TYPES[name].owns) & set(resource_kinds)]
 
 
 def in_order(owner_types: Collection[object] = OWNER_TYPES) -> list[str]:

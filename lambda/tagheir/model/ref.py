@@ -46,7 +46,8 @@ class Ref(NamedTuple):
         An id that passes holds no character that an EC2 filter would take for a wildcard. An ARN
         may be of any account and Region: see `Arn.is_in`.
         """
-        if (ref := cls._of_id(text)) or (arn := Arn.parse(text)) is None:
+        # The console shows a log group's ARN with this ending.
+        if (ref := cls._of_id(text.removesuffix(":*"))) or (arn := Arn.parse(text)) is None:
             return ref
         ref = cls._of_id(arn.resource) or cls._of_id(arn.resource.partition("/")[2])
         return ref if ref and ref._service_and_path == (arn.service, arn.resource) else None

@@ -46,6 +46,8 @@ class Resource:
     # For a kind whose name can be used again: an id that cannot, and when it was created.
     lasting_id: str | None = None
     created_at: float | None = None
+    # Its tags come from a listing that lags behind edits, so it is read again before a write.
+    tags_may_lag: bool = False
 
     @property
     def ref(self) -> Ref:

@@ -32,10 +32,14 @@ class Scope:
         """The topmost resource of the lineage that puts it in this scope, if any does."""
         chain = list(lineage.upwards())
         if self.is_of_resources:
-            return next((up for up in chain[::-1] if up.resource.id in self.name_set), None)
+            return next((up for up in chain[::-1] if self._names(up.resource)), None)
         owner_type = OWNER_TYPES[self.owner]
         names = [name for name in owner_type.names_in(lineage) if name in self.name_set]
         return next((up for up in chain[::-1] if owner_type.name_for(up.resource) in names), None)
+
+    def _names(self, resource: Resource) -> bool:
+        children = resource.children if kinds.KINDS[resource.kind].inherits_from_children else ()
+        return not self.name_set.isdisjoint((resource.id, *(child.id for child in children)))
 
 
 @dataclass(frozen=True)

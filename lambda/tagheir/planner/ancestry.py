@@ -4,7 +4,13 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from tagheir.model import Absence, Gap, Lineage, Origin, Owner, Resource, kinds, naming
-from tagheir.model.owner_types import DEFAULT_SOURCES, OWNER_TYPES, PARENT, nearest_cluster
+from tagheir.model.owner_types import (
+    DEFAULT_SOURCES,
+    LIKE_PARENTS,
+    OWNER_TYPES,
+    PARENT,
+    nearest_cluster,
+)
 from tagheir.planner.stand_ins import StandIn
 from tagheir.policy import Policy
 from tagheir.tags import conventions, marker
@@ -55,6 +61,10 @@ class Ancestry:
         # A template's tags for this kind of resource come first, and its own tags last.
         order = [*(up.resource.kind for up in self.line), None]
         return [self._offer(owner) for kind in order for owner in found if owner.only_for == kind]
+
+    def owners_like_parents(self) -> list[Owner]:
+        found = (o for up in self.line for o in up.owners if OWNER_TYPES[o.type].counts_as_parent)
+        return sorted(found, key=lambda owner: OWNER_TYPES[owner.type].rank)
 
     def gap_for(self, owner_type: str) -> Gap | None:
         """What might hide a further owner of this type."""
@@ -119,6 +129,8 @@ def lost_owner(resource: Resource, inherit_from: Iterable[str] = ()) -> Origin |
         return Origin.GROUP
     if Origin.OWNER not in origins:
         return None
-    rows = (OWNER_TYPES[name] for name in {*DEFAULT_SOURCES, *inherit_from} - {PARENT})
+    rows = (
+        OWNER_TYPES[name] for name in {*DEFAULT_SOURCES, *LIKE_PARENTS, *inherit_from} - {PARENT}
+    )
     has_owner = any(row.name_for(resource) for row in rows if row.origin is Origin.OWNER)
     return None if has_owner else Origin.OWNER

@@ -81,6 +81,7 @@ class Planner:
                 yield from (
                     parents.as_owner(up, self.policy, self.plan) for up in ancestry.line[1:]
                 )
+                yield from ancestry.owners_like_parents()
             else:
                 yield from ancestry.owners(owner_type)
             if gap := ancestry.gap_for(owner_type):

@@ -122,12 +122,15 @@ class Policy:
         """The owners that offer tags, and those that only a rule or a template asks about."""
         needed = {*self.inherit_from, *(variable_for(v)[0].needs_owner for v in self.variables)}
         needed.add(owner_types.ASG if self.honours_unpropagated else None)
+        if owner_types.PARENT in self.inherit_from:
+            needed.update(owner_types.like_parents_of(self.kinds_that_matter))
         return tuple(owner_types.in_order(needed))
 
-    @property
+    @cached_property
     def parent_links(self) -> kinds.Links:
         """Version 1 keeps the links that it was released with, or it would write new tags."""
-        return kinds.FIRST_LINKS if self.version == 1 else kinds.EVERY_LINK
+        links = kinds.FIRST_LINKS if self.version == 1 else kinds.VERSION_2_LINKS
+        return links.reaching(self.resources)
 
     @cached_property
     def kinds_that_matter(self) -> set[str]:

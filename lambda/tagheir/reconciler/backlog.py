@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from tagheir.model import Lineage, Ref
+from tagheir.model.kinds import KINDS
 from tagheir.model.owner_types import OWNER_TYPES
 from tagheir.planner import Plan
 
 # As many writes as can be made without waiting for the rate limit, and so while they are fresh.
 GROUPS_PER_ROUND = 25
-_RESOURCES_PER_ROUND = 1000
 _HASH_LENGTH = 5
 MAX_STALLS = 5
 _STALL = "!"
@@ -45,13 +45,15 @@ class Backlog:
         for name, refs in self.groups.items():
             waiting[name[:_HASH_LENGTH]] += len(refs)
         names = sorted(self.groups, key=lambda name: (-waiting[name[:_HASH_LENGTH]], name))
-        taken, room = Backlog(), _RESOURCES_PER_ROUND
+        # The share of a round that is still free.
+        taken, room = Backlog(), 1.0
         for name in names[:GROUPS_PER_ROUND]:
             refs = self.groups[name]
-            if taken and len(refs) > room:
+            size = min(KINDS[ref.kind].round_size for ref in refs)
+            if taken and len(refs) > round(room * size):
                 break
-            taken.groups[name], self.groups[name] = refs[:room], refs[room:]
-            room -= len(taken.groups[name])
+            taken.groups[name], self.groups[name] = refs[:size], refs[size:]
+            room -= len(taken.groups[name]) / size
         self.groups = {name: refs for name, refs in self.groups.items() if refs}
         return taken
 

@@ -98,14 +98,16 @@ class Reconciler:
     def _attempt(
         self, planned: Round, lineages: Sequence[Lineage], cache: OwnerCache
     ) -> tuple[list[Plan], list[Lineage], list[Lineage]]:
-        """The plans, those whose owners were not reached, and those that need fresher knowledge."""
+        """The plans, those that must be read again, and those that need fresher owners."""
         plans, late, outdated = [], [], []
         for lineage in with_owners(cache, lineages, self.policy.owners_to_read):
             if any(o.gap is OUT_OF_TIME for up in lineage.upwards() for o in up.owners):
                 late.append(lineage)
                 continue
             plan = self._plan_one(lineage, planned)
-            if lineage.is_fresh or not self._needs_fresh_owners(plan):
+            if lineage.resource.tags_may_lag and plan.writes and self.policy.mode is Mode.APPLY:
+                late.append(lineage)
+            elif lineage.is_fresh or not self._needs_fresh_owners(plan):
                 plans.append(plan)
             else:
                 outdated.append(lineage)
@@ -115,11 +117,13 @@ class Reconciler:
         """Old knowledge is enough to fill a key, because the next look corrects a wrong value.
 
         It is not enough where there will be no correction: without the marker, or where an edit of
-        an owner's tags can make a rule skip the resource.
+        an owner's tags can make a rule skip the resource, or where the owner may not exist.
         """
         if plan.wants_rewrite:
             return True
         is_final = not self.policy.track or self.policy.skips_by_owners_tags
+        if self.policy.mode is Mode.APPLY:
+            is_final |= kinds.KINDS[plan.resource.kind].has_guessed_owners
         return plan.writes and (is_final or not plan.changes)
 
     def _plan_one(self, lineage: Lineage, planned: Round) -> Plan:

@@ -46,12 +46,14 @@ def text_refusal(key: str, value: str, limits: TagLimits) -> str | None:
 
 
 def _character_refusal(kind: str, key: str, value: str) -> str | None:
-    if (punctuation := KINDS[kind].limits.punctuation) is None:
+    limits = KINDS[kind].limits
+    if (punctuation := limits.punctuation) is None:
         return None
-    subject = f"a {kind.replace('-', ' ')}'s tags"
+    subject = f"{'an' if kind[0] in 'aeiou' else 'a'} {kind.replace('-', ' ')}'s tags"
     for text in (key, value):
-        if text != text.strip() or text.lower().startswith("aws:"):
-            return f"{subject} may not start with aws:, or start or end with a space"
+        if text != text.strip() or text.lower().startswith(limits.reserved):
+            reserved = " or ".join(limits.reserved)
+            return f"{subject} may not start with {reserved}, or start or end with a space"
         for character in text:
             if unicodedata.category(character)[0] not in "LNZ" and character not in punctuation:
                 return f"{subject} may not hold {character!r}"

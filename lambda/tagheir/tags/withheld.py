@@ -19,14 +19,17 @@ class Withheld:
     reason: str
     # Each is KEY for any value, or KEY=VALUE. Either may hold `*`.
     tags: tuple[str, ...]
-    # Set for a key that is in ordinary use, and acts only on this kind of resource.
-    only_on: str | None = None
+    # Set for a key that is in ordinary use, and acts only on these kinds of resource.
+    only_on: tuple[str, ...] = ()
 
 
-def _granting(power: str, tags: str, only_on: str | None = None) -> Withheld:
+def _granting(power: str, tags: str, *only_on: str) -> Withheld:
     reason = f"one of AWS's managed policies lets a service {power} whatever has this tag"
     return Withheld(reason, tuple(tag.strip() for tag in tags.split(",")), only_on)
 
+
+_DATABASES = (kinds.DB_CLUSTER, kinds.DB_INSTANCE)
+_BEYOND_EC2 = (kinds.TASK, *_DATABASES, kinds.LOG_GROUP)
 
 WITHHELD = (
     Withheld(
@@ -89,15 +92,30 @@ WITHHELD = (
         aws-glue-service-resource, aws.cloudfront.vpcorigin=enabled,
         created-for-service=MediaConnect, managedByFIS=true, refactor-spaces:environment-id""",
     ),
-    _granting("delete", "eks", only_on=kinds.SECURITY_GROUP),
-    _granting("delete", "ClusterArn", only_on=kinds.ENDPOINT),
+    _granting("delete", "eks", kinds.SECURITY_GROUP),
+    _granting("delete", "ClusterArn", kinds.ENDPOINT),
+    _granting("delete", "AmazonDataZoneEnvironment", kinds.LOG_GROUP),
+    _granting("change", "a2c-generated, application-transformation", *_BEYOND_EC2),
+    Withheld("Instance Scheduler keeps its own state in it", ("IS-*",), _DATABASES),
+    Withheld("DevOps Guru analyses, and charges for, what has it", ("devops-guru-*",), _BEYOND_EC2),
+    Withheld(
+        "it is AWS's own note about the owner",
+        (
+            "application-autoscaling:resourceId",
+            "ecs:service:stackId",
+            "ecs:serviceArnMigratedAt",
+            "ecs:taskDefinition:createdFrom",
+            "lambda-console:blueprint",
+            "lambda:createdBy",
+        ),
+    ),
 )
 
 
 def why_withheld(kind: str, key: str, value: str) -> str | None:
     """What would act on this tag if a resource of this kind inherited it."""
     for row, value_glob in _rows_for(key):
-        if row.only_on in (None, kind) and fnmatchcase(value.lower(), value_glob):
+        if kind in (row.only_on or (kind,)) and fnmatchcase(value.lower(), value_glob):
             return row.reason
     return None
 

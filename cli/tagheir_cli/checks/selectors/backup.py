@@ -14,7 +14,12 @@ from tagheir_cli.checks.selectors.selector import Selector, has_any
 if TYPE_CHECKING:
     from types_boto3_backup import type_defs as replies
 
-_OPT_IN_NAMES = {kinds.INSTANCE: "EC2", kinds.VOLUME: "EBS"}
+_OPT_IN_NAMES = {
+    kinds.INSTANCE: "EC2",
+    kinds.VOLUME: "EBS",
+    kinds.DB_INSTANCE: "RDS",
+    kinds.DB_CLUSTER: "Aurora",
+}
 _KEY_PREFIX = "aws:ResourceTag/"
 
 
@@ -62,6 +67,9 @@ def _selector(
 
     def selects(lineage: Lineage, tags: Tags) -> bool:
         resource = lineage.resource
+        if "db-cluster" in resource.attributes:
+            # A member is backed up only as part of its cluster.
+            return False
         # Naming a type of resource overrides the Region's opt-in. Tags, and a bare `*`, do not.
         is_named = _is_among(resource, (arn for arn in arns if arn != "*"))
         is_swept_up = "*" in arns or has_any(tags, any_of) or not (arns or any_of)
@@ -80,7 +88,7 @@ def _selector(
 
 
 def _is_among(resource: Resource, patterns: Iterable[str]) -> bool:
-    own = f"ec2:{resource.region}:{resource.account}:{resource.kind}/{resource.id}"
+    own = resource.ref.arn("", resource.region, resource.account).split(":", 2)[2]
     # The partition is always the account's own, so it is left out of the comparison.
     return any(_is_like(f"arn::{own}", re.sub(r"^arn:[^:]*:", "arn::", text)) for text in patterns)
 

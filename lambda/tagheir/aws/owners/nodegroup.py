@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from tagheir.aws.calls import Bucket, Call
+from tagheir.aws.calls import GET_RESOURCES, Call
 from tagheir.aws.gateway import Aws, tags_from
 from tagheir.aws.owners.cache import OwnerCache
 from tagheir.model import Arn, Gap, Owner, Resource, Tags, naming
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from types_boto3_resourcegroupstaggingapi.type_defs import ResourceTagMappingTypeDef
 
 DESCRIBE_NODEGROUP = Call("eks", "DescribeNodegroup", resource="nodegroup/*")
-GET_RESOURCES = Call("resourcegroupstaggingapi", "GetResources", bucket=Bucket("tagging", 15, 15))
 
 # EKS describes one node group at a time. For more than this, the tagging API is worth a try.
 _FEW = 20

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, Self
 
 from tagheir.aws import calls
 from tagheir.aws.calls import Call
@@ -59,6 +59,22 @@ class KindApi(Protocol):
 
 def tag_list(tags: Tags) -> list[dict[str, str]]:
     return [{"Key": key, "Value": value} for key, value in sorted(tags.items())]
+
+
+class OneAtATime:
+    """What the `KindApi`s share whose service tags one resource a call. Each is its own tagger."""
+
+    ids_per_call = 1
+
+    @property
+    def tagger(self) -> Self:
+        return self
+
+    def children_of(self, aws: Aws, parents: Sequence[Resource], deep: bool) -> list[Resource]:
+        return []
+
+    def with_children_among(self, aws: Aws, ids: Sequence[str]) -> list[Resource] | None:
+        return None
 
 
 class Ec2Tagger:

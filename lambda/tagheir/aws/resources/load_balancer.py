@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from tagheir.aws.calls import Bucket, Call, Target
 from tagheir.aws.existing import read_existing
 from tagheir.aws.gateway import Aws, chunks, tags_from
-from tagheir.aws.resources.base import Filter, Page, latest, network_of, tag_list
+from tagheir.aws.resources.base import Filter, OneAtATime, Page, latest, network_of, tag_list
 from tagheir.model import Arn, Resource, Tags, kinds
 
 if TYPE_CHECKING:
@@ -82,15 +82,8 @@ def _id_for(handle: Handle) -> str:
     return arn.resource if (arn := Arn.parse(handle)) else _PREFIX + handle
 
 
-class LoadBalancers:
-    """The `KindApi` and the `Tagger` of both generations."""
-
-    # Both APIs take a list, and refuse one of more than one.
-    ids_per_call = 1
-
-    @property
-    def tagger(self) -> LoadBalancers:
-        return self
+class LoadBalancers(OneAtATime):
+    """Both generations. Their APIs take a list to tag, and refuse one of more than one."""
 
     def by_id(self, aws: Aws, ids: Sequence[str]) -> list[Resource]:
         generations = dict.fromkeys(name.count("/") == 1 for name in ids)
@@ -98,12 +91,6 @@ class LoadBalancers:
 
     def page(self, aws: Aws, token: str | None, where: Filter | None = None) -> Page:
         return Page([*_read(aws, True, None), *_read(aws, False, None)], None)
-
-    def children_of(self, aws: Aws, parents: Sequence[Resource], deep: bool) -> list[Resource]:
-        return []
-
-    def with_children_among(self, aws: Aws, ids: Sequence[str]) -> None:
-        return None
 
     def put(self, aws: Aws, resources: Sequence[Resource], tags: Tags) -> None:
         (balancer,) = resources

@@ -30,10 +30,11 @@ def _volume(item: VolumeTypeDef, account: str, region: str) -> Resource:
     # EC2's order is not stable, and a Multi-Attach volume must not change owner with it.
     current.sort(key=lambda a: (latest(a.get("AttachTime")) or 0, a["InstanceId"]))
     first = current[0] if current else {}
+    tags = tags_from(item.get("Tags"))
     return Resource(
         id=item["VolumeId"],
         kind=kinds.VOLUME,
-        tags=tags_from(item.get("Tags")),
+        tags=tags,
         account=item.get("OwnerId") or account,
         region=region,
         parent=Ref(kinds.INSTANCE, first["InstanceId"]) if first else None,
@@ -42,6 +43,7 @@ def _volume(item: VolumeTypeDef, account: str, region: str) -> Resource:
         attributes=present(
             {"zone": item.get("AvailabilityZone"), "volume.device": first.get("Device")}
         ),
+        listed_by=(kinds.TASK,) if "AmazonECSCreated" in tags else (),
         size_gib=item.get("Size") or 0,
         came_with_launch=bool(first) and _came_with_launch(item, first),
         ended=item.get("State") in ("deleting", "deleted"),

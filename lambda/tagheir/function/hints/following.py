@@ -23,6 +23,8 @@ from tagheir.reconciler import STALLED, Backlog, Round, Task
 _HINTS_PER_PAGE = 500
 # After this long, what is left goes back on the queue, behind the events that came meanwhile.
 _MAX_SECONDS = 60
+# Opt-in kinds take a call each, and a flood of them must not keep launches waiting.
+_SLOW_SECONDS = 20
 # For this long after its launch, a resource is expected to have none of our tags.
 _NEW_SECONDS = 3600
 _NO_GROUP_YET = Wait("it does not carry its group's name yet", FEW_ATTEMPTS)
@@ -30,7 +32,10 @@ _NO_GROUP_YET = Wait("it does not carry its group's name yet", FEW_ATTEMPTS)
 
 def follow_hints(invocation: Invocation, hints: Sequence[Hint]) -> set[str]:
     """Returns the ids whose messages have to be delivered again."""
-    return _Following(invocation, hints).run()
+    slow = [hint for hint in hints if kinds.KINDS[hint.resource.kind].is_opt_in]
+    quick = [hint for hint in hints if not kinds.KINDS[hint.resource.kind].is_opt_in]
+    failed = _Following(invocation, quick).run(_MAX_SECONDS)
+    return failed | _Following(invocation, slow).run(_SLOW_SECONDS) if slow else failed
 
 
 class _Following(Task):
@@ -48,7 +53,13 @@ class _Following(Task):
         by_service = defaultdict(list)
         for hint in self._hints.values():
             by_service[kinds.KINDS[hint.resource.kind].service].append(hint)
-        self._pages = [p for some in by_service.values() for p in chunks(some, _HINTS_PER_PAGE)]
+        self._pages = [
+            page
+            for some in by_service.values()
+            for page in chunks(
+                some, min(_HINTS_PER_PAGE, kinds.KINDS[some[0].resource.kind].round_size)
+            )
+        ]
         # Maps a child's id to the id of the image, NAT gateway or endpoint that lists it.
         self._listed_by: dict[str, str] = {}
         self._backlog = Backlog()
@@ -57,8 +68,8 @@ class _Following(Task):
         self._timed: set[str] = set()
         self._has_written = False
 
-    def run(self) -> set[str]:
-        self.drain(lambda: self._invocation.deadline.has_used(_MAX_SECONDS))
+    def run(self, seconds: float) -> set[str]:
+        self.drain(lambda: self._invocation.deadline.has_used(seconds))
         unfinished = (*self._pages, *(self._put_off[ref] for ref in self.backlog.refs))
         names = {hint.resource.id for hints in unfinished for hint in hints}
         self._retries.send(names, self._has_written)

@@ -24,6 +24,10 @@ NOBODY = "tagheir-check"
 _ASKING_FOR_NOTHING: dict[str, dict[str, Any]] = {
     "DescribeAutoScalingGroups": {"AutoScalingGroupNames": [NOBODY]},
     "DescribeCluster": {"name": NOBODY},
+    "DescribeClusters": {"clusters": [NOBODY]},
+    "DescribeServices": {"cluster": NOBODY, "services": [NOBODY]},
+    "DescribeTasks": {"cluster": NOBODY, "tasks": [NOBODY]},
+    "ListTasks": {"cluster": NOBODY},
     "DescribeLaunchTemplates": {"LaunchTemplateIds": ["lt-00000000000000000"]},
     "DescribeLaunchTemplateVersions": {"LaunchTemplateName": NOBODY, "Versions": ["1"]},
     "DescribeNodegroup": {"clusterName": NOBODY, "nodegroupName": NOBODY},

@@ -1,0 +1,63 @@
+"""What a database cluster's members agree on.
+
+a member's tag                       does it count?
+-----------------------------------  ------------------------------------------------------
+one that tagheir wrote               no, or the cluster and its members would feed each other
+Name, or a withheld one              no: an autoscaled reader has only such a tag
+a key that the cluster has itself    no: the cluster's own value goes down, and never up
+any other                            if every member that has such tags has this one
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tagheir.aws import databases
+from tagheir.aws.gateway import Aws
+from tagheir.aws.owners.cache import OwnerCache
+from tagheir.aws.owners.reading import in_batches
+from tagheir.aws.resources import db_instance
+from tagheir.model import Absence, Gap, Owner, Resource, Tags
+from tagheir.model.kinds import DB_CLUSTER
+from tagheir.model.owner_types import DB_MEMBERS
+from tagheir.tags import marker
+from tagheir.tags.protected import is_protected
+from tagheir.tags.withheld import why_withheld
+
+DESCRIBE = databases.DESCRIBE_INSTANCES
+
+# The member that had them may have been deleted, so what was inherited from it stays.
+_NONE_TAGGED = Gap(Absence.GONE, "no member has tags of its own")
+
+
+def read(cache: OwnerCache, clusters: Sequence[Resource]) -> dict[str, list[Owner]]:
+    names = [cluster.attributes[DB_MEMBERS] for cluster in clusters]
+    agreed, owners = in_batches(cache, DB_MEMBERS, names, 100, _agreements), {}
+    for cluster, name in zip(clusters, names, strict=True):
+        own = _own_tags(cluster)
+        tags = {key: value for key, value in agreed[name].tags.items() if key not in own}
+        owners[cluster.id] = [replace(agreed[name], tags=tags)]
+    return owners
+
+
+def _own_tags(resource: Resource) -> Tags:
+    return marker.others(resource.tags, marker.written_by_us(resource.tags))
+
+
+def _agreements(aws: Aws, names: list[str]) -> dict[str, Owner]:
+    by_cluster = defaultdict(list)
+    for member in db_instance.API.where(aws, "db-cluster-id", names):
+        tags = {
+            (key, value)
+            for key, value in _own_tags(member).items()
+            if key not in ("Name", marker.MARKER_KEY)
+            and not (is_protected(key) or why_withheld(DB_CLUSTER, key, value))
+        }
+        if tags and not member.ended:
+            by_cluster[member.attributes.get("db-cluster")].append(tags)
+    return {
+        name: Owner(DB_MEMBERS, name, dict(sorted(set.intersection(*by_cluster[name]))))
+        if by_cluster[name]
+        else Owner(DB_MEMBERS, name, gap=_NONE_TAGGED)
+        for name in names
+    }

@@ -1,0 +1,144 @@
+"""ECS tasks, on Fargate or on EC2."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, MutableMapping, Sequence
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from cachetools import LRUCache
+
+from tagheir.aws.calls import Bucket, Call, Target
+from tagheir.aws.errors import AwsError, Fault
+from tagheir.aws.gateway import Aws, chunks
+from tagheir.aws.resources.base import Filter, OneAtATime, Page, latest, present
+from tagheir.model import Ref, Resource, Tags, kinds
+from tagheir.model.owner_types import DEFINITION, ECS_CLUSTER, SERVICE
+
+_TASK_READS, _WRITES = Bucket("ecs tasks", 20, 20), Bucket("ecs tags", 20, 10)
+
+LIST_CLUSTERS = Call("ecs", "ListClusters", bucket=Bucket("ecs clusters", 20, 20))
+LIST = Call("ecs", "ListTasks", bucket=_TASK_READS)
+DESCRIBE = Call("ecs", "DescribeTasks", bucket=_TASK_READS)
+TAG = Call("ecs", "TagResource", Target.ADD_TAGS, _WRITES)
+UNTAG = Call("ecs", "UntagResource", Target.REMOVE_TAGS, _WRITES)
+
+_PER_CALL = 100
+# A page ends at either, so that it is quick to read and its ids fit in a sweep's message.
+_PAGE_TASKS, _PAGE_LISTINGS = 300, 20
+_CHILD_FIELDS = {"networkInterfaceId": kinds.INTERFACE, "volumeId": kinds.VOLUME}
+# No call finds a task by its interface or its volume, and those never move to another task.
+_task_of_child: WeakKeyDictionary[Aws, MutableMapping[str, str]] = WeakKeyDictionary()
+
+
+def ecs_tags(item: Mapping[str, Any]) -> dict[str, str]:
+    return {tag["key"]: tag.get("value") or "" for tag in item.get("tags") or ()}
+
+
+def _cluster_of(task_arn: str) -> str:
+    return task_arn.split("/")[1]
+
+
+def _task(aws: Aws, item: Mapping[str, Any]) -> Resource:
+    arn, created = item["taskArn"], latest(item.get("createdAt"))
+    details = [each for part in item.get("attachments", ()) for each in part.get("details", ())]
+    children = (
+        Ref.checked(_CHILD_FIELDS[each["name"]], each.get("value"))
+        for each in details
+        if each["name"] in _CHILD_FIELDS
+    )
+    # Whoever runs a task can set both fields, so they only suggest its service.
+    kind_of_group, _, group = item.get("group", "").partition(":")
+    has_service = kind_of_group == "service" and item.get("startedBy", "").startswith("ecs-svc/")
+    attributes = {
+        SERVICE: f"{_cluster_of(arn)}/{group}" if has_service else None,
+        DEFINITION: item.get("taskDefinitionArn", "").partition("/")[2],
+        ECS_CLUSTER: _cluster_of(arn),
+        "zone": item.get("availabilityZone"),
+        "subnet": next((each.get("value") for each in details if each["name"] == "subnetId"), None),
+    }
+    return Resource(
+        arn,
+        kinds.TASK,
+        ecs_tags(item),
+        aws.account,
+        aws.region,
+        children=tuple(filter(None, children)),
+        active_since=created,
+        created_at=created,
+        attributes=present(attributes),
+        # ECS deletes a task's tags as soon as it is told to stop it.
+        ended=item.get("desiredStatus") == "STOPPED",
+    )
+
+
+def _unless_gone(aws: Aws, call: Call, **parameters: Any) -> Any:
+    try:
+        return aws.call(call, **parameters)
+    except AwsError as error:
+        if error.fault is not Fault.NOT_FOUND:
+            raise
+        return {}
+
+
+class Tasks(OneAtATime):
+    def by_id(self, aws: Aws, ids: Sequence[str]) -> list[Resource]:
+        by_cluster = defaultdict(list)
+        for arn in ids:
+            by_cluster[_cluster_of(arn)].append(arn)
+        replies = (
+            _unless_gone(aws, DESCRIBE, cluster=cluster, tasks=some, include=["TAGS"])
+            for cluster, arns in by_cluster.items()
+            for some in chunks(arns, _PER_CALL)
+        )
+        tasks = [_task(aws, item) for reply in replies for item in reply.get("tasks", ())]
+        known = _task_of_child.setdefault(aws, LRUCache(30_000))
+        known.update((child.id, task.id) for task in tasks for child in task.children)
+        return tasks
+
+    def page(self, aws: Aws, token: str | None, where: Filter | None = None) -> Page:
+        """The token has the cluster to go on with, and ECS's own token within that."""
+        first, inner = json.loads(token) if token else ("", None)
+        clusters = [name for name in sorted(self._clusters(aws, where)) if name >= first]
+        inner = inner if clusters[:1] == [first] else None
+        arns: list[str] = []
+        for _ in range(_PAGE_LISTINGS):
+            if not clusters or len(arns) >= _PAGE_TASKS:
+                break
+            rest = {"nextToken": inner} if inner else {}
+            reply = _unless_gone(aws, LIST, cluster=clusters[0], maxResults=_PER_CALL, **rest)
+            arns += (arn for arn in reply.get("taskArns", ()) if Ref.checked(kinds.TASK, arn))
+            if not (inner := reply.get("nextToken")):
+                clusters.pop(0)
+        return Page(self.by_id(aws, arns), json.dumps([clusters[0], inner]) if clusters else None)
+
+    def _clusters(self, aws: Aws, where: Filter | None) -> set[str]:
+        if where and where.name in (f"tag:{SERVICE}", f"tag:{ECS_CLUSTER}"):
+            return {name.partition("/")[0] for name in where.values}
+        listed: Iterator[str] = aws.items(
+            LIST_CLUSTERS, "clusterArns", ("nextToken", "nextToken"), maxResults=_PER_CALL
+        )
+        return {arn.partition("/")[2] for arn in listed}
+
+    def with_children_among(self, aws: Aws, ids: Sequence[str]) -> list[Resource]:
+        known = _task_of_child.get(aws, {})
+        return self.by_id(aws, sorted({known[name] for name in ids if name in known}))
+
+    def put(self, aws: Aws, resources: Sequence[Resource], tags: Tags) -> None:
+        listed = [{"key": key, "value": value} for key, value in sorted(tags.items())]
+        _write(aws, TAG, resourceArn=resources[0].id, tags=listed)
+
+    def delete(self, aws: Aws, resources: Sequence[Resource], tags: Tags) -> None:
+        _write(aws, UNTAG, resourceArn=resources[0].id, tagKeys=sorted(tags))
+
+
+def _write(aws: Aws, call: Call, **parameters: Any) -> None:
+    try:
+        aws.call(call, **parameters)
+    except AwsError as error:
+        if "task is stopped" not in error.message.lower():
+            raise
+        raise AwsError(call.action, "TaskNotFound", error.message, 400) from error
+
+
+API = Tasks()
