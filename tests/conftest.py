@@ -1,4 +1,5 @@
 import functools
+import gc
 import os
 from dataclasses import replace
 from urllib.parse import urlsplit
@@ -12,6 +13,8 @@ from tests.support.offline import offline_environment
 _offline = offline_environment() | {"MOTO_EC2_LOAD_DEFAULT_AMIS": "false"}
 os.environ.clear()
 os.environ.update(_offline)
+# moto and the CDK leave millions of objects, which the collector would keep going through.
+gc.set_threshold(200_000, 50, 100)
 
 
 @pytest.fixture(scope="session", autouse=True)

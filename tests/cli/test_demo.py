@@ -52,3 +52,14 @@ def test_a_second_run_keeps_the_users_edits(cli):
     Path("tagheir-demo/policy.yaml").write_text("mode: x")
     assert "Kept your policy.yaml. To run the demo with them, give it" in cli("demo").stderr
     assert "line 1" in cli("demo", "--policy", "tagheir-demo/policy.yaml", expect=1).stderr
+
+
+def test_it_ends_on_what_is_left_and_on_the_fixes_that_cost_puts_first(cli):
+    *_, left, first, second = cli("demo").stdout.splitlines()
+    cost = cli.json(*shlex.split(cli.json("demo")["next"][-1])[1:])
+    assert [line.split(None, 1) for line in (first, second)] == [
+        [f"{fix['amount']:,.2f}", fix["action"]] for fix in cost["todo"][:2]
+    ]
+    parts = cost["unallocated_parts"]
+    assert all(f"{parts[n]:,.2f}" in left for n in ("other_services", "no_resource", "taggable"))
+    assert parts["other_services"] + parts["no_resource"] > cost["total"] / 3

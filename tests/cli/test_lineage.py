@@ -36,7 +36,10 @@ def test_explain_shows_the_image_and_the_gateway(cli, in_memory, estate):
 )
 def test_explain_names_a_service_that_cannot_be_followed(cli, in_memory, description, service):
     interface = in_memory.account.create_interface(description)
-    assert f"{service}, which tagheir cannot follow" in cli("explain", interface).stdout
+    advice = (
+        "; a policy that lists ecs-task" if "ECS" in service else ", which tagheir cannot follow"
+    )
+    assert service + advice in cli("explain", interface).stdout
 
 
 @pytest.mark.parametrize(
@@ -47,7 +50,7 @@ def test_explain_names_a_service_that_cannot_be_followed(cli, in_memory, descrip
             "arn:aws:ec2:eu-west-1:1:transit-gateway-attachment/tgw-attach-0abc1234",
             "a transit gateway attachment",
         ),
-        ("arn:aws:rds:eu-west-1:1:db:orders", "a resource of rds"),
+        ("arn:aws:rds:eu-west-1:123456789012:snapshot:orders", "a resource of rds"),
     ],
 )
 def test_an_id_of_another_kind_is_called_that(cli, in_memory, given, called):

@@ -34,8 +34,9 @@ EVERYWHERE = ("--accounts", "all", "--regions", "all")
 
 
 @pytest.fixture
-def org():
+def org(monkeypatch):
     """Each account and Region has one instance, but the lab has not enabled the second Region."""
+    monkeypatch.setattr("tagheir.aws.pacing.Clock.sleep", lambda clock, seconds: None)
     org = SimulatedOrganization([EU, US])
     org.add("ou-work", "Workloads", tags={"CostCenter": "1000", "Env": "any"})
     org.add("ou-prod", "Prod", "ou-work", {"Env": "prod"})

@@ -52,7 +52,8 @@ def _why_not_an_id(text: str) -> str:
     arn = Arn.parse(text)
     last_part = arn.resource.rpartition("/")[2] if arn else text
     found = re.fullmatch(r"([a-z]+(?:-[a-z]+)*)-[0-9a-f]{8,32}", last_part)
-    if arn and arn.service not in {kind.service for kind in kinds.KINDS.values()}:
+    standard = {kinds.KINDS[kind].service for kind in kinds.standard_and()}
+    if arn and arn.service not in standard:
         what = f"a resource of {arn.service}"
     elif found and not Ref.parse(last_part):
         what = _OTHER_KINDS.get(found[1], f"a resource of the kind {found[1]}")

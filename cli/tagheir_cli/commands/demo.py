@@ -12,16 +12,16 @@ from rich.text import Text
 from tagheir_cli.basics import terminal
 from tagheir_cli.basics.flags import Common
 from tagheir_cli.basics.terminal import text
-from tagheir_cli.demo import sandbox
-from tagheir_cli.demo.bill import unallocated_and_total
+from tagheir_cli.demo import bill, sandbox
 from tagheir_cli.demo.estate import Estate, untidy_estate
+from tagheir_cli.demo.fixes import dearest_fixes
 from tagheir_cli.policies.files import load
 from tagheir_cli.views.plan import decision_line
 from tagheir_simulator.api import Api
 from tagheir_simulator.function import invoke, new_container, publish
 
 _USUAL_KEYS = ("Team", "CostCenter")
-_LINES_PER_SCENE = 4
+_LINES_PER_SCENE, _FIXES = 4, 2
 
 
 def run(common: Common, file: str | None, folder: str) -> None:
@@ -31,34 +31,44 @@ def run(common: Common, file: str | None, folder: str) -> None:
     publish(estate.account, loaded)
 
     policy, keys = loaded.policy, loaded.policy.required or _USUAL_KEYS
-    before, total = unallocated_and_total(estate, policy.keys, keys)
+    total, before = bill.total(estate), sum(bill.unallocated(estate, policy.keys, keys).values())
     steps, tagged, calls = _play(estate)
-    after, _ = unallocated_and_total(estate, policy.keys, keys)
+    left = bill.unallocated(estate, policy.keys, keys)
+    after, fixes = sum(left.values()), dearest_fixes(estate, policy, keys)[:_FIXES]
     commands = _leave(Path(folder), files, file, [] if policy.required else keys, estate)
     if common.output == "json":
-        bill = {"total": total, "unallocated_before": before, "unallocated_after": after}
-        terminal.show_json({"simulated": True, "steps": steps, "bill": bill, "next": commands})
+        sums = {"total": total, "unallocated_before": before, "unallocated_after": after}
+        sums = {name: round(amount, 2) for name, amount in sums.items()}
+        terminal.show_json({"simulated": True, "steps": steps, "bill": sums, "next": commands})
         return
 
+    under = f"{file or 'its built-in policy'} (mode {policy.mode})"
     terminal.show(
         text(
-            ("This account is simulated: ", "bold"), "it lives in memory, and nothing reaches AWS."
+            ("This account is simulated: ", "bold"),
+            f"the real handler runs in memory, under {under}.",
         ),
-        text(f"The real handler runs under {file or 'its built-in policy'} (mode {policy.mode})."),
-        Text(),
         *(line for step in steps for line in _scene(step)),
-        Text(),
         text(f"With a sweep, it tagged {tagged:,} resources in {calls:,} API calls."),
-        text(f"Of a simulated bill of {total:,.2f} USD, this has no {' or no '.join(keys)}:"),
-        _bar("before", before, total),
-        _bar("after", after, total),
+        Text(),
     )
     if commands:
         terminal.show(
-            Text(),
-            text(f"{folder}/ has that account, the bill, the policy and its spreadsheet. Try:"),
+            text(f"{folder}/ has that account, its bill, the policy and a spreadsheet. Try:"),
             *(text((f"  {command}", "cyan")) for command in commands),
+            Text(),
         )
+    terminal.show(
+        text(f"Of a made-up bill of {total:,.2f} USD, this has no {' or no '.join(keys)}:"),
+        _bar("before", before, total),
+        _bar("after", after, total),
+        text(
+            f"Left: {left['other_services']:,.2f} in other services, {left['no_resource']:,.2f} "
+            f"of tax and support, and {left['taggable']:,.2f} within reach."
+            + (" First fixes:" if fixes else "")
+        ),
+        *(text(f"  {amount:>8,.2f}  {action}") for action, amount in fixes),
+    )
 
 
 def _play(estate: Estate) -> tuple[list[dict[str, Any]], int, int]:

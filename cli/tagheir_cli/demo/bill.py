@@ -4,6 +4,8 @@ import csv
 import io
 import json
 from collections.abc import Iterator, Sequence
+from types import MappingProxyType
+from typing import NamedTuple
 
 from tagheir.model import Tags
 from tagheir.policy.keys import Keys
@@ -13,30 +15,57 @@ from tagheir_simulator.account import ACCOUNT_ID, REGION
 
 DAYS = 30
 _EC2 = f"arn:aws:ec2:{REGION}:{ACCOUNT_ID}"
-_COMPUTE, _RDS = "Amazon Elastic Compute Cloud", "Amazon Relational Database Service"
 _ARN_TYPES = {"snap": "snapshot", "nat": "natgateway", "eipalloc": "elastic-ip"}
-# What tagheir cannot reach: another service, and tax.
-_OTHERS: list[tuple[str, Tags, float]] = [
-    (f"arn:aws:rds:{REGION}:{ACCOUNT_ID}:db:orders", {}, 11.0),
-    ("", {}, 4.0),
+_HERE = f"{REGION}:{ACCOUNT_ID}"
+_OWNED = {"Team": "storefront", "CostCenter": "1100"}
+
+
+class Charge(NamedTuple):
+    """One day's, in made-up dollars."""
+
+    service: str
+    billed_id: str
+    price: float
+    tags: Tags = MappingProxyType({})
+    type: str = "Usage"
+
+
+# On many real bills EC2 is about half. A policy for EC2's kinds reaches none of the rest.
+_OTHERS = [
+    Charge("Amazon Relational Database Service", f"arn:aws:rds:{_HERE}:db:orders", 42),
+    Charge("Amazon Relational Database Service", f"arn:aws:rds:{_HERE}:db:carts", 18, _OWNED),
+    Charge("Amazon Simple Storage Service", "example-data-lake", 25),
+    Charge("Amazon Simple Storage Service", "example-shop-images", 10, _OWNED),
+    Charge("Amazon Elastic Container Service", f"arn:aws:ecs:{_HERE}:task/jobs/{'0a' * 16}", 28),
+    Charge("AmazonCloudWatch", f"arn:aws:logs:{_HERE}:log-group:/aws/eks/prod/cluster", 17),
+    Charge("Amazon CloudFront", f"arn:aws:cloudfront::{ACCOUNT_ID}:distribution/EXAMPLE", 14),
+    Charge("AWS Lambda", f"arn:aws:lambda:{_HERE}:function:thumbnails", 6),
+    Charge("AWS Support (Business)", "", 26, type="Fee"),
+    Charge("Tax", "", 38, type="Tax"),
 ]
 
 
-def _daily_charges(estate: Estate) -> Iterator[tuple[str, Tags, float]]:
+def daily_charges(estate: Estate) -> Iterator[Charge]:
     for name, resource in estate.account.resources.items():
         if price := estate.daily_price(name):
             arn_type = _ARN_TYPES.get(name.partition("-")[0])
-            yield f"{_EC2}:{arn_type}/{name}" if arn_type else name, resource.tags, price
+            billed_id = f"{_EC2}:{arn_type}/{name}" if arn_type else name
+            yield Charge("Amazon Elastic Compute Cloud", billed_id, price, resource.tags)
     yield from _OTHERS
 
 
-def unallocated_and_total(
-    estate: Estate, keys: Keys, measured: Sequence[str]
-) -> tuple[float, float]:
-    """What the month would have cost with the tags that the resources have now."""
-    charges = list(_daily_charges(estate))
-    lacking = (price for _, tags, price in charges if not all(real_values(keys, measured, tags)))
-    return round(DAYS * sum(lacking), 2), round(DAYS * sum(price for *_, price in charges), 2)
+def unallocated(estate: Estate, keys: Keys, measured: Sequence[str]) -> dict[str, float]:
+    """By part: what would have been, with the tags that the resources have now."""
+    parts = dict.fromkeys(("taggable", "other_services", "no_resource"), 0.0)
+    for charge in daily_charges(estate):
+        if not all(real_values(keys, measured, charge.tags)):
+            beyond = "other_services" if charge.billed_id else "no_resource"
+            parts[beyond if charge in _OTHERS else "taggable"] += DAYS * charge.price
+    return parts
+
+
+def total(estate: Estate) -> float:
+    return round(DAYS * sum(charge.price for charge in daily_charges(estate)), 2)
 
 
 def as_csv(estate: Estate) -> str:
@@ -46,15 +75,17 @@ def as_csv(estate: Estate) -> str:
             "line_item_usage_start_date": f"2026-11-{day:02}T00:00:00Z",
             "line_item_usage_account_id": ACCOUNT_ID,
             "product_region_code": REGION,
-            "line_item_line_item_type": "Usage" if billed_id else "Tax",
-            "product_product_name": _RDS if ":rds:" in billed_id else _COMPUTE,
-            "line_item_resource_id": billed_id,
+            "line_item_line_item_type": charge.type,
+            "product_product_name": charge.service,
+            "line_item_resource_id": charge.billed_id,
             "line_item_currency_code": "USD",
-            "line_item_unblended_cost": price,
-            "tags": json.dumps({f"resourceTags/{key}": value for key, value in tags.items()}),
+            "line_item_unblended_cost": charge.price,
+            "tags": json.dumps(
+                {f"resourceTags/{key}": value for key, value in charge.tags.items()}
+            ),
         }
         for day in range(1, DAYS + 1)
-        for billed_id, tags, price in _daily_charges(estate)
+        for charge in daily_charges(estate)
     ]
     writer = csv.DictWriter(text := io.StringIO(), list(rows[0]), lineterminator="\n")
     writer.writeheader()

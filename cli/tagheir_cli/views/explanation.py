@@ -7,7 +7,7 @@ from typing import Any
 from rich.text import Text
 from rich.tree import Tree
 
-from tagheir.model import Gap, Lineage, Owner
+from tagheir.model import Gap, Lineage, Owner, kinds
 from tagheir.planner import Plan
 from tagheir_cli.basics.terminal import counted, quoted, text
 from tagheir_cli.diagnosis.causes import Problem
@@ -49,6 +49,8 @@ def _unfollowed_service(lineage: Lineage) -> str | None:
     service = lineage.resource.attributes.get("service")
     if service is None or lineage.parent is not None:
         return None
+    if kinds.TASK in lineage.resource.listed_by:
+        return f"it seems to serve {service}; a policy that lists ecs-task follows its running task"
     if lineage.resource.listed_by:
         return f"it seems to serve {service}; a version 2 policy follows one that lists it"
     return f"it seems to serve {service}, which tagheir cannot follow. Use a rule, or `network`"

@@ -189,7 +189,7 @@ class ServicesUnderFaults(RuleBasedStateMachine):
         weaker = [tags[key] for tags in (*filter(None, sources), self.defaults) if key in tags]
         if len(known) == len(sources):
             return {weaker[0] if weaker else None if self.prune else now}
-        # A source is gone. What it may have given stays, and a parent's copy of that can fill a gap.
+        # A source is gone. What it may have given stays, and a parent's copy can fill a gap.
         if now not in (None, "none"):
             return {now}
         return {*weaker[:1], now, *"abc", "by hand"} - ({None} if weaker else set())
