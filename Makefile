@@ -5,13 +5,16 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 LAMBDA_PYTHON := 3.14
 CONDA := micromamba create --yes --quiet --override-channels --channel conda-forge --prefix
 
-.PHONY: demo test lint test-deploy test-lambda-python test-faults test-mutants bench kubernetes lock
+.PHONY: demo docs test lint test-deploy test-lambda-python test-faults test-mutants bench kubernetes lock
 
 demo: .venv/.runtime
 	@$(BIN)/tagheir demo $(if $(POLICY),--policy "$(POLICY)")
 
 test: .venv/.dev tests/iam/node_modules/.package-lock.json
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+
+docs: .venv/.dev
+	$(BIN)/python -m tests.docs.generated
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -1,1 +1,1 @@
-"""`make bench`. docs/performance.md gives the method and the figures."""
+"""`make bench`. README.md gives the method, and with docs/performance.md the figures."""

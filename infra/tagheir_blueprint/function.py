@@ -11,7 +11,7 @@ from tagheir_blueprint.names import Location
 
 DESCRIPTION = "Gives EC2 resources their owners' tags"
 PYTHON_VERSION = "3.14"
-# Chosen for the CPU that comes with it: see docs/performance.md.
+# Chosen for the CPU that comes with it: see benchmarks/README.md.
 MEMORY_MB = 1024
 TIMEOUT_SECONDS = 300
 # Lambda has no loop detection in these, and the setting that turns it off may fail a deploy.

@@ -71,7 +71,7 @@ variable "writable_keys" {
 }
 
 variable "resources" {
-  description = "The kinds that the role may tag. By default, all."
+  description = "The kinds that the role may tag. By default, all but ecs-task, db-cluster, db-instance and log-group."
   type        = list(string)
   default     = null
 

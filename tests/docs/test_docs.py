@@ -12,12 +12,16 @@ from tagheir.model.kinds import KINDS
 from tagheir.model.owner_types import EVERY_SOURCE
 from tagheir.policy.schema import SCHEMA
 from tagheir.policy.variables import BY_MATCH_FIELD, template_names
+from tagheir.tags.protected import PROTECTED_KEYS, PROTECTED_PREFIXES
 from tagheir_cli.main import main
 from tagheir_cli.policies.files import load
 from tagheir_cli.policies.lint import lint
+from tests.docs import generated
 from tests.support.offline import ROOT
 
 PAGES = {path: path.read_text() for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
+FOR_MAINTAINERS = ("CONTRIBUTING.md", "lambda/FORMATS.md", "benchmarks/README.md")
+LINKED = PAGES | {ROOT / name: (ROOT / name).read_text() for name in FOR_MAINTAINERS}
 FENCE = re.compile(r"^ *```(\w*)\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
 POLICIES = [
     textwrap.dedent(body)
@@ -27,13 +31,7 @@ POLICIES = [
 ]
 
 
-def every_command(command=main, path=("tagheir",)):
-    yield path, command
-    for name, inner in getattr(command, "commands", {}).items():
-        yield from every_command(inner, (*path, name))
-
-
-COMMANDS = dict(every_command())
+COMMANDS = dict(generated.every_command())
 
 
 def flags_of(command):
@@ -68,7 +66,7 @@ def test_each_policy_shown_is_valid_and_draws_no_warning(tmp_path, text):
 
 def test_each_command_and_flag_shown_exists():
     lines = [line for text in PAGES.values() for line in commands_in(text)]
-    assert len(lines) > 50
+    assert len(lines) > 40
     for line in lines:
         check_exists(line)
     # Those that the prose names by themselves. The others are the Load Balancer Controller's.
@@ -84,12 +82,7 @@ def test_that_check_can_fail(line):
 
 
 def test_each_stack_option_shown_exists_and_each_that_exists_is_shown():
-    # Read as text, since importing the CDK takes seconds.
-    options = set(
-        re.findall(
-            r'^    "(\w+)": _', (ROOT / "infra/tagheir_cdk/context.py").read_text(), re.MULTILINE
-        )
-    )
+    options = generated.stack_options()
     text = "\n".join(PAGES.values())
     assert set(re.findall(r"-c (\w+)=", text)) - {"name"} <= options
     assert [name for name in options if f"`{name}`" not in text] == []
@@ -112,11 +105,28 @@ def test_the_reference_names_every_field_kind_owner_condition_and_variable():
     assert [name for name in names if f"`{name}" not in PAGES[ROOT / "docs/policy.md"]] == []
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
+@pytest.mark.parametrize("page", LINKED, ids=lambda path: path.name)
 def test_each_link_leads_somewhere(page):
-    for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", FENCE.sub("", PAGES[page])):
+    for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", FENCE.sub("", LINKED[page])):
         path = (page.parent / target).resolve() if target else page
         assert path.exists(), target
         if anchor:
-            headings = re.findall(r"^#+ (.*)", PAGES[path], re.MULTILINE)
+            headings = re.findall(r"^#+ (.*)", LINKED[path], re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def test_what_is_generated_is_up_to_date():
+    assert [
+        path.name for path, text in generated.files().items() if path.read_text() != text
+    ] == [], "run `make docs`"
+
+
+def test_the_manual_stays_short_and_keeps_history_on_one_page():
+    assert sum(len(text.split()) for text in PAGES.values()) <= 15_000
+    history = re.compile(r"(first|second|earlier) release|version 1\b", re.IGNORECASE)
+    assert [page.name for page, text in PAGES.items() if history.search(text)] == ["upgrading.md"]
+
+
+def test_every_protected_key_is_listed():
+    page = PAGES[ROOT / "docs/kubernetes.md"]
+    assert [key for key in (*PROTECTED_KEYS, *PROTECTED_PREFIXES) if f"`{key}" not in page] == []

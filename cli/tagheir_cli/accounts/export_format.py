@@ -1,4 +1,4 @@
-"""The lines of an export: a stored format (docs/formats.md), down to the model's field names."""
+"""The lines of an export: a stored format (lambda/FORMATS.md), down to the model's field names."""
 
 import json
 from dataclasses import dataclass, field

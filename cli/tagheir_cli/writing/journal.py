@@ -1,4 +1,4 @@
-"""The record of what `apply` or `undo` was about to write: a stored format (docs/formats.md)."""
+"""The record of what `apply` or `undo` was about to write: a stored format (lambda/FORMATS.md)."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""What the administrator publishes for members: a stored format (docs/formats.md)."""
+"""What the administrator publishes for members: a stored format (lambda/FORMATS.md)."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The state table: small JSON documents by id, in a stored format (docs/formats.md).
+"""The state table: small JSON documents by id, in a stored format (lambda/FORMATS.md).
 
 It is advisory. A caller that gets `Unavailable` goes on without it.
 """

@@ -1,4 +1,4 @@
-"""What tagheir's own messages share. They are a stored format (docs/formats.md).
+"""What tagheir's own messages share. They are a stored format (lambda/FORMATS.md).
 
 Each message's module spells its fields out, so that renaming an attribute cannot change them.
 """

@@ -1,4 +1,4 @@
-"""The comment lines that tie a published policy to its tables: a stored format (docs/formats.md).
+"""The comment lines that tie a published policy to its tables: a stored format (lambda/FORMATS.md).
 
 They come last, so the policy's own lines keep their numbers.
 """

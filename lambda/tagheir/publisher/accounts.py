@@ -25,7 +25,7 @@ _FEW_NEW = 200
 
 @dataclass
 class Progress:
-    """A stored format (docs/formats.md)."""
+    """A stored format (lambda/FORMATS.md)."""
 
     # The units that are left, of which the last is under way.
     units: list[Placement] = field(default_factory=list)

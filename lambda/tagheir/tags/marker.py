@@ -1,6 +1,6 @@
 """The marker tag, which records the tags on a resource that tagheir wrote.
 
-This is a stored format (docs/formats.md): later releases must read what this one writes.
+This is a stored format (lambda/FORMATS.md): later releases must read what this one writes.
 """
 
 import base64

@@ -1,27 +1,47 @@
 """Keys that tagheir never writes or removes, because controllers find and delete things by them.
 
-The role's explicit Deny is built from these lists. docs/kubernetes.md gives the harm of each.
+The role's explicit Deny is built from these lists. Each comment gives the harm of a copy.
 """
 
-PROTECTED_KEYS = ("KubernetesCluster", "CSIVolumeName", "CSIVolumeSnapshotName")
+PROTECTED_KEYS = (
+    # `kops delete cluster` deletes every volume that has it, and kOps grants IAM access by it.
+    "KubernetesCluster",
+    # The EBS CSI driver looks volumes and snapshots up by these.
+    "CSIVolumeName",
+    "CSIVolumeSnapshotName",
+)
 
 PROTECTED_PREFIXES = (
+    # AWS refuses the whole call.
     "aws:",
+    # Karpenter's collector and the interface clean-up delete by these. IAM policies grant by them.
     "eks:",
+    # `cluster/NAME` marks what kOps, Karpenter and the interface clean-up may delete, and a second
+    # security group with it breaks load balancers. Others pick subnets or claim a volume.
     "kubernetes.io/",
+    # etcd-manager may mount or format a volume with `etcd/*`. `role/*` grants access.
+    # `cluster-autoscaler/*` steers scaling and, under kOps, becomes node labels.
     "k8s.io/",
+    # Decides which configuration a joining node receives.
     "kops.k8s.io/",
+    # Karpenter terminates an instance that has its keys and no claim. `discovery` changes a
+    # class's subnets and groups, which replaces nodes.
     "karpenter.sh/",
     "karpenter.k8s.aws/",
+    # The CNI deletes a free interface that has these, or takes it out of use.
     "node.k8s.amazonaws.com/",
     "cluster.k8s.amazonaws.com/",
+    # The interface is adopted as a trunk's branch.
     "vpcresources.k8s.aws/",
+    # The EBS CSI driver is granted access by these.
     "ebs.csi.aws.com/",
+    # The Load Balancer Controller adopts the resource, and deletes it if it is not in its model.
     "elbv2.k8s.aws/",
     "ingress.k8s.aws/",
     "service.k8s.aws/",
     "gateway.k8s.aws",
     "aga.k8s.aws/",
+    # That handler takes the instance for one of its own.
     "aws-node-termination-handler/",
 )
 

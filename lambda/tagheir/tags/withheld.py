@@ -1,7 +1,7 @@
 """Tags that make something else act, and so are not inherited unless a policy asks for the key.
 
 Unlike a protected key, a policy may set one of these, and the role may write and remove it.
-docs/other-tools.md lists them for users.
+docs/other-tools.md sends users here for the list.
 """
 
 from collections.abc import Iterator

@@ -19,7 +19,7 @@ _ORIGINS = (*model.FROM_POLICY, "owner", "group", "image", "named-instance", "ne
 
 
 def marker_claims(name, tags):
-    """What the marker says, decoded as docs/formats.md describes it."""
+    """What the marker says, decoded as lambda/FORMATS.md describes it."""
     body = tags.get(MARKER, "1:")[2:]
     prints = {body[start : start + 5] for start in range(0, len(body), 5)}
 

@@ -1,0 +1,95 @@
+"""The parts of the docs that come from the code. `make docs` writes them, and a test compares."""
+
+import inspect
+import json
+import re
+import tempfile
+from pathlib import Path
+from string import Template
+
+import click
+from click.testing import CliRunner
+
+from tagheir_cli.main import main
+from tests.support.offline import ROOT
+
+# cli.md describes these once, below its table.
+_SHARED_FLAGS = {
+    *("--profile", "--region", "--output", "--parameter", "--function", "--cluster-access"),
+    *("--accounts", "--ou", "--regions", "--role", "--kind", "--group", "--cluster", "--policy"),
+}
+_BLOCK = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+
+
+def every_command(command=main, path=("tagheir",)):
+    yield path, command
+    for name, inner in getattr(command, "commands", {}).items():
+        yield from every_command(inner, (*path, name))
+
+
+def stack_options():
+    # Read as text, since importing the CDK takes seconds.
+    source = (ROOT / "infra/tagheir_cdk/context.py").read_text()
+    return set(re.findall(r'^    "(\w+)": _', source, re.MULTILINE))
+
+
+def _table(headings, rows):
+    lines = [f"| {' | '.join(row)} |" for row in (headings, *rows)]
+    return "\n".join([lines[0], "|" + "---|" * len(headings), *lines[1:], ""])
+
+
+def _commands():
+    def row(path, command):
+        options = (each for each in command.params if isinstance(each, click.Option))
+        flags = [max(option.opts, key=len) for option in options]
+        sentence = " ".join(inspect.cleandoc(command.help).partition("\n\n")[0].split())
+        own = " ".join(f"`{flag}`" for flag in flags if flag not in _SHARED_FLAGS)
+        return f"`{' '.join(path[1:])}`", sentence, own
+
+    leaves = (pair for pair in every_command() if not isinstance(pair[1], click.Group))
+    return _table(("command", "does", "its own flags"), (row(*pair) for pair in leaves))
+
+
+def _variables(wanted=lambda name: True):
+    source = (ROOT / "infra/terraform/variables.tf").read_text()
+    found = re.findall(
+        r'^variable "(\w+)" {\n +description = "(.*)"\n.*\n +default += (.*)', source, re.M
+    )
+    assert len(found) == source.count('variable "')
+    rows = (
+        (f"`{name}`", "" if default in ("null", "[]", "{}", '""') else default.strip('"'), meaning)
+        for name, meaning, default in found
+        if wanted(name)
+    )
+    return _table(("option", "default", "meaning"), rows)
+
+
+def _options():
+    """Those that every way has. Each way's own section says what it does with `policy`."""
+    return _variables((stack_options() - {"policy"}).__contains__)
+
+
+def _picture():
+    with tempfile.TemporaryDirectory() as folder:
+        result = CliRunner().invoke(main, ["demo", "--into", folder, "--output", "json"])
+    bill = json.loads(result.stdout)["bill"]
+    values = {}
+    for when in ("before", "after"):
+        share = bill[f"unallocated_{when}"] / bill["total"]
+        values |= {when: f"{share:.0%}", f"{when}_width": round(560 * share)}
+    return Template(Path(__file__).with_name("picture.svg").read_text()).substitute(values)
+
+
+def files():
+    """Each file's text as it should be."""
+    blocks = {"commands": _commands, "options": _options, "variables": _variables}
+    pages = (ROOT / name for name in ("docs/cli.md", "docs/deploy.md", "infra/terraform/README.md"))
+    return {
+        ROOT / "docs/demo.svg": _picture(),
+        **{p: _BLOCK.sub(lambda m: m[1] + blocks[m[2]]() + m[3], p.read_text()) for p in pages},
+    }
+
+
+if __name__ == "__main__":
+    for path, text in files().items():
+        path.write_text(text)
