@@ -143,7 +143,10 @@ class Rds(_Service):
                 "DBClusterArn": each.id,
                 "DBClusterIdentifier": (name := _last_part(each.id)),
                 "ClusterCreateTime": moment(each.created_at),
-                "DBClusterMembers": [{"DBInstanceIdentifier": n} for n in members.get(name, [])],
+                "DBClusterMembers": [
+                    {"DBInstanceIdentifier": member, "IsClusterWriter": age == 0}
+                    for age, member in enumerate(members.get(name, []))
+                ],
                 "TagList": tag_list(each.tags),
                 **(each.details or {}),
             }

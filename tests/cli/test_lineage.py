@@ -103,3 +103,11 @@ def test_doctor_says_when_the_policy_asks_for_more_than_the_role_may_tag():
         in check_role(Settings(resources=("volume",)), Policy()).detail
     )
     assert check_role(Settings(resources=Policy().resources), Policy()).remedy is None
+
+
+def test_explain_says_if_no_function_will_write_it(cli, in_memory):
+    volume = in_memory.family(in_memory.account.launch(tags={"Team": "web"}))[1]
+    assert f"Run `tagheir apply {volume}`, or deploy it" in cli("explain", volume).stderr
+    cli("apply", volume, "--yes")
+    assert "not deployed" not in cli("explain", volume).stderr
+    assert "No function is deployed here" in cli("undo", "--yes").stderr

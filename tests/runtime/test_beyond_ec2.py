@@ -116,6 +116,14 @@ class TestTasks:
         run = deliver(simulation, events.task_running(task))
         assert (simulation.tags(task), run.metric("Failures"), run.logged("fight")) == ({}, 0, [])
 
+    def test_many_untagged_definitions_hide_no_change_of_the_cluster(self, simulation, beyond):
+        cluster = beyond.owner("ecs", "cluster/main", {"Team": "old", "Dropped": "x"})
+        tasks = [beyond.task(definition=f"d{number}:1") for number in range(21)]
+        simulation.drain(SWEEP)
+        cluster.clear(), cluster.update(TEAM)
+        simulation.drain(SWEEP)
+        assert [simulation.tags(task) for task in tasks] == [TEAM] * 21
+
     def test_an_interfaces_own_event_lists_no_tasks(self, simulation, beyond):
         deliver(simulation, events.create_interface(simulation.family(beyond.task())[1]))
         assert simulation.strict.count("ecs") == {}
@@ -145,6 +153,34 @@ class TestDatabases:
         deliver(simulation, events.database_tagged(members[0]))
         # Neither the cluster's copy nor the reader's keeps the other alive.
         assert (simulation.tags(cluster), simulation.tags(reader)) == ({}, AUTOSCALED)
+
+    def test_no_readers_own_tag_and_no_schedule_goes_up(self, simulation, beyond):
+        cluster, writer = beyond.db_cluster("orders"), beyond.db_instance("w", cluster="orders")
+        beyond.db_instance("visitor", {"Env": "dev", "Schedule": "office"}, cluster="orders")
+        simulation.drain(SWEEP)
+        assert simulation.strict.writes == []
+        simulation.account.resources[writer].tags |= {"Env": "dev", "Schedule": "office"}
+        simulation.drain(SWEEP)
+        assert simulation.tags(cluster) == {"Env": "dev"}
+
+    def test_without_the_marker_nothing_goes_up(self, simulation, beyond):
+        simulation.set_policy("resources: [db-cluster, db-instance]\ntrack: false")
+        beyond.db_cluster("orders"), beyond.db_instance("writer", TEAM, cluster="orders")
+        simulation.drain(SWEEP)
+        assert simulation.strict.writes == []
+
+    def test_a_busy_cluster_is_tried_again_for_its_new_member(self, simulation, beyond):
+        cluster, writer = beyond.db_cluster("orders"), beyond.db_instance("w", TEAM, "orders")
+        simulation.strict.fail("AddTagsToResource", "InvalidDBClusterStateFault", times=1)
+        deliver(simulation, events.database_created(writer))
+        assert simulation.tags(cluster) == TEAM
+
+    def test_a_change_reaches_a_replicas_replica_but_not_what_ack_manages(self, simulation, beyond):
+        source, _ = beyond.db_instance("a", TEAM), beyond.db_instance("b", source="a")
+        managed = beyond.db_instance("ack", {"services.k8s.aws/namespace": "x"}, source="b")
+        last = beyond.db_instance("c", source="b")
+        deliver(simulation, events.database_tagged(source))
+        assert (simulation.tags(last), "Team" in simulation.tags(managed)) == (TEAM, False)
 
     def test_an_enforced_value_goes_down_from_the_cluster_and_never_up(self, simulation, beyond):
         simulation.set_policy("resources: [db-cluster, db-instance]\nenforce: Team")
@@ -218,6 +254,14 @@ class TestLogGroups:
         changed = events.owner_tagged(beyond.arn("lambda", "function:pay"))
         deliver(simulation, changed, events.database_tagged(database))
         assert list(map(simulation.tags, groups)) == [TEAM, TEAM]
+
+    def test_a_typo_that_is_taken_back_at_once_does_not_stay(self, simulation, beyond):
+        function, group = beyond.owner("lambda", "function:f"), beyond.log_group("/aws/lambda/f")
+        for team in ("shop", "typo", "shop"):
+            function["Team"] = team
+            deliver(simulation, events.owner_tagged(beyond.arn("lambda", "function:f")))
+            simulation.account.lagging.setdefault(group, dict(simulation.strict.tags_of(group)))
+        assert simulation.tags(group) == TEAM
 
     def test_no_write_rests_on_what_the_tagging_api_still_says(self, simulation, beyond):
         account, names = simulation.account, [f"f{number}" for number in range(25)]

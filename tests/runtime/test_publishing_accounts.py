@@ -6,6 +6,7 @@ import pytest
 
 from tagheir.publisher import publisher
 from tagheir.publisher.accounts import PROGRESS_KEY
+from tagheir_simulator.replies import aws_error
 from tests.support.publishing import LargeOrganization
 
 # A fixed sample of the stored format.
@@ -14,6 +15,7 @@ PROGRESS = {
     "version": 1,
     "units": [[["ou-gone", "Gone"], ["r-root", "Root"]], [["ou-1", "ou-1"], ["r-root", "Root"]]],
     "after": "000000000001",
+    "buckets": ["region-0", "region-1"],
 }
 
 
@@ -64,3 +66,27 @@ def test_however_fast_aws_answers_the_calls_keep_to_half_of_each_burst():
     organization = LargeOrganization(200, 40, seconds_per_call=0)
     organization.run()
     assert organization.deepest_draw <= 0.5
+
+
+def test_a_region_that_is_added_in_the_middle_of_a_pass_gets_every_account():
+    organization = LargeOrganization(6, 2, regions=3)
+    organization.buckets["region-0"][PROGRESS_KEY] = json.dumps(PROGRESS).encode()
+    organization.run()
+    assert len(organization.published("region-2")) == 6
+
+
+def test_a_throttled_unit_waits_for_the_next_run(monkeypatch):
+    organization = LargeOrganization(6, 2)
+    answer = organization._tree
+
+    def throttled(operation, request):
+        if operation == "ListOrganizationalUnitsForParent":
+            raise aws_error("TooManyRequestsException")
+        return answer(operation, request)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(organization, "_tree", throttled)
+        organization.run()
+    assert len(organization.errors) == 1
+    organization.run(may_begin=False)
+    assert (len(organization.published()), organization.errors) == (6, [])

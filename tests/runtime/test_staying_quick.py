@@ -28,8 +28,7 @@ def test_silent_clusters_hold_up_no_other_launch_and_are_left_alone_for_a_while(
         simulation.outbox.clear()
         asked.clear()
         run = simulation.run(SWEEP)
-        # Only the first, which might have had a hiccup.
-        assert (asked, len(run.logged("sweep"))) == (SILENT[:1], 1)
+        assert (asked, len(run.logged("sweep"))) == ([], 1)
         assert "it is unreachable" in run.logged("unreadable")[0]["cause"]
         silent.clear()
         simulation.clock.sleep(301)
@@ -111,3 +110,11 @@ def test_a_listing_of_light_instances_has_larger_pages_and_never_changes_their_s
         (100, None),
         *((200, token) for token in (None, "200", "400", "600")),
     ]
+
+
+def test_one_timeout_by_itself_is_asked_again_at_once(simulation):
+    simulation.cold_start(replace(SETTINGS, clusters=("prod",)))
+    node_in(simulation.account, "prod")
+    with slow_clusters({}, ["prod"]) as asked:
+        simulation.drain(SWEEP)
+    assert asked == ["prod", "prod"]

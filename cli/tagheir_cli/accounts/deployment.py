@@ -67,6 +67,13 @@ class Installation:
             )
         return _deployment(found[0]) if found else None
 
+    @property
+    def is_surely_absent(self) -> bool:
+        try:
+            return self.deployment is None
+        except AwsError:
+            return False
+
     def require_deployment(self) -> Deployment:
         if self.deployment is None:
             raise Failure(f"tagheir is not deployed in {self._aws.region}. {NOT_DEPLOYED}")

@@ -39,7 +39,9 @@ def run(common: Common, folder_name: str, tool: str, context: Sequence[str]) -> 
         return
     steps = _module_steps(folder) if tool == "terraform" else _template_steps(folder, files)
     heading = f"Wrote {counted(len(files), 'file')} into {folder}. To deploy:"
-    terminal.show(text(heading), *(text(f"  {line}") for line in (*steps, "tagheir doctor")))
+    terminal.show(
+        text(heading), *(text(f"  {line}") for line in (*steps, "tagheir doctor --probe"))
+    )
 
 
 def _template_files(context: Sequence[str]) -> dict[str, bytes]:
@@ -58,7 +60,11 @@ def _template_files(context: Sequence[str]) -> dict[str, bytes]:
 def _module_steps(folder: Path) -> list[str]:
     source = folder.as_posix() if folder.is_absolute() else f"./{folder.as_posix()}"
     return [
-        f'# in your configuration: module "tagheir" {{ source = {terminal.quoted(source)} }}',
+        "# in your configuration:",
+        'module "tagheir" {',
+        f"  source    = {terminal.quoted(source)}",
+        "  read_only = true # until you have seen what it would write",
+        "}",
         "terraform init && terraform apply",
     ]
 

@@ -7,6 +7,7 @@ from typing import Any
 import click
 from botocore.exceptions import NoCredentialsError, NoRegionError
 
+from tagheir.aws.errors import AwsError
 from tagheir.aws.gateway import Aws, new_session
 from tagheir.policy import Policy
 from tagheir_cli.accounts.account import Account
@@ -23,10 +24,13 @@ from tagheir_cli.cost.standing import billed_kinds
 from tagheir_cli.views import cost_data
 from tagheir_cli.views.cost import as_text
 from tagheir_cli.views.cost_page import as_html
-from tagheir_cli.views.cost_wording import by_money, what_was_read
-from tagheir_cli.views.fixes import as_tickets
+from tagheir_cli.views.cost_tickets import as_markdown
+from tagheir_cli.views.cost_wording import what_was_read
 
-_NO_KEYS = "which keys allocate cost? Pass --key KEY, or --policy with a file that has `required`."
+_NO_KEYS = (
+    "which keys allocate cost? Pass --key KEY, or --policy with a file that has `required`. "
+    "A key that the bill lacks gets a list of those that it has."
+)
 
 
 @dataclass(frozen=True)
@@ -51,13 +55,15 @@ def run(common: Common, choice: PolicyChoice, question: Question) -> int:
     has_plan = question.plan or bool(choice.export)
     if common.spread and not has_plan:
         raise click.UsageError("--accounts, --ou and --regions say where to plan. Add --plan.")
-    if not has_plan and (question.by or choice.terraform_states or common.output == "markdown"):
-        raise click.UsageError("--by, --terraform-state and Markdown are about fixes. Add --plan.")
+    if not has_plan and choice.terraform_states:
+        raise click.UsageError("--terraform-state is about fixes. Add --plan.")
     fleet, state = open_fleet(common, choice), read_states(choice.terraform_states)
     policy = _policy(fleet.home, needs_none=bool(question.keys) and not has_plan)
     keys = list(dict.fromkeys(map(policy.keys.meant_by, question.keys or policy.required)))
     if not keys:
         raise click.UsageError(_NO_KEYS)
+    if not has_plan and question.by and question.by not in keys:
+        raise click.UsageError("without --plan, --by must be one of the keys that are measured.")
 
     def own_account() -> Aws:
         return Aws(new_session(common.profile, common.region))
@@ -69,7 +75,8 @@ def run(common: Common, choice: PolicyChoice, question: Question) -> int:
     allocation, warnings = months[-1], [*bill.warnings, *partial]
     billed_accounts = (split.name for split in allocation.by_account)
     if outlooks and {outlook.account for outlook in outlooks}.isdisjoint(billed_accounts):
-        warnings.append("the bill has no charges of the account that was planned. Check --profile.")
+        flag = "--from" if choice.export else "--profile"
+        warnings.append(f"the bill has no charges of the account that was planned. Check {flag}.")
     _show(common.output, months, question.by, warnings, fleet.as_json(bool(partial)))
 
     if partial:
@@ -102,7 +109,7 @@ def _policy(account: Account, needs_none: bool) -> Policy:
         return account.choices.policy or Policy(version=2)
     try:
         return account.choices.policy or account.policy
-    except (NoCredentialsError, NoRegionError) as error:
+    except (AwsError, NoCredentialsError, NoRegionError) as error:
         raise Failure(f"the deployed policy cannot be read ({error}), so {_NO_KEYS}") from error
 
 
@@ -121,7 +128,7 @@ def _show(
         case "html":
             terminal.write_document(as_html(months, warnings))
         case "markdown":
-            terminal.write_document(as_tickets(by_money(months[-1]), by, warnings))
+            terminal.write_document(as_markdown(months[-1], by, warnings))
         case _:
             terminal.show(*as_text(months))
     if output != "text":

@@ -1,5 +1,6 @@
 from rich.text import Text
 
+from tagheir_cli.accounts.live import LiveAccount
 from tagheir_cli.accounts.planning import plans_in, unreadable
 from tagheir_cli.basics import terminal
 from tagheir_cli.basics.flags import Common, Narrowing, PolicyChoice
@@ -51,5 +52,10 @@ def run(common: Common, choice: PolicyChoice, resource_id: str, show_all: bool) 
         )
         if is_left:
             terminal.show(plan_view.backfill_notice("it"))
+    if plan.writes and isinstance(account, LiveAccount) and account.installation.is_surely_absent:
+        terminal.note(
+            f"tagheir is not deployed in {account.aws.region}, so nothing writes these by itself. "
+            f"Run `tagheir apply {plan.resource.id}`, or deploy it."
+        )
     terminal.warn(*warnings)
     return 1 if unread else 0

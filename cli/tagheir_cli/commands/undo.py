@@ -102,9 +102,12 @@ def _propose(
         warnings += _unmatched(() if account.choices.common.spread else what.keys, plans)
         warnings += _unrestorable(account, plans)
     if reverted := cautions.reverted_by_function(account, plans):
+        advice = f"Set `mode: off` in {account.installation.parameter} first."
+        if account.installation.is_surely_absent:
+            advice = "No function is deployed here, so that matters only once one is."
         warnings.append(
             f"the deployed policy would put tags back on {counted(reverted, 'resource')} at their "
-            f"next event or sweep. Set `mode: off` in {account.installation.parameter} first."
+            f"next event or sweep. {advice}"
         )
     warnings += cautions.about_selectors(account, plans, Policy())
     return Proposal(plans, warnings)

@@ -33,7 +33,8 @@ class BillTag:
         return self.name.replace("_", "") in spellings
 
     def is_exactly(self, key: str) -> bool:
-        return self.name in (_normalised_spellings(key) if self.is_normalised else (key,))
+        # The name as the bill has it will do too, since that is what we list.
+        return self.name in (key, *(_normalised_spellings(key) if self.is_normalised else ()))
 
     def as_account_tag(self) -> "BillTag | None":
         """The same, under its plain key, if it is a tag of the row's account."""

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from tagheir_cli.basics.errors import Failure
+from tagheir_cli.basics.terminal import examples_of
 from tagheir_cli.cost.places import Place
 
 _DATA_ENDINGS = (".parquet", ".csv", ".gz", ".zip")
@@ -51,7 +52,8 @@ def months_up_to(last: str, count: int) -> list[str]:
 
 def choose_files(places: Sequence[tuple[str, Place]], month: str | None, count: int) -> Chosen:
     """Those of `count` months, by default the latest, and those whose path shows no month."""
-    found = [file for given, place in places for file in _current(given, place)]
+    listed = [(given, place, place.names()) for given, place in places]
+    found = [file for each in listed for file in _current(*each)]
     months = sorted({its_month for file in found if (its_month := _month(file.name))})
     # A month's manifest comes last, so one that has none yet may still be arriving.
     vouched = {_month(file.name) for file in found if _is_manifest(file.name)}
@@ -64,6 +66,15 @@ def choose_files(places: Sequence[tuple[str, Place]], month: str | None, count: 
         for data in (_listed_in(file) if _is_manifest(file.name) else [file])
     }
     warnings = list(_about_exports([file.name for file in found], {*wanted} & {*months}))
+    # Within a month's folder, files that no manifest lists are its earlier deliveries.
+    loose = (name for *_, names in listed for name in names if not _month(name))
+    if unlisted := sorted(
+        n for n in loose if _is_data(n) and n.lower().endswith(_DATA_ENDINGS) and n not in files
+    ):
+        warnings.append(
+            f"a manifest beside them does not list {examples_of(unlisted, 3)}, so those are not "
+            "counted. To read one, give it by itself."
+        )
     return Chosen(list(files.values()), months, warnings)
 
 
@@ -118,9 +129,8 @@ def _is_data(name: str) -> bool:
     return own.endswith(_DATA_ENDINGS) or "." not in own
 
 
-def _current(given: str, place: Place) -> list[BillFile]:
+def _current(given: str, place: Place, names: list[str]) -> list[BillFile]:
     """Each export's manifest for each month, or where there is none the data files."""
-    names = place.names()
     if len(names) == 1:
         return [_loose(place, names[0], is_doubtful=False)]
     manifests: dict[tuple[str, str | None, str], list[str]] = defaultdict(list)

@@ -17,6 +17,7 @@ from tagheir.aws.gateway import Aws
 from tagheir.policy.keys import Keys
 from tagheir_cli.basics import terminal
 from tagheir_cli.basics.errors import Failure
+from tagheir_cli.basics.terminal import examples_of
 from tagheir_cli.cost.bill import Bill, Month
 from tagheir_cli.cost.database import Database, open_database
 from tagheir_cli.cost.layouts import LACKS_A_COLUMN, NO_RESOURCE_IDS, NotUsable
@@ -132,7 +133,7 @@ def _about_keys(month: Month, measured: Sequence[str]) -> list[str]:
     warnings = []
     for key in (key for key in measured if key not in month.keys_found):
         names = sorted(month.tag_names)
-        remedy = f"{_ACTIVATE} The bill has: {', '.join(names[:20])}." if names else _ACTIVATE
+        remedy = f"{_ACTIVATE} The bill has: {examples_of(names, 100)}." if names else _ACTIVATE
         if alike := [name for name in names if name.lower() == key.lower()]:
             remedy = f"It has {alike[0]}, and case matters. If {key} is right: {_ACTIVATE}"
         elif "," in key:

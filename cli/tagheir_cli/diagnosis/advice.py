@@ -87,7 +87,9 @@ class Subject:
     def passes_it_on(self) -> str:
         if self.policy.backfill:
             return "tagheir passes it on to the resources that exist."
-        return "tagheir passes it on; for old resources, run `tagheir apply` or set `backfill`."
+        flag = {ASG: "--group", CLUSTER: "--cluster"}.get(self.target.type)
+        command = shlex.join(["tagheir", "apply", *([flag, self.target.name] if flag else [])])
+        return f"tagheir passes it on; for old resources, run `{command}` or set `backfill`."
 
 
 def advice_for(subject: Subject) -> Advice:

@@ -86,7 +86,7 @@ def check_cost_allocation(aws: Aws, keys: Sequence[str]) -> Finding:
             )
         ]
     except AwsError as error:
-        return unchecked(error.code, f"{error.code}; only the management account can see them")
+        return unchecked(error.code, f"only the management account can see them ({error.code})")
     statuses = {tag["TagKey"]: tag["Status"] for tag in found}
     warnings = [
         f"{key} is not active, so it puts nothing on the bill. "

@@ -118,7 +118,7 @@ class Replay:
         since = max(now - _OLDEST, deployed.deployment.changed_at + _YOUNGEST)
         due = sorted((r for r in self._due if time_of(r) > since), key=time_of)[-_ARRIVALS:]
         if not due:
-            return unchecked("none-due", "none was due lately. `doctor --probe` makes one")
+            return unchecked("none-due", "the history has no call that was due lately")
         if not (lost := [record for record in due if not any(_lines_naming(deployed, record))]):
             return Finding(f"{len(due)} of {len(due)} recent calls are in the log")
         detail = (

@@ -61,6 +61,11 @@ def standings(allocation: Allocation) -> Iterator[tuple[Standing, str, int]]:
                     likely,
                 )
             cents -= likely
+        if standing is Standing.TAGGABLE and not allocation.has_plan:
+            done = (i for i in allocation.items if i.standing is standing and not i.is_still_to_tag)
+            if (earlier := min(in_cents(sum(item.unallocated for item in done)), cents)) > 0:
+                yield standing, "From before they were tagged; nothing left to do", earlier
+                cents -= earlier
         if cents:
             yield standing, meanings[standing], cents
 

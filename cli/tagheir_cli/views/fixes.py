@@ -43,12 +43,14 @@ def fix_lines(fixes: Sequence[Sized], of_all: int) -> Iterator[Text]:
         yield text((f"and {of_all - len(fixes):,} more; --output json has all", "dim"))
 
 
-def as_tickets(fixes: Iterable[Sized], by: str | None, warnings: Sequence[str]) -> str:
-    """Without `by`, all are in one section."""
+def as_tickets(
+    fixes: Iterable[Sized], by: str | None, warnings: Sequence[str], summary: str = ""
+) -> str:
+    """Without `by`, all are in one section. The `summary` is Markdown."""
     teams: dict[str | None, list[Sized]] = defaultdict(list)
     for each in fixes:
         teams[each.fix.team].append(each)
-    parts = ["# Tags to fix"]
+    parts = ["# Tags to fix", *filter(None, [summary])]
     if warnings:
         parts += ["Warnings:", fenced(list(map(printable, warnings)))]
     for team in sorted(teams, key=lambda team: (team is None, team)):
@@ -61,4 +63,4 @@ def as_tickets(fixes: Iterable[Sized], by: str | None, warnings: Sequence[str]) 
             parts += [fenced(list(map(printable, fix.how.splitlines())))] if fix.how else []
         if (more := len(teams[team]) - _FIXES_IN_A_TICKET) > 0:
             parts.append(f"And {more:,} smaller fixes, which `--output json` has.")
-    return "\n\n".join(parts if teams else [*parts, "There is nothing to fix."]) + "\n"
+    return "\n\n".join(parts if teams or summary else [*parts, "There is nothing to fix."]) + "\n"

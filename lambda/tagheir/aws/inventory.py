@@ -44,7 +44,11 @@ def with_children(
         with _noting(failures, kind):
             found |= {child.id: child for child in api_for(kind).children_of(aws, parents, deep)}
             others = (ref for ref in listed if ref.kind == kind and ref.id not in found)
-            found |= {child.id: child for child in by_ref(aws, others)}
+            while more := by_ref(aws, others):
+                found |= {child.id: child for child in more}
+                # A replica can have replicas of its own.
+                below = (ref for child in more for ref in child.children)
+                others = (ref for ref in below if ref.kind == kind and ref.id not in found)
     return list(found.values())
 
 

@@ -1,5 +1,7 @@
 """Which clusters do not answer, so that waiting for them takes little of the function's time."""
 
+from typing import NamedTuple
+
 from tagheir.model import Gap
 
 # A cluster is left alone for this many times as long as all of the silent ones take to fail.
@@ -9,11 +11,18 @@ _MAX_PAUSE_SECONDS = 300
 _SLOW_SECONDS = 1
 
 
+class _Silence(NamedTuple):
+    gap: Gap
+    since: float
+    seconds_lost: float
+    is_repeated: bool
+
+
 class Outages:
     """Lives as long as the function's container."""
 
     def __init__(self) -> None:
-        self._silent: dict[str, tuple[Gap, float]] = {}
+        self._silent: dict[str, _Silence] = {}
         self._answering: set[str] = set()
         self._last_timeout = 0.0
 
@@ -22,17 +31,21 @@ class Outages:
         self._answering.add(cluster)
 
     def failed(self, cluster: str, gap: Gap, asked_at: float, now: float) -> None:
-        if now - asked_at < _SLOW_SECONDS:
-            return
-        # One timeout by itself may be a hiccup, and the next attempt asks again.
-        silent = len({*self._silent, cluster}) if self._silent else 0
-        pause = min(_PAUSE_FACTOR * (now - asked_at) * silent, _MAX_PAUSE_SECONDS)
-        self._silent[cluster], self._last_timeout = (gap, now + pause), now
-        self._answering.discard(cluster)
+        if now - asked_at >= _SLOW_SECONDS:
+            self._silent[cluster] = _Silence(gap, now, now - asked_at, cluster in self._silent)
+            self._answering.discard(cluster)
+            self._last_timeout = now
 
     def paused(self, now: float) -> dict[str, Gap]:
         """The clusters that are not to be asked now, each with its last failure."""
-        return {cluster: gap for cluster, (gap, until) in self._silent.items() if now < until}
+        lost = sum(each.seconds_lost for each in self._silent.values())
+        pause = min(_PAUSE_FACTOR * lost, _MAX_PAUSE_SECONDS)
+        return {
+            cluster: each.gap
+            for cluster, each in self._silent.items()
+            # One timeout by itself may be a hiccup, and the next attempt asks again.
+            if now < each.since + pause and (each.is_repeated or len(self._silent) > 1)
+        }
 
     def would_be_second_wait(self, cluster: str, since: float) -> bool:
         """Whether one has timed out since then, and nothing says that this one will not."""

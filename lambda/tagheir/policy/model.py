@@ -124,6 +124,9 @@ class Policy:
         needed.add(owner_types.ASG if self.honours_unpropagated else None)
         if owner_types.PARENT in self.inherit_from:
             needed.update(owner_types.like_parents_of(self.kinds_that_matter))
+        if not self.track:
+            # Only the marker keeps a cluster and its members from feeding each other.
+            needed.discard(owner_types.DB_MEMBERS)
         return tuple(owner_types.in_order(needed))
 
     @cached_property

@@ -31,9 +31,11 @@ class Progress:
     units: list[Placement] = field(default_factory=list)
     # In that unit, the accounts up to this id are done.
     after: str = ""
+    # The buckets that the pass has written to from its start.
+    buckets: list[str] = field(default_factory=list)
 
     def document(self) -> bytes:
-        return json.dumps({**_FORMAT, "units": self.units, "after": self.after}).encode()
+        return json.dumps({**_FORMAT, **vars(self)}).encode()
 
     @classmethod
     def read(cls, data: bytes) -> "Progress":
@@ -42,7 +44,7 @@ class Progress:
             stored = json.loads(data)
             if all(stored[name] == value for name, value in _FORMAT.items()):
                 units = [tuple(Node(*node) for node in unit) for unit in stored["units"] if unit]
-                return cls(units, str(stored["after"]))
+                return cls(units, str(stored["after"]), list(stored["buckets"]))
         return cls()
 
 
@@ -68,15 +70,19 @@ class AccountsRun:
                 stored = Progress.read(self.buckets[0].get(PROGRESS_KEY))
         if not (stored.units or may_begin):
             return
-        self.progress = Progress([*stored.units] or self.organization.roots(), stored.after)
+        names = sorted(bucket.name for bucket in self.buckets)
+        self.progress = Progress([*stored.units], stored.after, names)
+        if not stored.units or stored.buckets != names:
+            self.progress = Progress(self.organization.roots(), "", names)
         for bucket in self.buckets:
             with self._noting(bucket.name):
                 self._digests[bucket] = bucket.digests(ACCOUNTS_PREFIX)
         with self._pool:
             self._new_accounts_first()
             while self.progress.units and self._digests and not self.is_out_of_time():
-                self._next_unit()
-        if self.progress != stored:
+                if not self._next_unit():
+                    break
+        if self.progress != stored and (self.progress.units or stored.units):
             self.buckets[0].put(PROGRESS_KEY, self.progress.document())
 
     def _new_accounts_first(self) -> None:
@@ -90,20 +96,26 @@ class AccountsRun:
                     with self._noting(f"account {account.id}"):
                         self._publish(self.organization.placement_of(account))
 
-    def _next_unit(self) -> None:
+    def _next_unit(self) -> bool:
+        """False if the unit has to wait for the next run."""
         progress, inner = self.progress, []
         unit = progress.units[-1]
-        with self._noting(f"unit {unit[0].id}"):
+        try:
             for placement in sorted(self.organization.accounts_in(unit)):
                 if (account := placement[0].id) <= progress.after:
                     continue
                 if self.is_out_of_time():
-                    return
+                    return False
                 with self._noting(f"account {account}"):
                     self._publish(placement)
                 progress.after = account
             inner = self.organization.units_in(unit)
+        except AwsError as error:
+            self._note(f"unit {unit[0].id}", error)
+            if error.retryable:
+                return False
         progress.units[-1:], progress.after = inner, ""
+        return True
 
     def _publish(self, placement: Placement) -> None:
         key = account_key(placement[0].id)
@@ -121,9 +133,13 @@ class AccountsRun:
 
     @contextmanager
     def _noting(self, subject: str) -> Iterator[None]:
-        """One part's trouble keeps nothing from the others. Accounts and units do go mid-pass."""
+        """One part's trouble keeps nothing from the others."""
         try:
             yield
         except AwsError as error:
-            if error.fault is not Fault.NOT_FOUND:
-                self.errors.append(f"{subject}: {error}")
+            self._note(subject, error)
+
+    def _note(self, subject: str, error: AwsError) -> None:
+        # Accounts and units do go while a pass is under way.
+        if error.fault is not Fault.NOT_FOUND:
+            self.errors.append(f"{subject}: {error}")

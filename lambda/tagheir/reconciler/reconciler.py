@@ -105,13 +105,18 @@ class Reconciler:
                 late.append(lineage)
                 continue
             plan = self._plan_one(lineage, planned)
-            if lineage.resource.tags_may_lag and plan.writes and self.policy.mode is Mode.APPLY:
+            if self._needs_own_tags_afresh(plan):
                 late.append(lineage)
             elif lineage.is_fresh or not self._needs_fresh_owners(plan):
                 plans.append(plan)
             else:
                 outdated.append(lineage)
         return plans, late, outdated
+
+    def _needs_own_tags_afresh(self, plan: Plan) -> bool:
+        """While a change is followed, old tags could also hide that a write is needed."""
+        matters = plan.writes or not self.memory.allows_lagging_reads
+        return plan.resource.tags_may_lag and matters and self.policy.mode is Mode.APPLY
 
     def _needs_fresh_owners(self, plan: Plan) -> bool:
         """Old knowledge is enough to fill a key, because the next look corrects a wrong value.

@@ -6,9 +6,12 @@ from dataclasses import dataclass
 from tagheir.model import Tags
 from tagheir.model.kinds import (
     ADDRESS,
+    DB_CLUSTER,
+    DB_INSTANCE,
     ENDPOINT,
     INSTANCE,
     LOAD_BALANCER,
+    LOG_GROUP,
     NAT_GATEWAY,
     SECURITY_GROUP,
     VOLUME,
@@ -55,7 +58,7 @@ _CONTROLLERS = (
         "Cluster API removes tags that it did not set; put them in the cluster's additionalTags",
     ),
     _Controller(
-        {INSTANCE, SECURITY_GROUP, ADDRESS},
+        {INSTANCE, SECURITY_GROUP, ADDRESS, DB_CLUSTER, DB_INSTANCE, LOG_GROUP},
         ("services.k8s.aws/",),
         "its ACK controller removes tags that it did not set; put them in the object's spec.tags",
     ),

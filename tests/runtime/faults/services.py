@@ -70,14 +70,14 @@ class ServicesUnderFaults(RuleBasedStateMachine):
         return [self.theirs[arn], *self.sources[arn]()] if exists else [None]
 
     def agreement(self, name):
+        # The oldest is the writer.
         members = [
             self.theirs[arn].items()
             for arn in self.account.made["db-instance"]
             if self.account.resources[arn].details.get("DBClusterIdentifier") == name
-            and self.theirs[arn]
         ]
         own = self.theirs[self.make.arn("rds", f"cluster:{name}")]
-        agreed = set.intersection(*map(set, members)) if members else None
+        agreed = set.intersection(*map(set, filter(None, members))) if any(members[:1]) else None
         return [None if agreed is None else {key: value for key, value in agreed if key not in own}]
 
     @rule(name=NAME, what=st.sampled_from(["service/main/", "function:"]), tags=st.none() | TAGS)

@@ -5,12 +5,14 @@ a member's tag                       does it count?
 one that tagheir wrote               no, or the cluster and its members would feed each other
 Name, or a withheld one              no: an autoscaled reader has only such a tag
 a key that the cluster has itself    no: the cluster's own value goes down, and never up
-any other                            if every member that has such tags has this one
+Schedule                             no: on a cluster, Instance Scheduler stops all of it
+any other                            if the writer has it, as does each tagged reader
 """
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from tagheir.aws import databases
 from tagheir.aws.gateway import Aws
@@ -26,13 +28,14 @@ from tagheir.tags.withheld import why_withheld
 
 DESCRIBE = databases.DESCRIBE_INSTANCES
 
-# The member that had them may have been deleted, so what was inherited from it stays.
-_NONE_TAGGED = Gap(Absence.GONE, "no member has tags of its own")
+# The writer that had them may have been deleted or replaced, so what came from it stays.
+_NONE_TAGGED = Gap(Absence.GONE, "its writer has no tags of its own")
 
 
 def read(cache: OwnerCache, clusters: Sequence[Resource]) -> dict[str, list[Owner]]:
     names = [cluster.attributes[DB_MEMBERS] for cluster in clusters]
-    agreed, owners = in_batches(cache, DB_MEMBERS, names, 100, _agreements), {}
+    writers = {cluster.attributes.get("db-writer") for cluster in clusters}
+    agreed, owners = in_batches(cache, DB_MEMBERS, names, 100, partial(_agreements, writers)), {}
     for cluster, name in zip(clusters, names, strict=True):
         own = _own_tags(cluster)
         tags = {key: value for key, value in agreed[name].tags.items() if key not in own}
@@ -44,20 +47,22 @@ def _own_tags(resource: Resource) -> Tags:
     return marker.others(resource.tags, marker.written_by_us(resource.tags))
 
 
-def _agreements(aws: Aws, names: list[str]) -> dict[str, Owner]:
-    by_cluster = defaultdict(list)
+def _agreements(writers: set[str | None], aws: Aws, names: list[str]) -> dict[str, Owner]:
+    by_cluster, with_tagged_writer = defaultdict(list), set()
     for member in db_instance.API.where(aws, "db-cluster-id", names):
         tags = {
             (key, value)
             for key, value in _own_tags(member).items()
-            if key not in ("Name", marker.MARKER_KEY)
+            if key not in ("Name", "Schedule", marker.MARKER_KEY)
             and not (is_protected(key) or why_withheld(DB_CLUSTER, key, value))
         }
         if tags and not member.ended:
-            by_cluster[member.attributes.get("db-cluster")].append(tags)
+            by_cluster[cluster := member.attributes.get("db-cluster")].append(tags)
+            if member.id.rpartition(":")[2] in writers:
+                with_tagged_writer.add(cluster)
     return {
         name: Owner(DB_MEMBERS, name, dict(sorted(set.intersection(*by_cluster[name]))))
-        if by_cluster[name]
+        if name in with_tagged_writer
         else Owner(DB_MEMBERS, name, gap=_NONE_TAGGED)
         for name in names
     }

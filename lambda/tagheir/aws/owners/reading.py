@@ -44,7 +44,6 @@ def one_by_one(
         arns = {arn_of(cache.aws, name): name for name in unknown}
         if not isinstance(tags := cache.attempt(owner_type, lagging_tags, list(arns)), Gap):
             for arn, name in arns.items():
-                absent = Gap(Absence.GONE, f"the {owner_type} {name} is gone, or was never tagged")
-                owner = Owner(owner_type, name, tags.get(arn, {}), None if arn in tags else absent)
-                cache.remember((owner_type, name), owner)
+                # If it is gone and not only untagged, the read before a rewrite will say so.
+                cache.remember((owner_type, name), Owner(owner_type, name, tags.get(arn, {})))
     return {key: [cache.owner(owner_type, name, describe)] for key, name in names.items()}

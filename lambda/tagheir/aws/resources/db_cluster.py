@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from tagheir.aws import databases
 from tagheir.aws.databases import Databases, Item, ref_named
 from tagheir.aws.gateway import Aws, tags_from
-from tagheir.aws.resources.base import latest
+from tagheir.aws.resources.base import latest, present
 from tagheir.model import Resource
 from tagheir.model.kinds import DB_CLUSTER, DB_INSTANCE
 from tagheir.model.owner_types import DB_MEMBERS
@@ -18,7 +18,11 @@ _NEW_SECONDS = 24 * 3600
 
 def _cluster(aws: Aws, item: Item) -> Resource:
     created = latest(item.get("ClusterCreateTime"))
-    names = (member["DBInstanceIdentifier"] for member in item.get("DBClusterMembers", ()))
+    members = item.get("DBClusterMembers", ())
+    names = [member["DBInstanceIdentifier"] for member in members]
+    writers = (
+        member["DBInstanceIdentifier"] for member in members if member.get("IsClusterWriter")
+    )
     return Resource(
         item["DBClusterArn"],
         DB_CLUSTER,
@@ -29,7 +33,9 @@ def _cluster(aws: Aws, item: Item) -> Resource:
         active_since=created,
         created_at=created,
         lasting_id=item.get("DbClusterResourceId"),
-        attributes={DB_MEMBERS: item["DBClusterIdentifier"]},
+        attributes=present(
+            {DB_MEMBERS: item["DBClusterIdentifier"], "db-writer": next(writers, None)}
+        ),
         ended=item.get("Status") == "deleting",
     )
 

@@ -159,6 +159,8 @@ class _Following(Task):
     def _hints_about(self, resource: Resource) -> list[Hint]:
         lister = self._listed_by.get(resource.id)
         related = dict.fromkeys((resource.id, resource.parent_id, lister, *resource.attached_to))
+        if kinds.KINDS[resource.kind].inherits_from_children:
+            related |= dict.fromkeys(child.id for child in resource.children)
         return [self._hints[name] for name in related if name in self._hints]
 
     def _note_unread(self, hints: Sequence[Hint], error: AwsError, fails: bool = True) -> None:
