@@ -42,17 +42,17 @@ def _launches() -> Iterator[Figure]:
 
 def _sweep() -> Iterator[Figure]:
     for title, clusters, limit in (
-        ("a first sweep of 7,500 instances, with ten silent clusters", SILENT, 8),
+        ("a first sweep of 13,500 instances, with ten silent clusters", SILENT, 8),
         ("the same, with no cluster access", (), None),
     ):
         simulation = Simulation()
-        for number in range(2500):
+        for number in range(4500):
             simulation.fleet(2, groups=2)
             node_in(simulation.account, SILENT[number % 10])
         service = Service(simulation, replace(SETTINGS, clusters=clusters))
         service.send(SWEEP)
         yield Figure(f"{title}: minutes", service.run().minutes, limit)
-        yield Figure("  untagged", 22_500 - service.whole_sweeps[0]["tagged"], 0)
+        yield Figure("  untagged", 40_500 - service.whole_sweeps[0]["tagged"], 0)
 
 
 def _claims() -> Iterator[Figure]:

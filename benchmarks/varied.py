@@ -49,7 +49,7 @@ def _first_and_second() -> Iterator[Figure]:
     yield Figure("  minutes", second.minutes)
     simulation = Simulation()
     instances = simulation.varied_fleet(30_000, groups=5000)
-    for name, most in (("first", 8300), ("second", 1000)):
+    for name, most in (("first", 8300), ("second", 1250)):
         large = sweep(simulation)
         title = f"ten times the instances and groups, {name} sweep"
         yield Figure(f"{title}: calls", large.meter.calls, most)

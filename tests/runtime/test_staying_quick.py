@@ -5,6 +5,9 @@ from dataclasses import replace
 
 import pytest
 
+from tagheir.aws.owners import nodegroup
+from tagheir.aws.owners.cache import OwnerCache
+from tagheir.aws.resources import api_for
 from tagheir.function.sweep.sweeper import MAX_PAUSES, QUIET_SECONDS
 from tagheir_simulator import events
 from tagheir_simulator.function import SETTINGS
@@ -118,3 +121,27 @@ def test_one_timeout_by_itself_is_asked_again_at_once(simulation):
     with slow_clusters({}, ["prod"]) as asked:
         simulation.drain(SWEEP)
     assert asked == ["prod", "prod"]
+
+
+def test_a_listing_of_node_groups_that_was_cut_short_is_made_again(simulation):
+    instances, memory = simulation.varied_fleet(700, groups=700), simulation.container.new_memory()
+    aws = simulation.container.aws
+    for some in (instances[:21], instances[600:]):
+        cache = OwnerCache(aws, memory=memory, accepts_remembered=True)
+        nodegroup.read(cache, api_for("instance").by_id(aws, some))
+    assert simulation.strict.requests("DescribeNodegroup") == []
+
+
+def test_one_slow_page_does_not_send_every_later_one_to_the_backlog(simulation):
+    simulation.fleet(1800, groups=2)
+    delays = [20]
+    simulation.strict.fail(
+        "DescribeVolumes", "", when=lambda _: simulation.clock.sleep(delays.pop() if delays else 0)
+    )
+    assert simulation.drain(SWEEP).logged("sweep")[0]["tagged"] == 5400
+    by_id = [
+        r["Filters"][0]["Values"]
+        for r in simulation.strict.requests("DescribeInstances")
+        if "Filters" in r
+    ]
+    assert sum(map(len, by_id)) == 600

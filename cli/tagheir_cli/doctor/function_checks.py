@@ -115,6 +115,7 @@ def _invoke(deployed: Deployed, tried: list[Tried]) -> Finding:
         return failed(_causes(refused), _described(refused), _ALLOW)
     detail = f"the function tried {len(_having(Status.OK, tried))} of its calls with success"
     if odd := _having(Status.WARN, tried):
+        detail = f"{counted(len(odd), 'call')} did not go as expected; {detail}"
         return warned(_causes(odd), detail, *(_described([each]) for each in odd))
     return Finding(detail)
 

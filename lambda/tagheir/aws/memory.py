@@ -1,14 +1,17 @@
 """What has been read before, and so need not be read again just to fill a missing key."""
 
-from collections.abc import Hashable, MutableMapping
+from collections.abc import Hashable, Mapping, MutableMapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from cachetools import LRUCache
 
 from tagheir.aws.outages import Outages
+from tagheir.model import Gap
 
 Store = MutableMapping[Hashable, Any]
+# Up to this many owners are read by a call each, and no listing is tried.
+_FEW = 20
 
 
 def new_store() -> Store:
@@ -30,3 +33,25 @@ class Memory:
     # Off when following a change, which a listing that lags behind edits would not show yet.
     allows_lagging_reads: bool = True
     outages: Outages = field(default_factory=Outages)
+    _left_alone: dict[str, Gap] = field(default_factory=dict)
+
+    def clusters_left_alone(self, now: float) -> Mapping[str, Gap]:
+        """Once a cluster is paused, this sweep or batch does not go back to it."""
+        self._left_alone.update(self.outages.paused(now))
+        return self._left_alone
+
+    def listing_budget(self, subject: str, wanted: int, items_for_each: int) -> int:
+        """How much of a listing is worth reading, in place of `wanted` more single calls.
+
+        It grows with all that has been wanted so far. A listing that was cut short is made again
+        only when it can be twice as long, and one that was whole is not made again.
+        """
+        total, last = self.earlier.get((subject, "wanted"), 0) + wanted, (subject, "budget")
+        self.earlier[subject, "wanted"], budget = total, total * items_for_each
+        if not wanted or total <= _FEW or budget < 2 * self.earlier.get(last, 0):
+            return 0
+        self.earlier[last] = budget
+        return int(budget)
+
+    def note_whole_listing(self, subject: str) -> None:
+        self.earlier[subject, "budget"] = float("inf")

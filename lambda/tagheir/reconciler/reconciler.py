@@ -82,7 +82,8 @@ class Reconciler:
 
     def _cache(self, out_of_time: Callable[[], bool]) -> OwnerCache:
         cache = OwnerCache(self.aws, self.clusters, self.memory, out_of_time=out_of_time)
-        return replace(cache, round_began=self.aws.clock.now())
+        # A sweep would rather meet all of the silent clusters at once, and lose only one page.
+        return replace(cache, round_began=self.aws.clock.now()) if self.just_made else cache
 
     def _plan(self, empty: Round, lineages: Sequence[Lineage], cache: OwnerCache) -> Round:
         """First on what is remembered, and then on fresh owners for the plans that need them."""

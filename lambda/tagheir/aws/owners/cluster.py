@@ -36,7 +36,7 @@ def cluster_api(cache: OwnerCache, name: str) -> ClusterApi:
     """Raises ClusterError if EKS does not say where the cluster is, or it is not to be asked."""
     key, outages = (ClusterApi, name), cache.memory.outages
     if key not in cache.fresh:
-        if gap := outages.paused(cache.aws.clock.now()).get(name):
+        if gap := cache.memory.clusters_left_alone(cache.aws.clock.now()).get(name):
             raise ClusterError(gap)
         if outages.would_be_second_wait(name, cache.round_began):
             raise ClusterError(OUT_OF_TIME)

@@ -21,8 +21,6 @@ DESCRIBE_TEMPLATES = ec2_read("DescribeLaunchTemplates")
 DESCRIBE_VERSIONS = ec2_read("DescribeLaunchTemplateVersions")
 
 _PER_CALL = 200
-# Each template's versions take a call. For more than this, listing the newest of all is cheaper.
-_FEW = 20
 _TEMPLATE_GONE = Gap(Absence.GONE, "the launch template no longer exists")
 _VERSION_GONE = Gap(Absence.GONE, "the launch template's version no longer exists")
 
@@ -87,12 +85,12 @@ def _versions(cache: OwnerCache, wanted: Collection[Version]) -> dict[Version, l
                 numbers[version[0]].append(version[1])
         return numbers
 
-    if len(unknown := still_unknown()) > _FEW:
-        # At worst this adds a quarter to the calls that describing each template would take.
-        listed = cache.attempt(
-            "the launch templates", _newest_versions, len(unknown) * _PER_CALL // 4
-        )
+    # At worst this adds a half to the calls that describing each template would take.
+    if most := cache.memory.listing_budget(LAUNCH_TEMPLATE, len(still_unknown()), _PER_CALL // 4):
+        listed = cache.attempt("the launch templates", _newest_versions, most)
         cache.memory.permanent.update({} if isinstance(listed, Gap) else listed)
+        if not isinstance(listed, Gap) and len(listed) < most:
+            cache.memory.note_whole_listing(LAUNCH_TEMPLATE)
     for template_id, numbers in still_unknown().items():
         found = cache.attempt("the launch template", _describe_versions, template_id, numbers)
         gap, found = (found, {}) if isinstance(found, Gap) else (_VERSION_GONE, found)

@@ -19,10 +19,6 @@ if TYPE_CHECKING:
 
 DESCRIBE_NODEGROUP = Call("eks", "DescribeNodegroup", resource="nodegroup/*")
 
-# EKS describes one node group at a time. For more than this, the tagging API is worth a try.
-_FEW = 20
-_LISTED = (NODEGROUP, "listed")
-
 
 def read(cache: OwnerCache, instances: Sequence[Resource]) -> dict[str, list[Owner]]:
     groups = {
@@ -32,9 +28,8 @@ def read(cache: OwnerCache, instances: Sequence[Resource]) -> dict[str, list[Own
     }
     unknown = {group for group in set(groups.values()) if not cache.get((NODEGROUP, *group))}
     may_lag = cache.accepts_remembered and cache.memory.allows_lagging_reads
-    if len(unknown) > _FEW and may_lag and _LISTED not in cache.memory.earlier:
-        cache.memory.earlier[_LISTED] = True
-        _remember_in_bulk(cache, most=25 * len(unknown))
+    if may_lag and (most := cache.memory.listing_budget(NODEGROUP, len(unknown), 25)):
+        _remember_in_bulk(cache, most)
     return {
         instance_id: [cache.owner(NODEGROUP, name, _describe, cluster)]
         for instance_id, (name, cluster) in groups.items()
@@ -52,6 +47,8 @@ def _remember_in_bulk(cache: OwnerCache, most: int) -> None:
         # A deleted node group can linger beside a new one of the same name.
         if len(copies) == 1 and not cache.get(key):
             cache.remember(key, Owner(NODEGROUP, name, copies[0]))
+    if isinstance(listed, Gap) or sum(map(len, listed.values())) < most:
+        cache.memory.note_whole_listing(NODEGROUP)
 
 
 def _list(aws: Aws, most: int) -> dict[tuple[str, str], list[Tags]]:

@@ -5,6 +5,7 @@ written while it is fresh, so its resources join the backlog. There they meet th
 that need the same write, and are read again a few owners at a time.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from tagheir.aws.errors import AwsError
@@ -27,6 +28,8 @@ from tagheir.tags.marker import MARKER_KEY
 
 MAX_FAILED_READS = 10
 MAX_REPEATS = 2
+# This many with the same write get it at once. Reading them again would cost more than it saves.
+_WORTH_A_CALL = 50
 
 
 class Steps(Task):
@@ -110,10 +113,16 @@ class Steps(Task):
             self._sweep.tally.see(self._policy.lacking(old.resource.tags))
 
     def _without_those_put_off(self, plans: Sequence[Plan]) -> list[Plan]:
-        are_many = len({write_signature(plan) for plan in plans if plan.writes}) > GROUPS_PER_ROUND
+        sharing = Counter(write_signature(plan) for plan in plans if plan.writes)
+
+        def would_save_a_write(plan: Plan) -> bool:
+            return (
+                self.backlog.has_write_like(plan) and sharing[write_signature(plan)] < _WORTH_A_CALL
+            )
+
         now = []
         for plan in plans:
-            if plan.writes and (are_many or self.backlog.has_write_like(plan)):
+            if plan.writes and (len(sharing) > GROUPS_PER_ROUND or would_save_a_write(plan)):
                 self.put_off(plan)
             else:
                 now.append(plan)
@@ -166,7 +175,7 @@ class Steps(Task):
         if gaps:
             # A cluster that is being left alone would not be asked.
             now = self._reconciler.aws.clock.now()
-            gaps -= set(self._reconciler.memory.outages.paused(now).values())
+            gaps -= set(self._reconciler.memory.clusters_left_alone(now).values())
         return bool(gaps) or outcome.result is Result.LATER
 
     def _count_if_written(self, outcome: Outcome) -> None:
