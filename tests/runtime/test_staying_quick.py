@@ -145,3 +145,15 @@ def test_one_slow_page_does_not_send_every_later_one_to_the_backlog(simulation):
         if "Filters" in r
     ]
     assert sum(map(len, by_id)) == 600
+
+
+def test_a_sweep_tells_its_next_container_which_clusters_are_silent(simulation, monkeypatch):
+    monkeypatch.setattr("tagheir.function.sweep.sweeper.SLICE_SECONDS", 0)
+    for number in range(700):
+        node_in(simulation.account, SILENT[number % 2])
+    messages = [SWEEP]
+    with slow_clusters({}, SILENT) as asked:
+        while messages:
+            simulation.cold_start(replace(SETTINGS, clusters=tuple(SILENT)))
+            run, messages = simulation.run(*messages), simulation.take_queued()
+    assert (asked, run.logged("sweep")[0]["tagged"]) == (SILENT[:2], 2100)

@@ -33,12 +33,12 @@ class Memory:
     # Off when following a change, which a listing that lags behind edits would not show yet.
     allows_lagging_reads: bool = True
     outages: Outages = field(default_factory=Outages)
-    _left_alone: dict[str, Gap] = field(default_factory=dict)
+    # The clusters that this sweep or batch has given up asking, each with its last failure.
+    silent: dict[str, Gap] = field(default_factory=dict)
 
     def clusters_left_alone(self, now: float) -> Mapping[str, Gap]:
-        """Once a cluster is paused, this sweep or batch does not go back to it."""
-        self._left_alone.update(self.outages.paused(now))
-        return self._left_alone
+        self.silent.update(self.outages.paused(now))
+        return self.silent
 
     def listing_budget(self, subject: str, wanted: int, items_for_each: int) -> int:
         """How much of a listing is worth reading, in place of `wanted` more single calls.

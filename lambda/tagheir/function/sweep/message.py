@@ -46,6 +46,7 @@ _checked = reader(
     backlog=field("object", {}, additionalProperties=_NAMES),
     hops=field("integer", 0),
     stumbles=field("integer", 0),
+    silent_clusters=field("object", {}, additionalProperties={"type": "string"}),
     tally=field("object", {}, additionalProperties=field("integer")),
 )
 
@@ -99,6 +100,7 @@ def sweep_message(sweep: Sweep) -> Message:
         "hops": sweep.hops,
         "stumbles": sweep.page_failures,
         "tally": {name: count for name, count in counts.items() if count},
+        **({"silent_clusters": sweep.silent_clusters} if sweep.silent_clusters else {}),
     }
 
 
@@ -126,6 +128,7 @@ def read_sweep(message: Mapping[str, Any]) -> Sweep | SweepRequest:
         page_failures=int(fields["stumbles"]),
         restarts=counts["restarts"],
         pauses=counts["pauses"],
+        silent_clusters=dict(fields["silent_clusters"]),
     )
 
 

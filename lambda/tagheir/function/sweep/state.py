@@ -81,6 +81,8 @@ class Sweep:
     restarts: int = 0
     # How often it has waited for edits of the policy to end.
     pauses: int = 0
+    # Why each cluster is left alone, so that no other container has to find that out again.
+    silent_clusters: dict[str, str] = field(default_factory=dict)
 
     def start_phase(self, phase: Phase) -> None:
         """Every resource is looked at, and counted, again. What was written stays written."""

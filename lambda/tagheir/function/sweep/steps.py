@@ -19,7 +19,7 @@ from tagheir.function.sweep.lease import SweepLease
 from tagheir.function.sweep.message import backlog_has_room
 from tagheir.function.sweep.siblings import sibling_plans
 from tagheir.function.sweep.state import Phase
-from tagheir.model import Absence, Lineage, Ref
+from tagheir.model import Absence, Gap, Lineage, Ref
 from tagheir.planner import Plan
 from tagheir.policy import Mode
 from tagheir.reconciler import STALLED, Backlog, Round, Task
@@ -42,6 +42,8 @@ class Steps(Task):
         self._sweep, self._policy = lease.sweep, invocation.policy
         self._telemetry, aws = invocation.telemetry, invocation.container.aws
         self._reconciler = invocation.reconciler(memory, for_events=False)
+        for cluster, reason in self._sweep.silent_clusters.items():
+            memory.silent[cluster] = Gap(Absence.UNREADABLE, reason)
         wanted, links = self._policy.resources, self._policy.parent_links
         self._walk = Walk(aws, wanted, self._sweep.scope, memory, links)
         # Whether the last step met something that may pass, and is worth a pause.
@@ -66,6 +68,8 @@ class Steps(Task):
         self._planned, self._siblings, self._refused, self.met_trouble = set(), set(), set(), False
         super().step()
         self._sweep.page_failures = self._sweep.page_failures + 1 if self.met_trouble else 0
+        silent = self._reconciler.memory.clusters_left_alone(self._reconciler.aws.clock.now())
+        self._sweep.silent_clusters = {cluster: gap.reason for cluster, gap in silent.items()}
         self._telemetry.flush_unchanged()
 
     def read_page(self) -> Round | None:
