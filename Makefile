@@ -11,7 +11,7 @@ demo: .venv/.runtime
 	@$(BIN)/tagheir demo $(if $(POLICY),--policy "$(POLICY)")
 
 test: .venv/.dev tests/iam/node_modules/.package-lock.json
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder -k 'not real_server'
 
 docs: .venv/.dev
 	$(BIN)/python -m tests.docs.generated
@@ -26,7 +26,8 @@ lint: .venv/.dev
 test-deploy: .venv/.dev node_modules/.package-lock.json .tools/ministack/.ready .tools/tofu/.ready
 	$(BIN)/pytest -m deployment --numprocesses 3 --dist loadfile tests/deployment
 
-test-lambda-python: .tools/lambda-python/.ready
+# With the tests against a real Kubernetes API server, which `make test` leaves out.
+test-lambda-python: .tools/lambda-python/.ready kubernetes
 	.tools/lambda-python/bin/python -m pytest --numprocesses 2 --dist loadfile tests/runtime
 
 test-faults: .venv/.dev
@@ -38,7 +39,6 @@ test-mutants: .venv/.dev
 bench: .venv/.dev .tools/custodian/.ready
 	$(BIN)/python -m benchmarks
 
-# With these, `make test` also runs the Karpenter tests against a real API server.
 kubernetes: .tools/kubernetes/bin/kube-apiserver
 
 lock:

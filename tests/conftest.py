@@ -34,6 +34,29 @@ def _one_loader():
 
 
 @pytest.fixture(scope="session", autouse=True)
+def _shared_clients():
+    """Where a test answers every call itself, a client is only a shell, and slow to make anew."""
+    import boto3
+    from botocore.client import BaseClient
+
+    from tagheir.aws.gateway import Aws
+
+    real_call, make, made = BaseClient._make_api_call, Aws.client, {}
+
+    def client(aws, name):
+        is_shell = BaseClient._make_api_call is not real_call and type(aws.session) is boto3.Session
+        credentials = aws.session.get_credentials() if is_shell else None
+        if not credentials or credentials.method != "env":
+            return make(aws, name)
+        key = (name, aws.session.region_name, credentials.access_key)
+        return made.get(key) or made.setdefault(key, make(aws, name))
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Aws, "client", client)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
 def _only_loopback():
     """A test that has no emulator must fail here, and not send its call to AWS."""
     from botocore.httpsession import URLLib3Session

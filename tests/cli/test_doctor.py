@@ -110,7 +110,7 @@ TROUBLES = {
         {
             "patterns": ("fail", CDK_REPAIR),
             "replay": ("fail", "no rule matches RunInstances"),
-            "arrivals": ("unchecked", "none was due"),
+            "arrivals": ("unchecked", "no call that was due"),
         },
     ),
     "another release": (
