@@ -3,13 +3,13 @@
 boto3's sessions and clients are real. Each call takes 150 ms of real time.
 """
 
-import contextlib
-import io
 import json
 import time
 import tracemalloc
 from collections.abc import Iterator
 from unittest import mock
+
+from click.testing import CliRunner
 
 from benchmarks.figure import Figure
 from benchmarks.metered import SECONDS_PER_CALL
@@ -59,10 +59,6 @@ def _organization(accounts: int, seconds_per_call: float) -> SimulatedOrganizati
 
 def _report(organization: SimulatedOrganization) -> tuple[float, dict]:
     start, flags = time.perf_counter(), ["--accounts", "all", "--regions", ",".join(REGIONS)]
-    with (
-        organization.serving(),
-        contextlib.redirect_stdout(io.StringIO()) as output,
-        contextlib.suppress(SystemExit),
-    ):
-        main(["report", *flags, "--output", "json"], standalone_mode=False)
-    return time.perf_counter() - start, json.loads(output.getvalue())
+    with organization.serving():
+        result = CliRunner().invoke(main, ["report", *flags, "--output", "json"])
+    return time.perf_counter() - start, json.loads(result.stdout)
