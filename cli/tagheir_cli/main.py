@@ -241,7 +241,7 @@ def report(
     metavar="PERCENT",
     help="Exit with 3 if less of the cost is allocated.",
 )
-@click.option("--by", metavar="KEY", help="With a plan: this tag's value names each fix's team.")
+@click.option("--by", metavar="KEY", help="This tag's value names each fix's or resource's team.")
 @options.policy_choice
 @options.terraform_state
 @options.from_export

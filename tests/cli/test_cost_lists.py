@@ -18,6 +18,7 @@ def test_markdown_lists_what_is_left_by_team_or_else_by_account(cli, tmp_path):
     assert "15.00 of 16.00 USD was unallocated" in summary
     assert ("`Team web`" in of_team, "5.00  i-0000000a" in of_team) == (True, True)
     assert ("7.00  a-bucket" in of_account, "i-0000000b" in page) == (True, False)
+    assert "last billed 2026-11-30" in of_account
     lines = cli("cost", str(bill), *KEYS).stdout.splitlines()
     assert [line.split()[-1] for line in lines if "before they were tagged" in line] == ["3.00"]
     assert "one of the keys" in cli("cost", str(bill), *KEYS, "--by", "Env", expect=2).stderr

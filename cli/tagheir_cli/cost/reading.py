@@ -134,6 +134,8 @@ def _about_keys(month: Month, measured: Sequence[str]) -> list[str]:
     for key in (key for key in measured if key not in month.keys_found):
         names = sorted(month.tag_names)
         remedy = f"{_ACTIVATE} The bill has: {examples_of(names, 100)}." if names else _ACTIVATE
+        if any(name.startswith("user_") for name in names):
+            remedy += " It spells a key such as CostCenter as user_cost_center; give the real key."
         if alike := [name for name in names if name.lower() == key.lower()]:
             remedy = f"It has {alike[0]}, and case matters. If {key} is right: {_ACTIVATE}"
         elif "," in key:

@@ -23,7 +23,11 @@ def as_markdown(allocation: Allocation, by: str | None, warnings: Sequence[str])
     if allocation.has_plan:
         summary += f" The plan would have allocated {money(whole.recoverable)} of that."
     tickets = as_tickets(by_money(allocation), by, warnings, summary)
-    return "\n".join([tickets, *_lists(allocation, by)])
+    rest = (
+        "The rest is on resources that are gone or have been tagged since, or on no resource. "
+        "`--output csv` has every row.\n"
+    )
+    return "\n".join([tickets, *_lists(allocation, by), rest])
 
 
 def _lists(allocation: Allocation, by: str | None) -> Iterator[str]:
@@ -37,10 +41,7 @@ def _lists(allocation: Allocation, by: str | None) -> Iterator[str]:
     for name, items in sorted(lists.items()):
         items.sort(key=lambda item: -item.unallocated)
         total = money(in_cents(sum(item.unallocated for item in items)))
-        lines = [
-            printable(f"{money(in_cents(item.unallocated)):>12}  {item.charges.resource}")
-            for item in items[:_RESOURCES_IN_A_LIST]
-        ]
+        lines = [_line(allocation, item) for item in items[:_RESOURCES_IN_A_LIST]]
         if (more := len(items) - len(lines)) > 0:
             lines.append(f"and {more:,} smaller ones, which --output csv has")
         yield (
@@ -50,5 +51,15 @@ def _lists(allocation: Allocation, by: str | None) -> Iterator[str]:
         )
 
 
+def _line(allocation: Allocation, item: Item) -> str:
+    charges = item.charges
+    services = sorted({allocation.month.service_of(label) for label in charges.costs})
+    about = filter(None, (*services, item.region, f"last billed {charges.last_billed}"))
+    return printable(
+        f"{money(in_cents(item.unallocated)):>12}  {charges.resource}  ({', '.join(about)})"
+    )
+
+
 def _needs_a_person(item: Item) -> bool:
-    return item.is_still_to_tag and item.fate is None and item.standing is not Standing.GONE
+    is_beyond_fixes = item.fate is None and item.standing is not Standing.GONE
+    return is_beyond_fixes and item.is_still_to_tag and in_cents(item.unallocated) > 0

@@ -26,7 +26,7 @@ _MEANINGS = {
     Standing.NOT_PLANNED: "In an account, Region or kind that was not planned",
     Standing.GONE: "Resources that are gone",
     Standing.OTHER_SERVICES: "Other services",
-    Standing.NO_RESOURCE: "Charges with no resource: tax, support, fees",
+    Standing.NO_RESOURCE: "Charges that name no resource, such as tax",
 }
 _WITHOUT_A_PLAN = {
     Standing.TAGGABLE: "Resources that tagheir can tag",
