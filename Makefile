@@ -11,7 +11,8 @@ demo: .venv/.runtime
 	@$(BIN)/tagheir demo $(if $(POLICY),--policy "$(POLICY)")
 
 test: .venv/.dev tests/iam/node_modules/.package-lock.json
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder -k 'not real_server'
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder \
+		-k 'not real_server and not test_large_accounts'
 
 docs: .venv/.dev
 	$(BIN)/python -m tests.docs.generated
@@ -24,9 +25,9 @@ lint: .venv/.dev
 
 # Installs, and each way to deploy, against emulators. They mostly wait, so three run at once.
 test-deploy: .venv/.dev node_modules/.package-lock.json .tools/ministack/.ready .tools/tofu/.ready
-	$(BIN)/pytest -m deployment --numprocesses 3 --dist loadfile tests/deployment
+	$(BIN)/pytest -m deployment --numprocesses 3 --dist loadfile tests/deployment tests/recipe
 
-# With the tests against a real Kubernetes API server, which `make test` leaves out.
+# With the tests of large accounts and against a real API server, which `make test` leaves out.
 test-lambda-python: .tools/lambda-python/.ready kubernetes
 	.tools/lambda-python/bin/python -m pytest --numprocesses 2 --dist loadfile tests/runtime
 

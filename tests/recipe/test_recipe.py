@@ -10,6 +10,9 @@ import pytest
 
 from tests.support.offline import ROOT
 
+# Each starts a test run of its own, so they go with the slow tests.
+pytestmark = pytest.mark.deployment
+
 OWNER_ROW = """
     "stack": OwnerType(
         rank=60,
