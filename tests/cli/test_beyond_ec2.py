@@ -111,3 +111,24 @@ def test_plan_reads_many_functions_in_bulk_and_apply_reads_each_afresh(cli, in_m
     assert "ListTags" not in [call[1] for call in in_memory.strict.calls]
     cli("apply", "--yes")
     assert list(map(in_memory.tags, [changed, *others])) == [{}] + [{"Team": "shop"}] * 24
+
+
+def test_a_denied_ecs_cluster_is_named_and_its_neighbours_are_served(cli, in_memory, beyond):
+    in_memory.set_policy(EVERY.replace(", network-interface", ""))
+    tasks = [beyond.task(cluster=name) for name in ("shop", "locked", "web")]
+    for name in ("shop", "locked", "web"):
+        beyond.owner("ecs", f"cluster/{name}", {"Team": name})
+    in_memory.strict.fail(
+        "ListTasks", "AccessDeniedException", when=lambda request: request["cluster"] == "locked"
+    )
+
+    def run(*command):
+        """The exit code says that the run was partial."""
+        assert "locked" in cli(*command, expect=1).stderr
+        return [in_memory.tags(task).get("Team") for task in tasks]
+
+    assert run("plan") == run("report") == [None, None, None]
+    assert cli.json("plan", expect=1)["summary"]["resources_to_change"] == 2
+    assert run("apply", "--yes") == ["shop", None, "web"]
+    assert run("undo", "--yes", "--leftovers") == ["shop", None, "web"]
+    assert run("undo", "--yes") == [None, None, None]

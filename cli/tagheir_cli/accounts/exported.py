@@ -17,7 +17,7 @@ from tagheir.aws.selectors import Unreadable, cluster_source
 from tagheir.aws.table_store import TableStore
 from tagheir.model import Absence, Gap, Lineage, Owner, Ref
 from tagheir.model.owner_types import NETWORK, OWNER_TYPES
-from tagheir.model.selection import NotFound, Selection
+from tagheir.model.selection import Denied, NotFound, Selection
 from tagheir.model.selector import Selector, Selectors
 from tagheir.policy import Policy, PolicyError
 from tagheir.policy.tables import TableSpec
@@ -47,7 +47,9 @@ class Export:
     header: Header
     by_id: dict[str, Lineage]
 
-    def lineages(self, selection: Selection) -> Iterator[list[Lineage]]:
+    def lineages(
+        self, selection: Selection, denied: Denied | None = None
+    ) -> Iterator[list[Lineage]]:
         for kind in sorted(set(selection.kinds) - set(self.header.kinds)):
             cause = self.header.unread.get(kind, "No policy listed that kind when it was made.")
             again = "Make another with `tagheir export FILE --policy POLICY`."

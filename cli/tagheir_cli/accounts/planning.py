@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from tagheir.model import Absence, Lineage
-from tagheir.model.selection import NotFound, NotOurs, Selection
+from tagheir.model.selection import Denied, NotFound, NotOurs, Selection
 from tagheir.planner import Decision, Limits, Plan, Planner
 from tagheir.policy import Policy
 from tagheir_cli.accounts.account import Account
@@ -21,9 +21,11 @@ def plans_in(
     only: Narrowing,
     to_explain: bool = False,
     creators: CreatorSearch | None = None,
+    denied: Denied | None = None,
 ) -> list[Plan]:
     """With `to_explain`, the plans are detailed, and an id does not cover its heirs."""
-    return [plan for (plan,) in plans_under([account.policy], account, only, to_explain, creators)]
+    planned = plans_under([account.policy], account, only, to_explain, creators, denied)
+    return [plan for (plan,) in planned]
 
 
 def plans_under(
@@ -32,6 +34,7 @@ def plans_under(
     only: Narrowing,
     to_explain: bool = False,
     creators: CreatorSearch | None = None,
+    denied: Denied | None = None,
 ) -> list[tuple[Plan, ...]]:
     """Each resource's plan under each policy, from one reading of the account."""
     account.check_serves(policies)
@@ -43,7 +46,9 @@ def plans_under(
     owner_types = dict.fromkeys(name for policy in policies for name in policy.owners_to_read)
     listed = {kind for policy in policies for kind in policy.resources}
     lineages: Iterable[Lineage]
-    lineages = lineages_in(account, only, wanted, owner_types, listed, with_heirs=not to_explain)
+    lineages = lineages_in(
+        account, only, wanted, owner_types, listed, with_heirs=not to_explain, denied=denied
+    )
     creations = creators.find(lineages := list(lineages)) if creators else {}
     # Thousands of plans hold the same decisions, and can share one copy of each.
     shared: dict[Decision, Decision] = {}
@@ -65,12 +70,13 @@ def lineages_in(
     owner_types: Collection[str] = (),
     listed: Collection[str] = (),
     with_heirs: bool = True,
+    denied: Denied | None = None,
 ) -> Iterator[Lineage]:
     refs = refs_of(only, account.aws)
     selection = Selection(kinds, owner_types, refs, with_heirs, scopes_of(only), listed)
     try:
         with terminal.progress("Reading resources") as advance:
-            for page in account.source.lineages(selection):
+            for page in account.source.lineages(selection, denied):
                 advance(len(page))
                 yield from page
     except NotFound as missing:
@@ -79,7 +85,10 @@ def lineages_in(
         raise Failure(f"{foreign}. Run tagheir there, with that account's --profile.") from foreign
 
 
-def unreadable(plans: Sequence[Plan]) -> list[Finding]:
+def unreadable(plans: Sequence[Plan], denied: Denied) -> list[Finding]:
     """Each read that failed, and so left the plans partial."""
     reasons = {gap.reason for p in plans for gap in p.waits if gap.absence is Absence.UNREADABLE}
+    for kind, errors in denied.items():
+        names, first_error = ", ".join(errors), next(iter(errors.values()))
+        reasons.add(f"every {kind} in {names} is left out, because {first_error}")
     return [warned("unreadable", reason) for reason in sorted(reasons)]

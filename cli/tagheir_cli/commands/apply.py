@@ -1,4 +1,5 @@
 from tagheir.aws.writer import Writer
+from tagheir.model.selection import Denied
 from tagheir.model.selector import Selectors
 from tagheir.planner.plan import Creation
 from tagheir.policy import Mode
@@ -67,13 +68,14 @@ def _propose(
             f"the policy's mode is {policy.mode}, so nothing is written. Use `tagheir plan` to "
             "look, or pass --policy with a file that says `mode: apply`."
         )
-    plans = plans_in(account, only, creators=creators)
+    denied = Denied()
+    plans = plans_in(account, only, creators=creators, denied=denied)
     if causes := account.selector_store.passing_failures:
         raise Failure(
             f"the guard could not read the selectors ({causes[0]}), so nothing was written. Try "
             "again in a minute."
         )
-    unread = unreadable(plans)
+    unread = unreadable(plans, denied)
     warnings = [*unread, *cautions.about_plans(account, plans), *state.drift(plans)]
     warnings += creators.findings if creators else []
     if not policy.track and any(plan.changes for plan in plans):

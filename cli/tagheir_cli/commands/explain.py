@@ -22,7 +22,7 @@ def run(common: Common, choice: PolicyChoice, resource_id: str, show_all: bool) 
     missing, gathered = diagnosis.lacking(plan, policy.required), Fixes(policy, None, state)
     gathered.add(plan, [*missing.values(), *diagnosis.stale(plan)])
     fixes = list(gathered.finish().values())
-    unread = unreadable([plan])
+    unread = unreadable([plan], denied={})
     warnings = [*unread, *cautions.about_plans(account, [plan]), *state.drift([plan])]
     is_left = bool(cautions.left_for_backfill(account, [plan]))
     if common.output == "json":

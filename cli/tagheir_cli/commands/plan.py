@@ -3,6 +3,7 @@ from itertools import chain, islice
 
 import click
 
+from tagheir.model.selection import Denied
 from tagheir.policy import Mode, Policy
 from tagheir_cli.accounts.account import Account
 from tagheir_cli.accounts.creators import CreatorSearch
@@ -71,18 +72,19 @@ def _plan(
     finds_creators: bool,
 ) -> Proposal:
     creators = CreatorSearch(account.aws, account.policy) if finds_creators else None
+    denied = Denied()
     if old:
         old = account.with_tables(old)
-        pairs = plans_under((old, account.policy), account, only, creators=creators)
-        unread = unreadable([plan for pair in pairs for plan in pair])
+        pairs = plans_under((old, account.policy), account, only, creators=creators, denied=denied)
+        unread = unreadable([plan for pair in pairs for plan in pair], denied)
         shown = [difference(*pair) for pair in pairs]
         plans = [new for (_, new), change in zip(pairs, shown, strict=True) if change.writes]
         settings = list(changed_settings(old, account.policy))
         settings += losses(next_resources(account, old, pairs), account.policy)
         every = [new for _, new in pairs]
     else:
-        every = shown = plans = plans_in(account, only, creators=creators)
-        unread, settings = unreadable(plans), []
+        every = shown = plans = plans_in(account, only, creators=creators, denied=denied)
+        unread, settings = unreadable(plans, denied), []
     if (mode := account.policy.mode) is not Mode.APPLY:
         terminal.note(f"The policy's mode is {mode}; this is what `mode: apply` would do.")
     warnings = [*unread, *settings, *cautions.about_plans(account, plans), *state.drift(plans)]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import click
 
+from tagheir.model.selection import Denied
 from tagheir.planner import Action, Plan, Remark
 from tagheir.policy import Policy
 from tagheir.policy.keys import Lack
@@ -43,7 +44,8 @@ def run(common: Common, choice: PolicyChoice, only: Narrowing, flags: ReportFlag
 
     def measured_in(account: Account) -> _OfAccount:
         policy, earlier = account.policy, old and account.with_tables(old)
-        pairs = plans_under([*([earlier] if earlier else []), policy], account, only)
+        denied = Denied()
+        pairs = plans_under([*([earlier] if earlier else []), policy], account, only, denied=denied)
         # A kind that only the old policy lists counts for the comparison, and not for the report.
         is_whole = old is None or only.kind or only.ids
         plans = [p for *_, p in pairs if is_whole or p.resource.kind in policy.resources]
@@ -57,7 +59,7 @@ def run(common: Common, choice: PolicyChoice, only: Narrowing, flags: ReportFlag
                 "Set `required`, or pass --key."
             )
         measured = measure(plans, policy, its_keys or _most_offered(plans), by, state)
-        unread = unreadable([plan for pair in pairs for plan in pair])
+        unread = unreadable([plan for pair in pairs for plan in pair], denied)
         lost = _coverage_lost(pairs, policy, its_keys) if old else 0
         coming = next_resources(account, earlier, pairs) if earlier else []
         passed_over, worse = keys_with(Remark.PASSED_OVER, plans), losses(coming, policy, its_keys)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from tagheir.model import Owner, Resource, naming
 from tagheir.model.kinds import DB_CLUSTER, in_order, standard_and
 from tagheir.model.owner_types import ACCOUNT
+from tagheir.model.selection import Denied
 from tagheir.planner import Plan
 from tagheir.planner.ancestry import Ancestry
 from tagheir.policy import Policy
@@ -68,7 +69,8 @@ def plan_account(
     # Kinds that the policy leaves out are read too: listing one may be the thing to do.
     others = {*billed.values()}.intersection(standard_and()).difference(policy.resources)
     kinds = in_order([*policy.resources, *account.readable(others)])
-    plans = plans_in(account, Narrowing(kind=tuple(kinds)))
+    denied = Denied()
+    plans = plans_in(account, Narrowing(kind=tuple(kinds)), denied=denied)
     diagnosis, fixes, planned_tags_by_id = Diagnosis(policy), Fixes(policy, by, state), {}
     alike: dict[tuple[str, Launcher], set[tuple[Hashable, ...]]] = defaultdict(set)
     for plan in plans:
@@ -82,7 +84,7 @@ def plan_account(
             planned_tags_by_id[name] = PlannedTags(values, is_tagged, owner_of(plan), needed)
     typical = {name: each.pop() for name, each in alike.items() if len(each) == 1}
     warnings = unreadable(
-        [plan for plan in plans if _names_on_a_bill(plan.resource) & billed.keys()]
+        [plan for plan in plans if _names_on_a_bill(plan.resource) & billed.keys()], denied
     )
     levels = next(filter(None, map(_account_levels, plans)), [])
     place, name = (account.aws.account, account.aws.region), levels[0].title if levels else ""

@@ -11,6 +11,7 @@ from tagheir.aws.errors import AwsError
 from tagheir.aws.linking import linked
 from tagheir.aws.policy_store import read_history
 from tagheir.model import Lineage, Origin, Ref, Resource, kinds
+from tagheir.model.selection import Denied
 from tagheir.planner import Plan, Remark
 from tagheir.planner.inheritance import is_withheld_copy
 from tagheir.planner.launch import launch_of
@@ -18,7 +19,7 @@ from tagheir.policy import Policy, PolicyError, parse_policy
 from tagheir.tags import marker
 from tagheir_cli.accounts.live import LiveAccount
 from tagheir_cli.accounts.narrowing import refs_of
-from tagheir_cli.accounts.planning import lineages_in, plans_in
+from tagheir_cli.accounts.planning import lineages_in, plans_in, unreadable
 from tagheir_cli.basics.errors import is_about_credentials
 from tagheir_cli.basics.finding import Finding, warned
 from tagheir_cli.basics.flags import EVERYTHING, Narrowing, UndoFlags
@@ -47,18 +48,21 @@ def by_journal(
 ) -> Undoing:
     found = inventory.by_ref(account.aws, journal.entries)
     entries, renamed = _under_present_names(account, journal, found)
+    denied = Denied()
     if only == EVERYTHING:
         lineages = linked(account.aws, [*found, *renamed], kinds.KINDS, ())
     else:
         wanted = only.kind or kinds.in_order(ref.kind for ref in entries)
-        lineages = list(lineages_in(account, only, wanted, listed=account.kinds_in_use))
+        lineages = list(
+            lineages_in(account, only, wanted, listed=account.kinds_in_use, denied=denied)
+        )
 
     def planning(lineage: Lineage) -> Plan:
         return restoring_plan(lineage, entries[lineage.resource.ref], keys)
 
     plans = [planning(lineage) for lineage in lineages if lineage.resource.ref in entries]
     shown = {resource.ref for resource in (*found, *renamed) if not resource.ended}
-    warnings = []
+    warnings = unreadable((), denied)
     if gone := len(entries.keys() - shown):
         detail = f"AWS no longer shows {counted(gone, 'resource')} that had been written to."
         warnings.append(warned("journal", detail))
@@ -72,7 +76,7 @@ def by_journal(
     if creators:
         detail = f"this removes {counted(creators, 'tag')} naming a creator, whom no sweep knows."
         warnings.append(warned("creator", detail, "`tagheir apply --creators` brings those back."))
-    return Undoing(plans, warnings, planning)
+    return Undoing(plans, warnings, planning, bool(denied))
 
 
 def _under_present_names(
@@ -102,18 +106,22 @@ def _under_present_names(
 
 
 def by_markers(account: LiveAccount, only: Narrowing, what: UndoFlags) -> Undoing:
-    chooser = _chooser(account, only, what)
-    lineages, unread = _of_every_kind(account, only)
+    denied = Denied()
+    chooser = _chooser(account, only, what, denied)
+    lineages, unread = _of_every_kind(account, only, denied)
     values = _owners_values(account, lineages)
     planning = partial(removal_plan, chosen=chooser, owners_values=values)
     plans = list(map(planning, lineages))
     warnings = [_about_unread(unread)] if unread else []
+    warnings += unreadable((), denied)
     # Among many accounts, most may lack any one key.
     warnings += _unmatched(() if account.choices.common.spread else what.keys, plans)
     warnings += _unrestorable(account, plans)
-    policies = filter(None, (account.choices.policy, account.stored.policy) if unread else ())
+    policies = filter(
+        None, (account.choices.policy, account.stored.policy) if unread or denied else ()
+    )
     needed = {*only.kind, *(kind for policy in policies for kind in policy.resources)}
-    return Undoing(plans, warnings, planning, not needed.isdisjoint(unread))
+    return Undoing(plans, warnings, planning, not needed.isdisjoint([*unread, *denied]))
 
 
 def _about_unread(unread: Mapping[str, AwsError]) -> Finding:
@@ -122,14 +130,14 @@ def _about_unread(unread: Mapping[str, AwsError]) -> Finding:
 
 
 def _of_every_kind(
-    account: LiveAccount, only: Narrowing
+    account: LiveAccount, only: Narrowing, denied: Denied
 ) -> tuple[list[Lineage], dict[str, AwsError]]:
     """Whatever the policy says now: it may have said more before, or `apply --policy` may have."""
     wanted = only.kind or kinds.in_order()
 
     def read(some: Collection[str]) -> list[Lineage] | AwsError:
         try:
-            return list(lineages_in(account, only, some, listed=wanted))
+            return list(lineages_in(account, only, some, listed=wanted, denied=denied))
         except AwsError as error:
             if is_about_credentials(error):
                 raise
@@ -165,7 +173,9 @@ def _owners_values(account: LiveAccount, lineages: Sequence[Lineage]) -> OwnersV
     }
 
 
-def _chooser(account: LiveAccount, only: Narrowing, what: UndoFlags) -> Chooser | None:
+def _chooser(
+    account: LiveAccount, only: Narrowing, what: UndoFlags, denied: Denied
+) -> Chooser | None:
     if not (what.keys or what.withheld or what.leftovers):
         return None
     if what.withheld or what.leftovers:
@@ -173,7 +183,7 @@ def _chooser(account: LiveAccount, only: Narrowing, what: UndoFlags) -> Chooser 
     policy = account.policy if what.withheld else None
     leftovers = {
         (plan.resource.id, key, plan.resource.tags[key])
-        for plan in (plans_in(account, only) if what.leftovers else ())
+        for plan in (plans_in(account, only, denied=denied) if what.leftovers else ())
         for key in plan.keys_with(Remark.LEFTOVER)
     }
 

@@ -10,7 +10,7 @@ from tagheir.aws.owners import with_owners
 from tagheir.aws.owners.cache import NO_ACCESS, OwnerAccess, OwnerCache
 from tagheir.aws.walk import Walk
 from tagheir.model import Lineage
-from tagheir.model.selection import NotFound, NotOurs, Selection
+from tagheir.model.selection import Denied, NotFound, NotOurs, Selection
 
 
 class LiveSource:
@@ -21,15 +21,17 @@ class LiveSource:
         self._owners = OwnerCache(aws, access, is_for_preview=True)
         self._parents = Memory()
 
-    def lineages(self, selection: Selection) -> Iterator[list[Lineage]]:
-        for page in self._pages(selection):
+    def lineages(
+        self, selection: Selection, denied: Denied | None = None
+    ) -> Iterator[list[Lineage]]:
+        for page in self._pages(selection, denied):
             chosen = [lineage for lineage in page if selection.in_scope(lineage)]
             yield self.with_owners(chosen, selection.owner_types)
 
     def with_owners(self, lineages: Sequence[Lineage], types: Collection[str]) -> list[Lineage]:
         return with_owners(self._owners, lineages, types)
 
-    def _pages(self, selection: Selection) -> Iterator[list[Lineage]]:
+    def _pages(self, selection: Selection, denied: Denied | None) -> Iterator[list[Lineage]]:
         aws, wanted, listed = self._aws, selection.kinds, selection.listed
         if selection.refs:
             found = inventory.by_ref(aws, selection.refs)
@@ -41,4 +43,5 @@ class LiveSource:
                 found = inventory.with_children(aws, found, wanted, heirs_under=listed)
             yield linked(aws, found, wanted, listed)
         else:
-            yield from Walk(aws, wanted, next(iter(selection.scopes), None), self._parents, listed)
+            scope = next(iter(selection.scopes), None)
+            yield from Walk(aws, wanted, scope, self._parents, listed).pages(denied)

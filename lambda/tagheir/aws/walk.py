@@ -16,7 +16,7 @@ from tagheir.aws.resources import api_for
 from tagheir.aws.resources.base import MAX_FILTER_VALUES, Filter
 from tagheir.model import Lineage, Resource, kinds
 from tagheir.model.owner_types import OWNER_TYPES
-from tagheir.model.selection import Scope
+from tagheir.model.selection import Denied, Scope
 
 # Small replies are gathered into a page of about this many resources, children included. More
 # would share writes better, but could not be read and written while they are still fresh.
@@ -55,10 +55,18 @@ class Walk:
             roots = [scope.owner] if self._by_id else OWNER_TYPES[scope.owner].owns
             self.stages = kinds.in_order(kinds.with_ancestors(wanted, listed).intersection(roots))
 
-    def __iter__(self) -> Iterator[list[Lineage]]:
+    def pages(self, denied: Denied | None) -> Iterator[list[Lineage]]:
+        """The whole walk. Any failure raises, except those that `denied` is there to take."""
         position = self.resume(Position())
         while position:
-            lineages, position = self.read_page(position)
+            kind, failures = position.stage or "", Failures()
+            lineages, position = self.read_page(position, failures)
+            for error in failures.of_kinds.values():
+                raise error
+            for container, error in failures.of_containers.items():
+                if denied is None:
+                    raise error
+                denied.setdefault(kind, {})[container] = str(error)
             yield lineages
 
     def resume(self, position: Position) -> Position | None:
@@ -72,7 +80,7 @@ class Walk:
         return Position(later[0]) if later else None
 
     def read_page(
-        self, position: Position, failures: Failures | None = None
+        self, position: Position, failures: Failures
     ) -> tuple[list[Lineage], Position | None]:
         """One page, and where the next is. `failures` is for the parts that it can do without."""
         aws, wanted, stage = self._aws, self._wanted, position.stage or ""
@@ -104,7 +112,7 @@ class Walk:
         ], following
 
     def _gather(
-        self, start: Position, size: int, failures: Failures | None
+        self, start: Position, size: int, failures: Failures
     ) -> tuple[list[Resource], Position | None]:
         resources: list[Resource] = []
         position: Position | None = start
@@ -118,7 +126,7 @@ class Walk:
         return resources, position
 
     def _one_reply(
-        self, position: Position, failures: Failures | None
+        self, position: Position, failures: Failures
     ) -> tuple[list[Resource], Position | None]:
         api = api_for(position.stage or "")
         names = self._scope.names if self._scope and (self._by_id or self._tag) else ()
@@ -131,9 +139,8 @@ class Walk:
         else:
             where = Filter(f"tag:{self._tag}", some) if some else None
             page = api.page(self._aws, position.token, where)
-            resources, token = page.resources if failures else page.whole(), page.next_token
-            if failures:
-                failures.of_containers.update(page.denied)
+            resources, token = page.resources, page.next_token
+            failures.of_containers.update(page.denied)
         if token:
             return resources, replace(position, token=token)
         if done < len(names):

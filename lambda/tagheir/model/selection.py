@@ -11,6 +11,10 @@ from tagheir.model.owner_types import OWNER_TYPES
 from tagheir.model.ref import Ref
 from tagheir.model.resource import Resource
 
+# For a kind, the ECS clusters or backup vaults that its listing may not look inside, each with
+# AWS's error. A function that is given one of these fills it in and goes on. Without, it raises.
+Denied = dict[str, dict[str, str]]
+
 
 @dataclass(frozen=True)
 class Scope:
@@ -77,5 +81,7 @@ class NotOurs(LookupError):
 class LineageSource(Protocol):
     """All that planning needs of an account. It could as well be a file as AWS."""
 
-    def lineages(self, selection: Selection) -> Iterator[list[Lineage]]:
+    def lineages(
+        self, selection: Selection, denied: Denied | None = None
+    ) -> Iterator[list[Lineage]]:
         """Each selected resource once, a page at a time, with its parents and owners."""
