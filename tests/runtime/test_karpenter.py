@@ -17,6 +17,7 @@ from tests.support import clusters
 from tests.support.drivers import SWEEP
 from tests.support.moto_account import client
 from tests.support.offline import ROOT, free_port
+from tests.support.servers import eventually
 
 LABELLED = "rules: [{match: {nodepool: '*'}, tags: {Squad: '${label:squad|none}'}}]\n"
 
@@ -87,6 +88,34 @@ def test_a_security_group_is_not_brought_into_a_node_class(moto, server, access)
     (summary,) = moto.drain(SWEEP).logged("sweep")
     assert (summary["guarded"], summary["unguarded"]) == ({"a": 1}, {})
     assert moto.own_tags(group) == {"Env": "prod"}
+
+
+def test_the_last_releases_rbac_lacks_the_guards_read_until_it_is_applied_again(
+    moto, server, access
+):
+    role = "/apis/rbac.authorization.k8s.io/v1/clusterroles/tagheir"
+    classes = f"/apis/karpenter.k8s.aws/{server.version}/ec2nodeclasses"
+    shipped = json.loads(server.send("GET", role).data)["rules"]
+    earlier = [
+        rule | {"verbs": ["get"]} if rule["resources"][0].endswith("nodeclasses") else rule
+        for rule in shipped
+    ]
+
+    def unguarded_under(rules, status):
+        server.send("PATCH", role, {"rules": rules})
+        eventually(lambda: server.send("GET", classes, user="reader").status == status)
+        (summary,) = moto.drain(SWEEP).logged("sweep")
+        return list(summary["unguarded"].values())
+
+    moto.set_policy("resources: [instance, volume, security-group]")
+    ids = moto.karpenter_node(access.pool)
+    server.claim(access.pool, access.pool, "default", ids[0])
+    try:
+        (cause,) = unguarded_under(earlier, 403)
+        assert "rbac.yaml" in cause and moto.own_tags(ids[1])["Team"] == "ml"
+    finally:
+        after = unguarded_under(shipped, 200)
+    assert after == []
 
 
 def test_an_edited_class_is_a_conflict_until_enforced(moto, server, access):
