@@ -9,7 +9,6 @@ import contextlib
 import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from unittest import mock
 
 import pytest
@@ -17,6 +16,7 @@ import pytest
 from tagheir_simulator import events
 from tests.deployment.emulated import PARAMETER, Emulated, emulators, routed_to
 from tests.deployment.released import released_environment
+from tests.support.iam import ANYTHING, allowed_by
 from tests.support.offline import ACCOUNT, REGION, ROOT
 from tests.support.servers import client_for, eventually, moto_server, tags_in
 
@@ -31,6 +31,8 @@ rules:
     tags: {CostCenter: "${table:finance.Centre}"}
 """
 BUCKET = f"tagheir-{ACCOUNT}-{REGION}-an"
+ORGANIZATION = "o-a1b2c3d4e5"
+READER, UNLISTED = "555555555555", "666666666666"
 CENTRES = {"shop": "1100", "lab": "0042"}
 
 
@@ -52,12 +54,11 @@ def create_organization(moto):
     return unit, accounts
 
 
-def deploy_administrator(aws, unit):
+def deploy_administrator(aws, unit, **more):
     """Returns the member's template, which is left for this test to deploy."""
-    aws.cdk("bootstrap", f"aws://{ACCOUNT}/{REGION}")
-    options = {"organization": "o-a1b2c3d4e5", "targets": unit, "regions": REGION}
+    shutil.rmtree(assembly := aws.folder / "cdk.out", ignore_errors=True)
+    options = {"organization": ORGANIZATION, "targets": unit, "regions": REGION, **more}
     aws.cdk("synth", "--quiet", *(f"--context={name}={value}" for name, value in options.items()))
-    assembly = aws.folder / "cdk.out"
     (path,) = (p for p in assembly.glob("*.template.json") if "::StackSet" in p.read_text())
     template = json.loads(path.read_text())
     del template["Resources"]["Members"]
@@ -75,24 +76,30 @@ def deploy_administrator(aws, unit):
     return json.loads(member.read_text())
 
 
-def released_member(aws, unit):
-    """The last release's template for a member. Its code is put where that release left it."""
-    options = {"organization": "o-a1b2c3d4e5", "targets": unit, "regions": REGION}
-    shutil.rmtree(assembly := aws.folder / "cdk.out")
-    with mock.patch.dict(aws.environment, released_environment(aws.folder)):
-        aws.cdk("synth", "--quiet", *(f"--context={n}={value}" for n, value in options.items()))
-    (code,) = (path for path in assembly.glob("asset.*") if path.is_dir())
-    archive = Path(shutil.make_archive(aws.folder / "released-code", "zip", code))
-    key = f"code/{code.name.removeprefix('asset.')}.zip"
-    aws.client("s3").put_object(Bucket=BUCKET, Key=key, Body=archive.read_bytes())
-    (member,) = assembly.glob("asset.*.json")
-    return json.loads(member.read_text())
+def may_read_the_policy(aws, callers):
+    """By the IAM simulator, from the bucket's policy as it was deployed."""
+    deployed = json.loads(aws.client("s3").get_bucket_policy(Bucket=BUCKET)["Policy"])
+    requests = [
+        {
+            "caller": caller,
+            "action": "s3:GetObject",
+            "resource": f"arn:aws:s3:::{BUCKET}/policy/1/policy.yaml",
+            "context": {
+                "aws:PrincipalAccount": caller,
+                "aws:PrincipalOrgID": ORGANIZATION,
+                "aws:PrincipalOrgPaths": [f"{ORGANIZATION}/r-a1b2/{path}"],
+                "aws:SecureTransport": "true",
+            },
+        }
+        for caller, path in callers.items()
+    ]
+    return allowed_by(ANYTHING, deployed, requests)
 
 
 def admit(aws, accounts):
     """Spells the deployed grant out for each account, as ministack cannot work it out."""
     policy = json.loads(aws.client("s3").get_bucket_policy(Bucket=BUCKET)["Policy"])
-    (grant,) = (statement for statement in policy["Statement"] if statement["Effect"] == "Allow")
+    grant = next(statement for statement in policy["Statement"] if statement["Effect"] == "Allow")
     policy["Statement"] = [
         json.loads(json.dumps(grant).replace("${aws:PrincipalAccount}", account))
         | {"Sid": f"For{account}", "Condition": {"StringEquals": {"aws:PrincipalAccount": account}}}
@@ -101,7 +108,7 @@ def admit(aws, accounts):
     aws.client("s3").put_bucket_policy(Bucket=BUCKET, Policy=json.dumps(policy))
 
 
-def deploy_member(member, template):
+def deploy_member(member, template, change="create"):
     template = json.loads(json.dumps(template))
     (function,) = (
         r["Properties"]
@@ -115,17 +122,18 @@ def deploy_member(member, template):
     for each in template["Resources"].values():
         if "S3Bucket" in each.get("Properties", {}).get("Code", ()):
             each["Properties"]["Code"]["S3Bucket"] = own
-    s3.create_bucket(Bucket=own, CreateBucketConfiguration={"LocationConstraint": REGION})
+    if change == "create":
+        s3.create_bucket(Bucket=own, CreateBucketConfiguration={"LocationConstraint": REGION})
     s3.put_object(Bucket=own, Key=key, Body=code)
 
     formation, name = member.client("cloudformation"), f"StackSet-tagheir-{member.account}"
-    formation.create_stack(
+    getattr(formation, f"{change}_stack")(
         StackName=name,
         TemplateBody=json.dumps(template, separators=(",", ":")),
         Parameters=[{"ParameterKey": "AdministratorAccount", "ParameterValue": ACCOUNT}],
         Capabilities=["CAPABILITY_NAMED_IAM"],
     )
-    formation.get_waiter("stack_create_complete").wait(
+    formation.get_waiter(f"stack_{change}_complete").wait(
         StackName=name, WaiterConfig={"Delay": 2, "MaxAttempts": 75}
     )
     assert [stack["StackName"] for stack in formation.describe_stacks()["Stacks"]] == [name]
@@ -151,12 +159,21 @@ def tell_publisher(aws, parameter):
     assert "FunctionError" not in reply, reply["Payload"].read()
 
 
-def test_one_policy_gives_each_member_its_own_values_and_then_stops_them_all(tmp_path):
+def test_an_upgraded_organization_gives_each_member_its_values_and_then_stops_them_all(tmp_path):
+    def assert_members_tag(group):
+        for name, member in members.items():
+            volume = member.launch(group, {"Team": "web"})
+            expected = {"Team": "web", "Env": "prod", "Owner": name, "CostCenter": centres[name]}
+            eventually(lambda m=member, v=volume, e=expected: tags_in(m.moto).get(v) == e)
+
+    def push_table():
+        rows = "".join(f"{name},{centre},900000\n" for name, centre in centres.items())
+        (tmp_path / "finance.csv").write_text(f"Account,Centre,Budget\n{rows}")
+        push(aws, POLICY)
+
     with contextlib.ExitStack() as running:
-        aws = running.enter_context(emulators(tmp_path))
+        aws, centres = running.enter_context(emulators(tmp_path)), CENTRES
         unit, accounts = create_organization(aws.moto)
-        template = deploy_administrator(aws, unit)
-        admit(aws, accounts.values())
         members = {
             name: Emulated(
                 tmp_path,
@@ -166,18 +183,25 @@ def test_one_policy_gives_each_member_its_own_values_and_then_stops_them_all(tmp
             )
             for name, account in accounts.items()
         }
-        # One member is still on the last release.
-        templates = (template, released_member(aws, unit))
-        with ThreadPoolExecutor() as pool:
-            list(pool.map(deploy_member, members.values(), templates))
+        callers = {accounts["shop"]: f"{unit}/", READER: "", UNLISTED: ""}
+        with mock.patch.dict(aws.environment, released_environment(tmp_path)):
+            aws.cdk("bootstrap", f"aws://{ACCOUNT}/{REGION}")
+            released = deploy_administrator(aws, unit)
+            assert may_read_the_policy(aws, callers) == [True, True, True]
+            admit(aws, accounts.values())
+            with ThreadPoolExecutor() as pool:
+                list(pool.map(deploy_member, members.values(), [released] * 2))
+            push_table()
 
-        rows = "".join(f"{name},{centre},900000\n" for name, centre in CENTRES.items())
-        (tmp_path / "finance.csv").write_text(f"Account,Centre,Budget\n{rows}")
-        push(aws, POLICY)
-        for name, member in members.items():
-            volume = member.launch("first", {"Team": "web"})
-            expected = {"Team": "web", "Env": "prod", "Owner": name, "CostCenter": CENTRES[name]}
-            eventually(lambda m=member, v=volume, e=expected: tags_in(m.moto).get(v) == e)
+        # The changelog's step. One member then stays on the last release.
+        template = deploy_administrator(aws, unit, policy_readers=READER)
+        assert may_read_the_policy(aws, callers) == [True, True, False]
+        admit(aws, accounts.values())
+        deploy_member(members["shop"], template, "update")
+        assert_members_tag("under-the-old-table")
+        centres = {name: f"{centre}-b" for name, centre in CENTRES.items()}
+        push_table()
+        assert_members_tag("under-the-new-table")
 
         with ThreadPoolExecutor() as pool:
             pausing, name = pool.submit(aws.run, "tagheir", "pause"), f"{PARAMETER}-pause"

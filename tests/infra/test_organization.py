@@ -2,7 +2,6 @@
 
 import json
 import re
-import subprocess
 
 import pytest
 from aws_cdk import App
@@ -14,7 +13,8 @@ from tagheir.aws.gateway import Aws
 from tagheir.deploying import cloudformation
 from tagheir_cdk.organization.member import member_stack
 from tagheir_cdk.stack import add_stacks
-from tests.support.offline import ACCOUNT, REGION, ROOT, require
+from tests.support.iam import ANYTHING, allowed_by
+from tests.support.offline import ACCOUNT, REGION
 from tests.support.stacks import CONTEXT, ORGANIZATION, resolved, rollout
 
 MEMBER, SIBLING = "111111111111", "222222222222"
@@ -23,10 +23,6 @@ PATHS = {
     SIBLING: "ou-a1b2-11111111/ou-a1b2-c3d4e5f6/ou-a1b2-22222222/",
     "333333333333": "ou-a1b2-c3d4e5f6x/",
     "444444444444": "ou-a1b2-readers1/",
-}
-ANYTHING = {
-    "Version": "2012-10-17",
-    "Statement": [{"Effect": "Allow", "Action": "*", "Resource": "*"}],
 }
 BUCKET = f"arn:aws:s3:::tagheir-{ACCOUNT}-{REGION}-an"
 
@@ -96,7 +92,6 @@ def test_cdk_nag_and_cfn_lint_find_nothing_in_any_template():
 
 def allowed(identity_policy, *requests):
     """A request has the caller's account and organization, an action, a key, and TLS or not."""
-    require(ROOT / "tests/iam/node_modules", "the IAM simulator; run `make test`")
     (bucket,) = of_type(rollout().away, "BucketPolicy")
     text = re.sub(r"HubBucket\w+", BUCKET, json.dumps(bucket["PolicyDocument"]))
     listed = [
@@ -113,19 +108,7 @@ def allowed(identity_policy, *requests):
         }
         for caller, organization, action, key, tls in requests
     ]
-    given = json.dumps(
-        {"policy": identity_policy, "bucketPolicy": json.loads(text), "requests": listed}
-    )
-    result = subprocess.run(
-        ["node", ROOT / "tests/iam/simulate.mjs"],
-        input=given,
-        capture_output=True,
-        text=True,
-        check=True,
-    )
-    verdicts = json.loads(result.stdout)
-    assert set(verdicts) <= {"Allowed", "ImplicitlyDenied", "ExplicitlyDenied"}
-    return [verdict == "Allowed" for verdict in verdicts]
+    return allowed_by(identity_policy, json.loads(text), listed)
 
 
 def test_even_its_administrator_can_only_read_and_only_a_members_own_facts():
