@@ -65,7 +65,8 @@ _SENTENCES: dict[Why, str | Callable[[Cause], str]] = {
     # `enforce` is not advised here. It would give every team's nodes their cluster's `Team`.
     Why.FOREIGN_BEATS_OWNER: "set by somebody else, and kept as the more specific value",
     Why.FOREIGN_OR_FROM_LAUNCH: "it was not its owner's value when tagheir first saw it, so it "
-    "counts as somebody else's; delete the tag, or list the key in `enforce`, to replace it",
+    "counts as somebody else's; to replace it, delete the tag or list the key in `enforce`, and "
+    "run `tagheir apply`",
     Why.FOREIGN_PLACEHOLDER: "a placeholder set by somebody else; list the key in `enforce` to "
     "replace it",
     Why.FOREIGN_NOT_ALLOWED: "set by somebody else, and not one of the key's `values`",

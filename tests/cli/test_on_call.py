@@ -330,3 +330,21 @@ def test_sweep_gives_up_on_a_silent_function_and_refuses_a_stopped_one(moto, cli
     moto.set_policy(json.dumps({"mode": "off"}))
     cli("sweep", expect=1)
     assert moto.take_queued() == []
+
+
+@pytest.mark.parametrize("remedy", ["delete the tag", "enforce the key"])
+def test_the_advice_for_a_stale_value_works_on_an_old_instance(cli, in_memory, remedy):
+    account = in_memory.account
+    account.groups["web"] = {"Team": "a"}
+    family = in_memory.family(instance := account.launch("web"))
+    account.groups["web"] = {"Team": "b"}
+    in_memory.clock.sleep(30 * 24 * 3600)
+    account.deployed_at = in_memory.clock.now()
+    if remedy == "delete the tag":
+        del account.resources[instance].tags["Team"]
+    else:
+        in_memory.set_policy("enforce: [Team]")
+    in_memory.drain(SWEEP)
+    assert in_memory.strict.writes == []
+    cli("apply", "--group", "web", "--yes")
+    assert [in_memory.tags(name) for name in family] == [{"Team": "b"}] * 3
