@@ -16,7 +16,7 @@ import pytest
 from tagheir_simulator import events
 from tests.deployment.emulated import PARAMETER, Emulated, emulators, routed_to
 from tests.deployment.released import released_environment
-from tests.support.iam import ANYTHING, allowed_by
+from tests.support.iam import ANYTHING, allowed_by, bucket_request
 from tests.support.offline import ACCOUNT, REGION, ROOT
 from tests.support.servers import client_for, eventually, moto_server, tags_in
 
@@ -79,18 +79,9 @@ def deploy_administrator(aws, unit, **more):
 def may_read_the_policy(aws, callers):
     """By the IAM simulator, from the bucket's policy as it was deployed."""
     deployed = json.loads(aws.client("s3").get_bucket_policy(Bucket=BUCKET)["Policy"])
+    policy = f"arn:aws:s3:::{BUCKET}/policy/1/policy.yaml"
     requests = [
-        {
-            "caller": caller,
-            "action": "s3:GetObject",
-            "resource": f"arn:aws:s3:::{BUCKET}/policy/1/policy.yaml",
-            "context": {
-                "aws:PrincipalAccount": caller,
-                "aws:PrincipalOrgID": ORGANIZATION,
-                "aws:PrincipalOrgPaths": [f"{ORGANIZATION}/r-a1b2/{path}"],
-                "aws:SecureTransport": "true",
-            },
-        }
+        bucket_request(caller, ORGANIZATION, path, "s3:GetObject", policy)
         for caller, path in callers.items()
     ]
     return allowed_by(ANYTHING, deployed, requests)

@@ -13,7 +13,7 @@ from tagheir.aws.gateway import Aws
 from tagheir.deploying import cloudformation
 from tagheir_cdk.organization.member import member_stack
 from tagheir_cdk.stack import add_stacks
-from tests.support.iam import ANYTHING, allowed_by
+from tests.support.iam import ANYTHING, allowed_by, bucket_request
 from tests.support.offline import ACCOUNT, REGION
 from tests.support.stacks import CONTEXT, ORGANIZATION, resolved, rollout
 
@@ -95,17 +95,9 @@ def allowed(identity_policy, *requests):
     (bucket,) = of_type(rollout().away, "BucketPolicy")
     text = re.sub(r"HubBucket\w+", BUCKET, json.dumps(bucket["PolicyDocument"]))
     listed = [
-        {
-            "caller": caller,
-            "action": action,
-            "resource": f"{BUCKET}/{key}".rstrip("/"),
-            "context": {
-                "aws:PrincipalAccount": caller,
-                "aws:PrincipalOrgID": organization,
-                "aws:PrincipalOrgPaths": [f"{organization}/r-a1b2/{PATHS.get(caller, '')}"],
-                "aws:SecureTransport": tls,
-            },
-        }
+        bucket_request(
+            caller, organization, PATHS.get(caller, ""), action, f"{BUCKET}/{key}".rstrip("/"), tls
+        )
         for caller, organization, action, key, tls in requests
     ]
     return allowed_by(identity_policy, json.loads(text), listed)

@@ -17,6 +17,17 @@ def verdicts(stack, requests):
     return _simulate(policy=stack.role_policy, requests=listed)
 
 
+def bucket_request(caller, organization, units, action, resource, tls="true"):
+    """`units` is the caller's path below the root, with a slash after each unit."""
+    context = {
+        "aws:PrincipalAccount": caller,
+        "aws:PrincipalOrgID": organization,
+        "aws:PrincipalOrgPaths": [f"{organization}/r-a1b2/{units}"],
+        "aws:SecureTransport": tls,
+    }
+    return {"caller": caller, "action": action, "resource": resource, "context": context}
+
+
 def allowed_by(identity_policy, bucket_policy, requests):
     found = _simulate(policy=identity_policy, bucketPolicy=bucket_policy, requests=requests)
     assert set(found) <= {"Allowed", "ImplicitlyDenied", "ExplicitlyDenied"}

@@ -19,12 +19,12 @@ from tagheir_cli.diagnosis.fixes import Fix
 OTHER_SERVICES, NO_RESOURCE = "other services", "no resource"
 # Some charges, such as a snapshot's, come only once a day and late.
 _QUIET = timedelta(days=2)
-# A database's backups go by its tags, and a flow log by its destination's. A table's stream and a
-# Fargate pod have no tags on a bill.
 # A UUID, or a short word and a long hexadecimal number, as a KMS key or a VPN has.
 _MADE_UP = re.compile(
     r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[a-z]+-([0-9a-f]{17}|[0-9a-f]{32})"
 )
+# A database's backups go by its tags, and a flow log by its destination's. A table's stream and a
+# Fargate pod have no tags on a bill.
 _BILLED_BY_OTHER_TAGS = re.compile(
     r":rds:[^:]*:[^:]*:(cluster-)?(snapshot|auto-backup):|:vpc-flow-log/"
     r"|:dynamodb:.*/stream/|:eks:[^:]*:[^:]*:(pod|fargateprofile)/"

@@ -60,13 +60,11 @@ class Replay:
             return warned("not-sent", detail, _REPORT)
         if unasked:
             return unchecked("time", f"{detail}. There was no time for {', '.join(unasked)}")
-        return (
-            Finding(detail)
-            if total
-            else unchecked(
+        if not total:
+            return unchecked(
                 "none", "CloudTrail's event history has no call that tagheir listens for"
             )
-        )
+        return Finding(detail)
 
     def _replay(self) -> tuple[list[str], list[str]]:
         """Returns the calls of which the history has none, and those that time did not allow."""

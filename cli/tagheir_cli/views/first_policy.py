@@ -13,6 +13,7 @@ from tagheir_cli.basics.terminal import counted, examples_of, text
 from tagheir_cli.cost.kinds_to_add import KindToAdd, policy_line
 from tagheir_cli.first_policy.candidates import Candidate
 from tagheir_cli.report.spellings import USUAL_PLACEHOLDERS, other_spellings
+from tagheir_cli.views.cost_wording import money
 from tagheir_cli.views.policy import as_comments, as_yaml
 
 _EXAMPLES = 3
@@ -22,9 +23,10 @@ def policy_text(
     chosen: Sequence[Candidate], added: Sequence[KindToAdd], others: Sequence[KindToAdd]
 ) -> str:
     """`others` are the kinds that were not `added`. A list of values goes if SSM has no room."""
-    texts = ("\n".join(_parts(chosen, added, others, lists)) for lists in (True, False))
-    whole, shorter = texts
-    return whole if len(whole.encode()) <= SSM_STANDARD_LIMIT and "{{" not in whole else shorter
+    whole = "\n".join(_parts(chosen, added, others, lists_values=True))
+    if len(whole.encode()) <= SSM_STANDARD_LIMIT and "{{" not in whole:
+        return whole
+    return "\n".join(_parts(chosen, added, others, lists_values=False))
 
 
 def _parts(
@@ -65,12 +67,12 @@ def _declaration(candidate: Candidate, lists_values: bool) -> dict[str, Any]:
     # `values` has no globs, and would respell one of `Web` and `web` where both are allowed.
     if len(values) != len(set(allowed or ())) or any("*" in value for value in values):
         values = []
-    is_placeholder = set(USUAL_PLACEHOLDERS).difference(map(folded, values)).__contains__
+    placeholders = set(USUAL_PLACEHOLDERS).difference(map(folded, values))
     entry = {
         "aliases": other_spellings(candidate.key, candidate.aliases),
         "values": values,
         "placeholders": other_spellings(
-            "", (v for v in candidate.values if is_placeholder(folded(v)))
+            "", (v for v in candidate.values if folded(v) in placeholders)
         ),
     }
     return {name: given for name, given in entry.items() if given}
@@ -118,4 +120,4 @@ def kind_lines(worth: Sequence[KindToAdd], currency: str) -> Iterator[Text]:
         return
     yield text(("Other kinds that tagheir could tag, by their unallocated cost:", "bold"))
     for each in worth:
-        yield text(f"  {each.cents / 100:>12,.2f} {currency}  {', '.join(each.kinds)}")
+        yield text(f"  {money(each.cents):>12} {currency}  {', '.join(each.kinds)}")

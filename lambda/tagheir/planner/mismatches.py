@@ -36,7 +36,7 @@ def table_rows(decisions: Sequence[Decision], variables: Variables) -> Iterator[
         template = templates.get(offer.source) if offer and offer.value is not None else None
         for name in template.variables if template else ():
             family, _, cell = name.partition(":")
-            if family == "table" and variables.compared(name).value is not None:
+            if family == "table" and variables.value_of(name).value is not None:
                 table = cell.partition(".")[0]
                 spec, values = policy.tables[table], variables.looked_for(table)[0] or ()
                 row = ", ".join(f"{by} is {v!r}" for by, v in zip(spec.by, values, strict=True))
