@@ -150,7 +150,8 @@ def tell_publisher(aws, parameter):
     assert "FunctionError" not in reply, reply["Payload"].read()
 
 
-def test_an_upgraded_organization_gives_each_member_its_values_and_then_stops_them_all(tmp_path):
+@pytest.mark.parametrize("is_upgrade", [False, True], ids=["first deploy", "upgrade"])
+def test_one_policy_gives_each_member_its_own_values_and_then_stops_them_all(tmp_path, is_upgrade):
     def assert_members_tag(group):
         for name, member in members.items():
             volume = member.launch(group, {"Team": "web"})
@@ -175,20 +176,22 @@ def test_an_upgraded_organization_gives_each_member_its_values_and_then_stops_th
             for name, account in accounts.items()
         }
         callers = {accounts["shop"]: f"{unit}/", READER: "", UNLISTED: ""}
-        with mock.patch.dict(aws.environment, released_environment(tmp_path)):
+        with mock.patch.dict(aws.environment, released_environment(tmp_path) if is_upgrade else {}):
             aws.cdk("bootstrap", f"aws://{ACCOUNT}/{REGION}")
-            released = deploy_administrator(aws, unit)
-            assert may_read_the_policy(aws, callers) == [True, True, True]
+            first = deploy_administrator(aws, unit)
+            # The last release let the whole organization read.
+            assert may_read_the_policy(aws, callers) == [True, is_upgrade, is_upgrade]
             admit(aws, accounts.values())
             with ThreadPoolExecutor() as pool:
-                list(pool.map(deploy_member, members.values(), [released] * 2))
+                list(pool.map(deploy_member, members.values(), [first] * 2))
             push_table()
 
-        # The changelog's step. One member then stays on the last release.
-        template = deploy_administrator(aws, unit, policy_readers=READER)
-        assert may_read_the_policy(aws, callers) == [True, True, False]
-        admit(aws, accounts.values())
-        deploy_member(members["shop"], template, "update")
+        if is_upgrade:
+            # The changelog's step. One member then stays on the last release.
+            template = deploy_administrator(aws, unit, policy_readers=READER)
+            assert may_read_the_policy(aws, callers) == [True, True, False]
+            admit(aws, accounts.values())
+            deploy_member(members["shop"], template, "update")
         assert_members_tag("under-the-old-table")
         centres = {name: f"{centre}-b" for name, centre in CENTRES.items()}
         push_table()
